@@ -1,0 +1,13 @@
+/* Puts arbitrary bytes into JSON and XML as text. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buf.h"
+
+/* A JSON string, or null. A byte that is not UTF-8 becomes \udcXX, which Python's os.fsencode
+ * turns back into that byte. */
+void escape_json(struct buf *out, const char *text);
+void escape_json_list(struct buf *out, struct strings list);
+
+/* Safe in an element or a quoted attribute. What XML 1.0 cannot hold becomes U+FFFD. */
+void escape_xml(struct buf *out, const char *text);

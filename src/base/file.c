@@ -1,0 +1,137 @@
+#include "base/file.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { READ_CHUNK = 16384, OPEN_FOLDERS = 16 };
+
+void fd_close(int *fd)
+{
+    int saved = errno;
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    errno = saved;
+}
+
+int fd_write_all(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = write(fd, (const char *)bytes + done, size - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR)
+            return -1;
+    }
+    return 0;
+}
+
+int fd_read_exactly(int fd, void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = read(fd, (char *)bytes + done, size - done);
+        if (got == 0)
+            errno = ECONNRESET;
+        if (got > 0)
+            done += (size_t)got;
+        else if (errno != EINTR)
+            return -1;
+    }
+    return 0;
+}
+
+int fd_read_all(int fd, size_t limit, struct buf *out)
+{
+    for (size_t total = 0; total <= limit;) {
+        char *room = buf_reserve(out, READ_CHUNK);
+        if (!room) {
+            errno = ENOMEM;
+            return -1;
+        }
+        ssize_t got = read(fd, room, READ_CHUNK);
+        if (got == 0)
+            return 0;
+        if (got > 0) {
+            buf_commit(out, (size_t)got);
+            total += (size_t)got;
+        } else if (errno != EINTR) {
+            return -1;
+        }
+    }
+    errno = EFBIG;
+    return -1;
+}
+
+int file_read(const char *path, size_t limit, struct buf *out, struct error *err)
+{
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && fd_read_all(fd, limit, out) == 0)
+        return 0;
+    if (errno == EFBIG)
+        return error_set(err, "%s is larger than the limit of %s", path,
+                         text_from_bytes((int64_t)limit).text);
+    return error_errno(err, "cannot read %s", path);
+}
+
+int file_write(const char *path, const void *bytes, size_t size, struct error *err)
+{
+    SCOPED_FD fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (fd < 0 || fd_write_all(fd, bytes, size) < 0)
+        return error_errno(err, "cannot write %s", path);
+    return 0;
+}
+
+bool file_is_regular(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+bool file_is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+int folder_create(const char *path, struct error *err)
+{
+    char partial[PATH_MAX];
+    size_t size = strlen(path);
+    if (size == 0 || size >= sizeof partial)
+        return error_set(err, "cannot create a folder with a name of %zu bytes", size);
+
+    for (size_t end = 1; end <= size; end++) {
+        if (path[end] != '/' && path[end] != '\0')
+            continue;
+        memcpy(partial, path, end);
+        partial[end] = '\0';
+        if (mkdir(partial, 0700) < 0) {
+            int cause = errno;
+            if (!file_is_folder(partial)) {
+                errno = cause;
+                return error_errno(err, "cannot create the folder %s", partial);
+            }
+        }
+    }
+    return 0;
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *info, UNUSED int type,
+                        UNUSED struct FTW *position)
+{
+    remove(path);
+    return 0;
+}
+
+void folder_remove(const char *path)
+{
+    nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}

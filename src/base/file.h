@@ -1,0 +1,32 @@
+/* Files, folders and blocking descriptors. */
+#pragma once
+
+#include "base/buf.h"
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define SCOPED_FD SCOPED(fd_close) int
+
+/* Closes *fd unless it is negative, and sets it to -1. Keeps errno. */
+void fd_close(int *fd);
+
+/* These return -1 with errno set. An early end of input is ECONNRESET. */
+int fd_write_all(int fd, const void *bytes, size_t size);
+int fd_read_exactly(int fd, void *bytes, size_t size);
+
+/* Appends to `out` until the end of input. More than `limit` bytes is EFBIG. */
+int fd_read_all(int fd, size_t limit, struct buf *out);
+
+int file_read(const char *path, size_t limit, struct buf *out, struct error *err);
+int file_write(const char *path, const void *bytes, size_t size, struct error *err);
+
+bool file_is_regular(const char *path);
+bool file_is_folder(const char *path);
+
+/* Makes the folder and any missing parents, private to the user. */
+int folder_create(const char *path, struct error *err);
+
+/* Removes a tree without following links; what cannot be removed is left. */
+void folder_remove(const char *path);

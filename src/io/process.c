@@ -1,0 +1,228 @@
+#include "io/process.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STANDARD_FDS = 3, MAX_CAPTURE = 16 << 20, MAX_FILES = 1 << 20 };
+
+#define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+
+struct child_failure {
+    bool is_folder;
+    int cause;
+};
+
+const char *process_find(struct arena *arena, const char *name, const char *path_variable)
+{
+    if (strchr(name, '/'))
+        return file_is_regular(name) && access(name, X_OK) == 0 ? name : NULL;
+    struct strings folders = strings_split(arena, path_variable ? path_variable : DEFAULT_PATH, ':');
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *path = arena_printf(arena, "%s/%s", *folders.items[i] ? folders.items[i] : ".", name);
+        if (file_is_regular(path) && access(path, X_OK) == 0)
+            return path;
+    }
+    return NULL;
+}
+
+void process_silence(int fd)
+{
+    int null = open("/dev/null", O_RDWR);
+    if (null >= 0 && null != fd) {
+        dup2(null, fd);
+        close(null);
+    }
+}
+
+/* Moves every source out of the way first, since one may be another's target. */
+static bool place_fds(const struct spawn *spawn, int *moved, int *report)
+{
+    int count = spawn->fd_count < STANDARD_FDS ? STANDARD_FDS : (int)spawn->fd_count;
+    *report = fcntl(*report, F_DUPFD_CLOEXEC, count);
+    for (int i = 0; i < count; i++) {
+        bool is_given = (size_t)i < spawn->fd_count && spawn->fds[i] >= 0;
+        moved[i] = is_given ? fcntl(spawn->fds[i], F_DUPFD_CLOEXEC, count) : -1;
+        if (is_given && moved[i] < 0)
+            return false;
+    }
+    for (int i = 0; i < count; i++) {
+        if (moved[i] < 0)
+            process_silence(i);
+        else if (dup2(moved[i], i) < 0)
+            return false;
+    }
+    return true;
+}
+
+static void reset_signals(void)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+/* Runs between fork and exec, so it must not allocate. */
+static _Noreturn void become(const struct spawn *spawn, const char *program, struct strings env,
+                             int *moved, pid_t parent, int report)
+{
+    struct child_failure failure = {0};
+    if (spawn->in_new_session)
+        setsid();
+    prctl(PR_SET_PDEATHSIG, spawn->signal_if_orphaned);
+    if (getppid() != parent)
+        _exit(EXIT_CANNOT_EXECUTE);
+    reset_signals();
+
+    failure.is_folder = spawn->folder && chdir(spawn->folder) < 0;
+    if (!failure.is_folder && place_fds(spawn, moved, &report))
+        execvpe(program, (char *const *)spawn->argv.items, (char *const *)env.items);
+    failure.cause = errno;
+    fd_write_all(report, &failure, sizeof failure);
+    _exit(EXIT_CANNOT_EXECUTE);
+}
+
+static pid_t fork_with_signals_blocked(void)
+{
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pid_t pid = fork();
+    if (pid != 0)
+        pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return pid;
+}
+
+static pid_t spawn_failed(const struct spawn *spawn, struct child_failure failure, struct error *err)
+{
+    errno = failure.cause;
+    if (failure.is_folder)
+        error_errno(err, "cannot enter the folder %s", spawn->folder);
+    else
+        error_errno(err, "cannot run %s", spawn->argv.items[0]);
+    errno = failure.cause;
+    return -1;
+}
+
+pid_t process_spawn(const struct spawn *spawn, struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    struct env env = env_from_strings(&arena, environ);
+    env_apply(&arena, &env, spawn->edits);
+    const char *program = spawn->argv.items[0];
+    if (!strchr(program, '/'))
+        program = process_find(&arena, program, env_get(env, "PATH"));
+    if (!program)
+        return spawn_failed(spawn, (struct child_failure){.cause = ENOENT}, err);
+    struct strings assignments = env_to_strings(&arena, env);
+    int *moved = arena_array(&arena, spawn->fd_count + STANDARD_FDS, sizeof *moved);
+
+    int report[2];
+    if (pipe2(report, O_CLOEXEC) < 0)
+        return spawn_failed(spawn, (struct child_failure){.cause = errno}, err);
+    pid_t parent = getpid();
+    pid_t pid = fork_with_signals_blocked();
+    if (pid == 0)
+        become(spawn, program, assignments, moved, parent, report[1]);
+    struct child_failure failure = {.cause = errno};
+    close(report[1]);
+    bool has_failed = pid < 0 || fd_read_exactly(report[0], &failure, sizeof failure) == 0;
+    close(report[0]);
+    if (has_failed && pid > 0)
+        process_wait(pid);
+    return has_failed ? spawn_failed(spawn, failure, err) : pid;
+}
+
+int process_exit_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status)
+                                    : WEXITSTATUS(wait_status);
+}
+
+int process_wait(pid_t pid)
+{
+    int status = 0;
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+    }
+    return process_exit_status(status);
+}
+
+const char *process_describe_end(struct arena *arena, int wait_status)
+{
+#define NAME(signal) [signal] = #signal
+    static const char *const NAMES[] = {
+        NAME(SIGHUP),  NAME(SIGINT),  NAME(SIGQUIT), NAME(SIGILL),  NAME(SIGTRAP), NAME(SIGABRT),
+        NAME(SIGBUS),  NAME(SIGFPE),  NAME(SIGKILL), NAME(SIGUSR1), NAME(SIGSEGV), NAME(SIGUSR2),
+        NAME(SIGPIPE), NAME(SIGALRM), NAME(SIGTERM), NAME(SIGXCPU), NAME(SIGXFSZ), NAME(SIGSYS)};
+#undef NAME
+    if (!WIFSIGNALED(wait_status))
+        return arena_printf(arena, "exited with status %d", WEXITSTATUS(wait_status));
+    int number = WTERMSIG(wait_status);
+    if ((size_t)number < COUNT_OF(NAMES) && NAMES[number])
+        return arena_printf(arena, "was killed by %s (signal %d)", NAMES[number], number);
+    return arena_printf(arena, "was killed by signal %d", number);
+}
+
+static void read_both(const int fds[2], struct buf *const into[2])
+{
+    struct pollfd polls[2] = {{.fd = fds[0], .events = POLLIN}, {.fd = fds[1], .events = POLLIN}};
+    while (polls[0].fd >= 0 || polls[1].fd >= 0) {
+        if (poll(polls, 2, -1) < 0)
+            continue;
+        for (int i = 0; i < 2; i++) {
+            char chunk[16384];
+            ssize_t got = polls[i].revents ? read(polls[i].fd, chunk, sizeof chunk) : -1;
+            if (got > 0 && into[i] && into[i]->size < MAX_CAPTURE)
+                buf_append(into[i], chunk, (size_t)got);
+            if (got == 0)
+                polls[i].fd = -1;
+        }
+    }
+}
+
+int process_capture(struct strings argv, struct env edits, struct buf *out, struct buf *messages,
+                    struct error *err)
+{
+    int output[2] = {-1, -1};
+    int errors[2] = {-1, -1};
+    pid_t pid = -1;
+    if (pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0) {
+        error_errno(err, "cannot run %s", argv.items[0]);
+    } else {
+        int fds[] = {-1, output[1], errors[1]};
+        pid = process_spawn(&(struct spawn){.argv = argv,
+                                            .edits = edits,
+                                            .fds = fds,
+                                            .fd_count = COUNT_OF(fds),
+                                            .signal_if_orphaned = SIGKILL},
+                            err);
+    }
+    fd_close(&output[1]);
+    fd_close(&errors[1]);
+    if (pid > 0)
+        read_both((int[]){output[0], errors[0]}, (struct buf *[]){out, messages});
+    fd_close(&output[0]);
+    fd_close(&errors[0]);
+    return pid > 0 ? process_wait(pid) : -1;
+}
+
+void process_allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < MAX_FILES) {
+        limit.rlim_cur = limit.rlim_max < MAX_FILES ? limit.rlim_max : MAX_FILES;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}

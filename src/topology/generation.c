@@ -1,0 +1,50 @@
+#include "topology/generation.h"
+
+#include "base/compiler.h"
+
+#include <strings.h>
+
+/* clang-format off */
+const struct generation GENERATIONS[] = {
+    /*                                               PCI            vfio  axes  per chip:        HBM     chips:
+     * name   type prefix  alias     device kind     device  subsystem          cores devs nodes MiB     min max   pod host  wrap */
+    {"v2",    "v2",        NULL,     "TPU v2",       0x0027, 0x004e, false, 2,  2,    2,   1,    7660,   4,  256,  16, 4,    false},
+    {"v3",    "v3",        NULL,     "TPU v3",       0x0027, 0x004f, false, 2,  2,    2,   1,    15852,  4,  1024, 16, 4,    false},
+    {"v4",    "v4",        NULL,     "TPU v4",       0x005e, 0,      false, 3,  2,    1,   1,    31488,  4,  4096, 8,  4,    true},
+    {"v5e",   "v5litepod", "v5lite", "TPU v5 lite",  0x0063, 0,      true,  2,  1,    1,   1,    16128,  1,  256,  16, 8,    true},
+    {"v5p",   "v5p",       NULL,     "TPU v5",       0x0062, 0,      true,  3,  2,    1,   1,    98038,  4,  8960, 8,  4,    true},
+    {"v6e",   "v6e",       NULL,     "TPU v6 lite",  0x006f, 0,      true,  2,  1,    1,   1,    32000,  1,  256,  16, 8,    true},
+    {"tpu7x", "tpu7x",     "v7x",    "TPU7x",        0x0076, 0,      true,  3,  2,    2,   2,    97024,  1,  9216, 8,  4,    true},
+};
+/* clang-format on */
+
+const size_t GENERATION_COUNT = COUNT_OF(GENERATIONS);
+
+const struct generation *generation_by_name(const char *name)
+{
+    for (const struct generation *g = GENERATIONS; g < GENERATIONS + GENERATION_COUNT; g++) {
+        if (strcasecmp(name, g->name) == 0 || strcasecmp(name, g->type_prefix) == 0 ||
+            (g->alias && strcasecmp(name, g->alias) == 0))
+            return g;
+    }
+    return NULL;
+}
+
+const struct generation *generation_by_pci_id(unsigned device, unsigned subsystem)
+{
+    for (const struct generation *g = GENERATIONS; g < GENERATIONS + GENERATION_COUNT; g++) {
+        if (g->pci_device == device && (!g->pci_subsystem || g->pci_subsystem == subsystem))
+            return g;
+    }
+    return NULL;
+}
+
+int64_t generation_usable_hbm(const struct generation *generation)
+{
+    return (int64_t)generation->usable_hbm_mib * 1024 * 1024;
+}
+
+int generation_devices_per_node(const struct generation *generation)
+{
+    return generation->devices_per_chip / generation->nodes_per_chip;
+}

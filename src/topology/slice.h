@@ -1,0 +1,31 @@
+/* One particular slice: its shape, its hosts, and where each fact came from. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/env.h"
+#include "base/error.h"
+#include "topology/shape.h"
+
+enum { MAX_HOSTS = 4096, NO_WORKER = -1 };
+
+struct slice {
+    struct shape shape;
+    struct strings hosts; /* addresses in worker order; empty for a bare type */
+    int worker_id;        /* which of them this machine is, or NO_WORKER */
+    int local_chips;      /* how many this machine's PCI bus shows */
+
+    /* What the platform says that libtpu would otherwise fetch from the metadata server: the
+     * cabling, and the MEGASCALE_* variables of a multislice job. */
+    struct env runtime_env;
+
+    struct {
+        const char *type;
+        const char *bounds;
+        const char *hosts;
+        const char *worker_id;
+    } source;
+};
+
+/* Refuses anything but a plain host name or IP address, since names end up in command lines
+ * and comma-separated variables. */
+int slice_check_host_name(const char *name, struct error *err);

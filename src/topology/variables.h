@@ -1,0 +1,15 @@
+/* The environment variables through which a platform or a launcher tells libtpu where it is. */
+#pragma once
+
+#include <stdbool.h>
+
+enum {
+    LIBTPU_DEFAULT_PORT = 8471,
+    TORCH_XLA_FIRST_PORT = 8476,
+};
+
+/* Which chips, port and task number one process has. */
+bool variable_places_process(const char *name);
+
+/* The slice's type, shape and hosts. */
+bool variable_describes_slice(const char *name);
