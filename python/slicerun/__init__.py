@@ -1,0 +1,1 @@
+"""The parts of slicerun that must run inside Python."""

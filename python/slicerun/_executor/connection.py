@@ -1,0 +1,229 @@
+"""Serves one process of the slice.
+
+One thread reads its requests and never waits for a result; another writes the answers.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import hlo, wire
+from .core import Core, aligned_bytes
+from .gate import Gate
+from .program import Program, Programs
+from .rewrite import HostCall
+from .wire import Code, DeviceError, Fields, Message
+
+_READ_BUFFER = 1 << 16
+_Bytes = NDArray[np.uint8]
+
+
+class Buffer:
+    """An array that may not have been computed yet."""
+
+    __slots__ = ("array", "ready")
+
+    def __init__(self, ready: Future[None], array: Any = None) -> None:
+        self.ready = ready
+        self.array = array
+
+    def get(self) -> Any:
+        self.ready.result()
+        return self.array
+
+
+_READY: Future[None] = Future()
+_READY.set_result(None)
+
+
+def _as_bytes(array: Any) -> _Bytes:
+    """A view. While it lives, jaxlib copies the array if a program would overwrite it."""
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+class Connection:
+    def __init__(self, fd: int, cores: Sequence[Core], programs: Programs, gate: Gate) -> None:
+        self._socket = socket.socket(fileno=fd)
+        self._socket.setblocking(True)
+        self._stream = self._socket.makefile("rb", _READ_BUFFER)
+        self._cores = {core.rank: core for core in cores}
+        self._programs = programs
+        self._gate = gate
+        self._compiler = ThreadPoolExecutor(len(cores), "compiler")
+        self._handles: dict[int, Any] = {}
+        self._outbox: queue.SimpleQueue[tuple[bytes, _Bytes | None]] = queue.SimpleQueue()
+        self._host_answers: dict[int, queue.SimpleQueue[tuple[str, _Bytes]]] = {
+            rank: queue.SimpleQueue() for rank in self._cores
+        }
+        threading.Thread(target=self._write_answers, daemon=True).start()
+
+    def send(self, kind: Message, *fields: bytes, data: _Bytes | None = None) -> None:
+        if data is not None:
+            fields += (wire.u64(data.size),)
+        self._outbox.put((wire.frame(kind, *fields), data))
+
+    def serve(self) -> None:
+        """Returns when the process has gone. What it had queued still runs, for its peers' sake."""
+        handlers: dict[Message, Callable[[Fields], None]] = {
+            Message.COMPILE: self._on_compile,
+            Message.WRITE: self._on_write,
+            Message.READ: self._on_read,
+            Message.COPY: self._on_copy,
+            Message.EXECUTE: self._on_execute,
+            Message.FREE: self._on_free,
+            Message.HOST_DATA: self._on_host_data,
+        }
+        with contextlib.suppress(EOFError, ConnectionError):
+            while True:
+                kind, fields = wire.read_frame(self._stream)
+                handlers[kind](fields)
+        self._handles.clear()
+        for rank, core in self._cores.items():
+            self._host_answers[rank].put(("the process has exited", aligned_bytes(0)))
+            core.queue.submit(self._gate.leave, rank)
+
+    def _write_answers(self) -> None:
+        while True:
+            frame, data = self._outbox.get()
+            with contextlib.suppress(ConnectionError):
+                self._socket.sendall(frame)
+                if data is not None:
+                    self._socket.sendall(data.data)
+            del data
+
+    def _read_data(self, fields: Fields) -> _Bytes:
+        data = aligned_bytes(fields.u64())
+        if self._stream.readinto(data.data) < data.size:
+            raise EOFError
+        return data
+
+    def _fail(self, request: int, error: BaseException) -> None:
+        self.send(Message.FAILED, wire.u64(request), DeviceError.of(error).encode())
+
+    def _settle(self, request: int, ready: Future[None], work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:
+            ready.set_exception(DeviceError.of(error))
+            self._fail(request, error)
+        else:
+            ready.set_result(None)
+            self.send(Message.DONE, wire.u64(request))
+
+    def _buffer(self, handle: int) -> Buffer:
+        """A handle can be missing if one thread deletes a buffer while another uses it."""
+        buffer = self._handles.get(handle)
+        if not isinstance(buffer, Buffer):
+            buffer = Buffer(Future())
+            message = "Buffer has been deleted or donated."
+            buffer.ready.set_exception(DeviceError(Code.INVALID_ARGUMENT, message))
+        return buffer
+
+    def _on_compile(self, fields: Fields) -> None:
+        request, source = fields.u64(), (fields.string(), fields.blob(), fields.blob())
+
+        def compile_program() -> None:
+            try:
+                program, description = self._programs.compile(list(self._cores.values()), *source)
+            except Exception as error:
+                self._fail(request, error)
+            else:
+                self._handles[request] = program
+                self.send(Message.DONE, wire.u64(request), description)
+
+        self._compiler.submit(compile_program)
+
+    def _on_write(self, fields: Fields) -> None:
+        handle, core = fields.u64(), self._cores[fields.u32()]
+        element, sizes = hlo.BY_PJRT_TYPE[fields.u32()], fields.u64_list()
+        array = self._read_data(fields).view(element.dtype)
+        shape = (0,) if element is hlo.TOKEN else sizes
+        self._handles[handle] = Buffer(_READY, core.put(array.reshape(shape)))
+
+    def _on_read(self, fields: Fields) -> None:
+        request, buffer = fields.u64(), self._buffer(fields.u64())
+
+        # Runs as the result is set, and so before any later launch can take it as a donation.
+        def answer(_: object) -> None:
+            try:
+                self.send(Message.DONE, wire.u64(request), data=_as_bytes(buffer.get()))
+            except Exception as error:
+                self._fail(request, error)
+
+        _when_ready(buffer, answer)
+
+    def _on_copy(self, fields: Fields) -> None:
+        request, handle, core = fields.u64(), fields.u64(), self._cores[fields.u32()]
+        source = self._buffer(fields.u64())
+        copy = self._handles[handle] = Buffer(Future())
+
+        def work() -> None:
+            copy.array = core.put(np.array(source.get()))
+
+        _when_ready(source, lambda _: self._settle(request, copy.ready, work))
+
+    def _on_execute(self, fields: Fields) -> None:
+        request = fields.u64()
+        program: Program = self._handles[fields.u64()]
+        core, first_output = self._cores[fields.u32()], fields.u64()
+        arguments = [self._buffer(handle) for handle in fields.u64_list()]
+        kept = fields.u32_list()
+        ready: Future[None] = Future()
+        outputs = [Buffer(ready) for _ in range(program.output_count)]
+        self._handles.update(enumerate(outputs, first_output))
+
+        def launch() -> None:
+            arrays = [argument.get() for argument in arguments]
+            for index in program.donated.intersection(kept):
+                arrays[index] = core.put(np.array(arrays[index]))
+            executable = program.on(core)
+            core.call_host = lambda call, operands: self._call_host(request, core, call, operands)
+            with self._gate.admit(core.rank, program.collectives_on(core)):
+                results = executable.execute_sharded(arrays, with_tokens=True)
+                results.consume_token().block_until_ready()
+            for output, shards in zip(
+                outputs, results.disassemble_into_single_device_arrays(), strict=True
+            ):
+                output.array = shards[0]
+
+        core.queue.submit(self._settle, request, ready, launch)
+
+    def _on_free(self, fields: Fields) -> None:
+        for handle in fields.u64_list():
+            self._handles.pop(handle, None)
+
+    def _call_host(
+        self, request: int, core: Core, call: HostCall, operands: tuple[Any, ...]
+    ) -> tuple[Any, ...]:
+        """The last operand and the last result are the token that orders the calls."""
+        address = wire.u64(request) + wire.u64(call.channel)
+        if call.result is None:
+            self.send(Message.HOST_SEND, address, data=_as_bytes(operands[0]))
+        else:
+            size = call.result.size * call.result.dtype.itemsize
+            self.send(Message.HOST_RECV, address, wire.u64(size))
+        problem, data = self._host_answers[core.rank].get()
+        if problem:
+            raise DeviceError(Code.INTERNAL, problem)
+        if call.result is None:
+            return (operands[-1],)
+        return data.view(call.result.dtype).reshape(call.result.shape), operands[-1]
+
+    def _on_host_data(self, fields: Fields) -> None:
+        rank, problem = fields.u32(), fields.string()
+        self._host_answers[rank].put((problem, self._read_data(fields)))
+
+
+def _when_ready(buffer: Buffer, action: Callable[[object], None]) -> None:
+    """A future keeps its callbacks for ever, and they would keep the arrays that they name."""
+    pending = [action]
+    buffer.ready.add_done_callback(lambda future: pending.pop()(future))

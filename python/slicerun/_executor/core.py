@@ -1,0 +1,94 @@
+"""One virtual core: a jaxlib CPU client of its own, and the thread that runs its launches.
+
+One client with many devices would not do, since it cannot launch on only some of them.
+"""
+
+from __future__ import annotations
+
+import socket
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import numpy as np
+from jaxlib import _jax, xla_client
+from numpy.typing import NDArray
+
+from .rewrite import HostCall
+from .wire import Code, DeviceError
+
+_LOOPBACK = "127.0.0.1"
+_ALIGNMENT = 64  # with which jaxlib adopts an array and does not copy it
+_NEVER = 10**7  # seconds; the clients share a process, so heartbeats tell them nothing
+_IDS_PER_CLIENT = 2048  # how jaxlib numbers CPU devices
+
+HostCaller = Callable[[HostCall, tuple[Any, ...]], tuple[Any, ...]]
+
+
+def _no_launch(_call: HostCall, _operands: tuple[Any, ...]) -> tuple[Any, ...]:
+    raise DeviceError(Code.INTERNAL, "A program called the host outside of a launch.")
+
+
+class Core:
+    def __init__(self, rank: int, client: Any) -> None:
+        self.rank = rank
+        self.client = client
+        self.queue = ThreadPoolExecutor(1, f"core {rank}")
+        self.call_host: HostCaller = _no_launch  # set by each launch
+        self._device = client.local_devices()[0]
+        self._sharding = jax.sharding.SingleDeviceSharding(self._device)
+
+    def put(self, array: NDArray[Any]) -> Any:
+        """Takes the array over."""
+        return _jax.batched_device_put(
+            jax.core.ShapedArray(array.shape, array.dtype),
+            self._sharding,
+            [array],
+            [self._device],
+            enable_x64=True,
+        )
+
+    def device_list(self, ranks: NDArray[Any]) -> Any:
+        by_id = {device.id: device for device in self.client.devices()}
+        return _jax.DeviceList(tuple(by_id[i] for i in cpu_device_ids(ranks).ravel()))
+
+
+def cpu_device_ids(ranks: NDArray[Any]) -> NDArray[Any]:
+    return ranks * _IDS_PER_CLIENT
+
+
+def aligned_bytes(size: int) -> NDArray[np.uint8]:
+    padded = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -padded.ctypes.data % _ALIGNMENT
+    return padded[start : start + size]
+
+
+class Cores:
+    """All cores of the slice, joined by Gloo over loopback."""
+
+    def __init__(self, count: int) -> None:
+        with socket.socket() as probe:
+            probe.bind((_LOOPBACK, 0))
+            self._address = f"{_LOOPBACK}:{probe.getsockname()[1]}"
+        self._count = count
+        self._service = _jax.get_distributed_runtime_service(
+            self._address, count, heartbeat_timeout=_NEVER
+        )
+        with ThreadPoolExecutor(count) as threads:
+            self.all = list(threads.map(self._start_core, range(count)))
+
+    def _start_core(self, rank: int) -> Core:
+        coordinator = _jax.get_distributed_runtime_client(
+            self._address, rank, heartbeat_timeout=_NEVER, shutdown_on_destruction=False
+        )
+        coordinator.connect()
+        client = xla_client.make_cpu_client(
+            asynchronous=False,
+            distributed_client=coordinator,
+            node_id=rank,
+            num_nodes=self._count,
+            collectives=_jax.make_gloo_tcp_collectives(coordinator, hostname=_LOOPBACK),
+            num_devices=1,
+        )
+        return Core(rank, client)

@@ -1,0 +1,152 @@
+"""The fields of XLA's HLO messages that the executor reads, and the shapes that they describe."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+from .proto import Proto, scan
+from .wire import Code, DeviceError
+
+
+class Module:
+    NAME = 1
+    COMPUTATIONS = 3
+    PROGRAM_SHAPE = 4
+    ENTRY_ID = 6
+    SCHEDULE = 7
+    ALIASES = 8
+    OUTPUT_SHARDING = 12
+    PARAMETER_SHARDINGS = 14
+    DONORS = 18
+
+
+class Computation:
+    INSTRUCTIONS = 2
+    ID = 5
+
+
+class Instruction:
+    NAME = 1
+    OPCODE = 2
+    SHAPE = 3
+    DIMENSIONS = 14
+    CHANNEL = 26
+    ID = 35
+    OPERANDS = 36
+    CALLS = 38
+    BACKEND_CONFIG = 43
+    GROUPS = 49
+    PAIRS = 52
+    USES_GLOBAL_IDS = 71
+    GROUP_LIST = 87
+    IOTA_GROUPS = 92
+    MESH_GROUPS = 93
+
+
+class Shape:
+    TYPE = 2
+    SIZES = 3
+    ELEMENTS = 4
+    IS_DYNAMIC = 6
+
+
+class ProgramShape:
+    PARAMETERS = 1
+    RESULT = 2
+
+
+class ElementType(NamedTuple):
+    name: str
+    in_xla: int
+    in_pjrt: int
+    dtype: Any
+
+
+_TUPLE = 13
+TOKEN = ElementType("token", 17, 23, np.bool_)
+_ELEMENT_TYPES = (
+    TOKEN,
+    ElementType("pred", 1, 1, np.bool_),
+    ElementType("s2", 26, 24, ml_dtypes.int2),
+    ElementType("s4", 21, 21, ml_dtypes.int4),
+    ElementType("s8", 2, 2, np.int8),
+    ElementType("s16", 3, 3, np.int16),
+    ElementType("s32", 4, 4, np.int32),
+    ElementType("s64", 5, 5, np.int64),
+    ElementType("u2", 27, 25, ml_dtypes.uint2),
+    ElementType("u4", 22, 22, ml_dtypes.uint4),
+    ElementType("u8", 6, 6, np.uint8),
+    ElementType("u16", 7, 7, np.uint16),
+    ElementType("u32", 8, 8, np.uint32),
+    ElementType("u64", 9, 9, np.uint64),
+    ElementType("f16", 10, 10, np.float16),
+    ElementType("f32", 11, 11, np.float32),
+    ElementType("f64", 12, 12, np.float64),
+    ElementType("bf16", 16, 13, ml_dtypes.bfloat16),
+    ElementType("c64", 15, 14, np.complex64),
+    ElementType("c128", 18, 15, np.complex128),
+    ElementType("f8e5m2", 19, 16, ml_dtypes.float8_e5m2),
+    ElementType("f8e4m3fn", 20, 17, ml_dtypes.float8_e4m3fn),
+    ElementType("f8e4m3b11fnuz", 23, 18, ml_dtypes.float8_e4m3b11fnuz),
+    ElementType("f8e5m2fnuz", 24, 19, ml_dtypes.float8_e5m2fnuz),
+    ElementType("f8e4m3fnuz", 25, 20, ml_dtypes.float8_e4m3fnuz),
+    ElementType("f8e4m3", 28, 26, ml_dtypes.float8_e4m3),
+    ElementType("f8e3m4", 29, 27, ml_dtypes.float8_e3m4),
+    ElementType("f8e8m0fnu", 33, 28, ml_dtypes.float8_e8m0fnu),
+    ElementType("f4e2m1fn", 32, 29, ml_dtypes.float4_e2m1fn),
+)
+BY_PJRT_TYPE = {element.in_pjrt: element for element in _ELEMENT_TYPES}
+_BY_XLA_TYPE = {element.in_xla: element for element in _ELEMENT_TYPES}
+
+
+class ArrayShape(NamedTuple):
+    element: ElementType
+    sizes: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.element.name}[{','.join(map(str, self.sizes))}]"
+
+
+def leaves(shape: Proto) -> Iterator[ArrayShape]:
+    """The arrays of a shape, with tuples flattened."""
+    kind = shape.integer(Shape.TYPE)
+    if kind == _TUPLE:
+        for element in shape.children(Shape.ELEMENTS):
+            yield from leaves(element)
+    elif any(shape.integers(Shape.IS_DYNAMIC)):
+        raise DeviceError(Code.UNIMPLEMENTED, "The virtual TPU cannot run dynamic shapes.")
+    elif kind not in _BY_XLA_TYPE:
+        raise DeviceError(Code.UNIMPLEMENTED, f"The virtual TPU lacks XLA element type {kind}.")
+    else:
+        yield ArrayShape(_BY_XLA_TYPE[kind], tuple(shape.integers(Shape.SIZES)))
+
+
+def outputs(module: Proto) -> list[ArrayShape]:
+    return list(leaves(module.child(Module.PROGRAM_SHAPE).child(ProgramShape.RESULT)))
+
+
+def opcode(instruction: bytes) -> str:
+    """Reads no further than the opcode, since most instructions are of no interest."""
+    for number, value, _ in scan(instruction):
+        if number == Instruction.OPCODE and isinstance(value, bytes):
+            return value.decode()
+    return ""
+
+
+def _argument_indexes(entries: list[Proto], number_field: int, index_field: int) -> set[int]:
+    # Parameters are either all flat, or all inside one tuple.
+    return {(e.integers(index_field) or [e.integer(number_field)])[0] for e in entries}
+
+
+def offered_arguments(module: Proto) -> set[int]:
+    """The arguments whose memory the compiler may reuse."""
+    return _argument_indexes(module.child(Module.DONORS).children(1), 1, 2)
+
+
+def aliased_arguments(module: Proto) -> set[int]:
+    """The arguments whose memory it did reuse."""
+    return _argument_indexes(module.child(Module.ALIASES).children(1), 2, 3)

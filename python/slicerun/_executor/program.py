@@ -1,0 +1,194 @@
+"""Compiles a program once, loads it on each core that runs it, and describes it to the plugin."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import struct
+import threading
+import weakref
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxlib import _jax
+
+from . import collectives, from_hlo, hlo, rewrite, wire
+from .collectives import Assignment, Collective
+from .core import Core, cpu_device_ids
+from .hlo import Module, ProgramShape
+from .proto import Proto, field, fields
+from .wire import Code, DeviceError
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a framework wants a program to run."""
+
+    replicas: int
+    partitions: int
+    serialized: bytes  # XLA's DeviceAssignment; empty if any one device will do
+    ranks: Assignment
+
+    @classmethod
+    def from_options(cls, options: bytes) -> Placement:
+        compile_options = Proto(options)
+        build = compile_options.child(3)
+        replicas, partitions = build.integer(4) or 1, build.integer(5) or 1
+        assignment = build.child(9)
+        ranks = np.array([partition.integers(1) for partition in assignment.children(3)]).T
+        if not ranks.size and not compile_options.integer(4):
+            ranks = np.arange(replicas * partitions).reshape(replicas, partitions)
+        return cls(replicas, partitions, assignment.data, ranks)
+
+    def encode(self) -> bytes:
+        return (
+            wire.u32(self.replicas)
+            + wire.u32(self.partitions)
+            + wire.blob(self.serialized)
+            + wire.items([wire.u32(rank) for rank in self.ranks.ravel().tolist()])
+        )
+
+
+def _cpu_options(options: bytes, ranks: Assignment) -> Any:
+    parsed = _jax.CompileOptions.ParseFromString(options)
+    parsed.device_assignment = _jax.DeviceAssignment.create(cpu_device_ids(ranks))
+    parsed.env_option_overrides = []  # flags for the TPU's compiler
+    parsed.compile_portable_executable = False
+    parsed.parameter_is_tupled_arguments = False
+    return parsed
+
+
+def _with_config(module: bytes, signature: bytes, placement: Placement) -> bytes:
+    """XLA's HloModuleProtoWithConfig."""
+    config = field(1, signature) + field(4, placement.replicas) + field(5, placement.partitions)
+    return field(1, module) + field(2, config)
+
+
+def _encode_output(shape: hlo.ArrayShape, memory: int) -> bytes:
+    sizes = [wire.u64(size) for size in shape.sizes]
+    return wire.u32(memory) + wire.u32(shape.element.in_pjrt) + wire.items(sizes)
+
+
+class Program:
+    def __init__(self, fingerprint: str, options: bytes, placement: Placement) -> None:
+        self._fingerprint = fingerprint
+        self._options = options
+        self._placement = placement
+        self._lock = threading.Lock()
+        self._loaded: dict[int, Any] = {}
+        self._host_calls: list[rewrite.HostCall] = []
+        self._collectives: dict[int, list[Collective]] = {}
+        self._machine_code = b""
+        self.output_count = 0
+        self.donated: set[int] = set()
+        self.description = b""
+
+    def compile(self, core: Core, kind: str, code: bytes) -> None:
+        """Whoever comes second waits, and finds the work done."""
+        with self._lock:
+            if self.description:
+                return
+            source = Proto(code) if kind == "hlo" else None
+            if source:
+                donors = hlo.offered_arguments(source) | hlo.aliased_arguments(source)
+                rewritten = rewrite.for_cpu(from_hlo.to_stablehlo(source), donors)
+            else:
+                rewritten = rewrite.for_cpu(code, set())
+            self._host_calls = rewritten.host_calls
+            executable = core.client.compile_and_load(rewritten.code, *self._load_arguments(core))
+            module = Proto(executable.hlo_modules()[0].as_serialized_hlo_module_proto())
+            self._collectives = collectives.list_by_device(module, self._ranks(core))
+            self._loaded[core.rank] = executable
+            self.donated = hlo.aliased_arguments(module)
+            self.output_count = len(hlo.outputs(module))
+            self.description = self._describe(executable, module, source, rewritten)
+
+    def on(self, core: Core) -> Any:
+        if core.rank not in self._loaded:
+            with self._lock:
+                if not self._machine_code:
+                    self._machine_code = next(iter(self._loaded.values())).serialize()
+            self._loaded[core.rank] = core.client.deserialize_executable(
+                self._machine_code, *self._load_arguments(core)
+            )
+        return self._loaded[core.rank]
+
+    def collectives_on(self, core: Core) -> list[Collective]:
+        return self._collectives.get(core.rank, [])
+
+    def _ranks(self, core: Core) -> Assignment:
+        ranks = self._placement.ranks
+        if ranks.size <= 1:
+            return np.array([[core.rank]])
+        if core.rank not in ranks:
+            raise DeviceError(
+                Code.INVALID_ARGUMENT, f"The program was not compiled for device {core.rank}."
+            )
+        return ranks
+
+    def _load_arguments(self, core: Core) -> tuple[Any, Any, list[Any]]:
+        ranks = self._ranks(core)
+        callbacks = [functools.partial(_call_host, core, call) for call in self._host_calls]
+        return core.device_list(ranks), _cpu_options(self._options, ranks), callbacks
+
+    def _optimized(self, module: Proto, source: Proto | None) -> bytes:
+        if not source:
+            return _with_config(module.data, module.blob(Module.PROGRAM_SHAPE), self._placement)
+        # torch_xla's XLA may be too old to read what jaxlib's wrote, and wants only the shardings.
+        shardings = (Module.OUTPUT_SHARDING, Module.PARAMETER_SHARDINGS)
+        data = source.without(*shardings) + b"".join(fields(n, module.blobs(n)) for n in shardings)
+        return _with_config(data, source.blob(Module.PROGRAM_SHAPE), self._placement)
+
+    def _describe(
+        self, executable: Any, module: Proto, source: Proto | None, rewritten: rewrite.Rewritten
+    ) -> bytes:
+        """What src/virtual/program.c reads, up to the placement."""
+        signature = module.child(Module.PROGRAM_SHAPE)
+        parameters = range(len(signature.blobs(ProgramShape.PARAMETERS)))
+        outputs = enumerate(hlo.outputs(module))
+        memory = executable.get_compiled_memory_stats()
+        costs = executable.cost_analysis().items()
+        return b"".join(
+            [
+                wire.string(module.text(Module.NAME)),
+                wire.string(self._fingerprint),
+                wire.blob(self._optimized(module, source)),
+                wire.u64(memory.generated_code_size_in_bytes),
+                wire.u64(memory.argument_size_in_bytes),
+                wire.u64(memory.output_size_in_bytes),
+                wire.u64(memory.alias_size_in_bytes),
+                wire.u64(memory.temp_size_in_bytes),
+                wire.items([wire.u32(index in self.donated) for index in parameters]),
+                wire.items(
+                    [_encode_output(s, rewritten.output_memories.get(i, 0)) for i, s in outputs]
+                ),
+                wire.items([wire.string(name) + struct.pack("<f", cost) for name, cost in costs]),
+            ]
+        )
+
+
+def _call_host(core: Core, call: rewrite.HostCall, *operands: Any) -> tuple[Any, ...]:
+    return core.call_host(call, operands)
+
+
+class Programs:
+    """Every program that some process still holds, by content."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._known: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
+
+    def compile(self, cores: list[Core], kind: str, code: bytes, options: bytes) -> tuple[Program, bytes]:
+        """Returns the program and its description. `cores` are those of the asking process."""
+        if kind not in ("hlo", "mlir"):
+            raise DeviceError(Code.INVALID_ARGUMENT, f"Unknown program format '{kind}'.")
+        placement = Placement.from_options(options)
+        # A program for one device is the same on any of them.
+        ranks = placement.ranks if placement.ranks.size > 1 else np.array([[0]])
+        content = code + _cpu_options(options, ranks).SerializeAsString()
+        fingerprint = hashlib.sha256(content).hexdigest()
+        with self._lock:
+            program = self._known.setdefault(fingerprint, Program(fingerprint, options, placement))
+        program.compile(next((c for c in cores if c.rank in placement.ranks), cores[0]), kind, code)
+        return program, program.description + placement.encode()

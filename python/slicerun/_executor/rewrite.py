@@ -1,0 +1,150 @@
+"""Turns StableHLO that was lowered for a TPU into StableHLO that XLA's CPU compiler accepts."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax._src.interpreters import mlir
+from jaxlib import _jax
+from jaxlib.mlir import ir
+
+from .custom_calls import SUBSTITUTES
+from .hlo import BY_PJRT_TYPE
+from .wire import Code, DeviceError
+
+_MEMORY_KIND = "mhlo.memory_kind"
+_MEMORY_KINDS = ("device", "pinned_host", "unpinned_host")  # numbered as in the plugin
+_SHARDINGS = ("mhlo.sharding", "sdy.sharding")
+
+
+class HostCall(NamedTuple):
+    channel: int
+    result: jax.ShapeDtypeStruct | None  # what a receive waits for; None for a send
+
+
+@dataclass
+class Rewritten:
+    code: bytes = b""
+    output_memories: dict[int, int] = field(default_factory=dict)  # those that are not in HBM
+    host_calls: list[HostCall] = field(default_factory=list)
+
+
+def _array_type(value: Any) -> jax.ShapeDtypeStruct:
+    tensor = ir.RankedTensorType(value.type)
+    for element in BY_PJRT_TYPE.values():
+        if mlir.dtype_to_ir_type(np.dtype(element.dtype)) == tensor.element_type:
+            return jax.ShapeDtypeStruct(tensor.shape, element.dtype)
+    raise DeviceError(Code.UNIMPLEMENTED, f"The virtual TPU has no arrays of type {tensor}.")
+
+
+def _replace(operation: Any, values: Any) -> None:
+    for old, new in zip(operation.results, values, strict=True):
+        old.replace_all_uses_with(new)
+    operation.erase()
+
+
+def _replace_custom_call(module: ir.Module, call: Any) -> None:
+    target = call.attributes["call_target_name"].value
+    if target == "annotate_device_placement":
+        _replace(call, call.operands)
+    elif target in SUBSTITUTES:
+        config = call.attributes["backend_config"] if "backend_config" in call.attributes else None
+        is_array = len(call.results) > 0 and isinstance(call.results[0].type, ir.RankedTensorType)
+        shape = tuple(call.results[0].type.shape) if is_array else ()
+        function = SUBSTITUTES[target](shape, getattr(config, "value", ""))
+        body = jax.jit(function).lower(*map(_array_type, call.operands)).as_text()
+        name = mlir.merge_mlir_modules(module, target, ir.Module.parse(body))
+        with ir.InsertionPoint(call):
+            replacement = ir.Operation.create(
+                "func.call",
+                [result.type for result in call.results],
+                list(call.operands),
+                {"callee": ir.FlatSymbolRefAttr.get(name)},
+            )
+        _replace(call, replacement.results)
+
+
+def _replace_host_transfer(transfer: Any, host_calls: list[HostCall]) -> None:
+    """A send or receive becomes the CPU's Python callback, with the same operands and results."""
+    attributes = transfer.attributes
+    if "is_host_transfer" not in attributes or not attributes["is_host_transfer"].value:
+        raise DeviceError(
+            Code.UNIMPLEMENTED,
+            "The virtual TPU cannot run XLA's send and recv between devices. Use "
+            "torch.distributed's, or a collective permute.",
+        )
+    channel = mlir.hlo.ChannelHandle(attributes["channel_handle"]).handle
+    result = _array_type(transfer.results[0]) if transfer.name == "stablehlo.recv" else None
+    index = ir.IntegerAttr.get(ir.IntegerType.get_unsigned(64), len(host_calls))
+    host_calls.append(HostCall(channel, result))
+    with ir.InsertionPoint(transfer):
+        callback = ir.Operation.create(
+            "stablehlo.custom_call",
+            [value.type for value in transfer.results],
+            list(transfer.operands),
+            {
+                "call_target_name": ir.StringAttr.get("xla_ffi_python_cpu_callback"),
+                "has_side_effect": ir.BoolAttr.get(True),
+                "api_version": mlir.i32_attr(1),
+                "mhlo.backend_config": ir.DictAttr.get({"index": index}),
+                **{name: attributes[name] for name in _SHARDINGS if name in attributes},
+            },
+        )
+    _replace(transfer, callback.results)
+
+
+def _attribute_lists(function: Any, name: str, count: int) -> list[dict[str, Any]]:
+    if name not in function.attributes:
+        return [{} for _ in range(count)]
+    return [{a.name: a.attr for a in ir.DictAttr(item)} for item in function.attributes[name]]
+
+
+def _rewrite_signature(main: Any, donors: set[int]) -> dict[int, int]:
+    """Marks the donors, and takes out the memory kinds, since the CPU has only one."""
+    arguments = _attribute_lists(main, "arg_attrs", len(main.type.inputs))
+    results = _attribute_lists(main, "res_attrs", len(main.type.results))
+    for index in donors:
+        arguments[index]["jax.buffer_donor"] = ir.BoolAttr.get(True)
+    memories = {
+        index: _MEMORY_KINDS.index(result[_MEMORY_KIND].value)
+        for index, result in enumerate(results)
+        if _MEMORY_KIND in result
+    }
+    for name, lists in ("arg_attrs", arguments), ("res_attrs", results):
+        for attributes in lists:
+            attributes.pop(_MEMORY_KIND, None)
+        main.attributes[name] = ir.ArrayAttr.get([ir.DictAttr.get(a) for a in lists])
+    return memories
+
+
+def _find(module: ir.Module, *names: str) -> list[Any]:
+    found = []
+
+    def visit(operation: Any) -> ir.WalkResult:
+        if operation.name in names:
+            found.append(operation)
+        return ir.WalkResult.ADVANCE
+
+    module.operation.walk(visit)
+    return found
+
+
+def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
+    rewritten = Rewritten()
+    with mlir.make_ir_context() as context, ir.Location.unknown():
+        module = _jax.mlir.deserialize_portable_artifact(code, context)
+        for operation in _find(module, "stablehlo.custom_call", "stablehlo.send", "stablehlo.recv"):
+            if operation.name == "stablehlo.custom_call":
+                _replace_custom_call(module, operation)
+            else:
+                _replace_host_transfer(operation, rewritten.host_calls)
+        main = ir.SymbolTable(module.operation)["main"]
+        rewritten.output_memories = _rewrite_signature(main, donors)
+        output = io.BytesIO()
+        module.operation.write_bytecode(output)
+    rewritten.code = output.getvalue()
+    return rewritten

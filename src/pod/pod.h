@@ -1,0 +1,47 @@
+/* A virtual pod: the edges that make this machine look like the hosts of a slice.
+ *
+ * Each host is a folder that stands in for /sys and /dev, a loopback address, and a metadata
+ * server. One process serves them all, and ends with the one that started it. */
+#pragma once
+
+#include "io/install.h"
+#include "topology/slice.h"
+
+#include <sys/types.h>
+
+struct pod_options {
+    struct shape shape;
+    int64_t hbm_bytes;
+    int timeout_seconds; /* how long to wait for a peer that may never come */
+    const struct install *install;
+    struct strings pythons; /* the first with a suitable jaxlib runs the executor */
+};
+
+struct pod_host {
+    const char *folder;
+    const char *metadata; /* "address:port" */
+    int metadata_fd;
+    int driver_fd;
+};
+
+struct pod {
+    struct pod_options options;
+    struct strings addresses;
+    struct pod_host *hosts;
+    const char *folder;
+    pid_t pid;
+    int lifeline;
+};
+
+/* The slice that a pod of this shape would be, without starting it. */
+struct slice pod_describe(struct arena *arena, const struct shape *shape);
+
+/* Call it before any thread or event loop starts. On failure pod_stop is still due. */
+int pod_start(struct arena *arena, struct pod *pod, const struct pod_options *options,
+              struct error *err);
+
+/* Accepts a zeroed pod. */
+void pod_stop(struct pod *pod);
+
+/* The edits that put a process on this host, as on a freshly made TPU VM. */
+struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker, struct env inherited);
