@@ -1,0 +1,16 @@
+/* Gathers what this machine knows about its slice.
+ *
+ * For each fact the environment wins, then the metadata server, then the PCI bus and the rules
+ * for the type. */
+#pragma once
+
+#include "topology/slice.h"
+
+/* `root` is what stands for "/": empty on a real host. Where nothing tells of a TPU, the call
+ * succeeds and leaves the shape's generation NULL. */
+int discover_slice(struct arena *arena, const char *root, struct env env, struct slice *slice,
+                   struct error *err);
+
+/* The server that may be asked on this machine, or NULL. Off Google's cloud the usual address
+ * belongs to someone else, or to nobody. */
+const char *discover_metadata_server(const char *root, struct env env);
