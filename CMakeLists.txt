@@ -1,0 +1,90 @@
+cmake_minimum_required(VERSION 3.16)
+project(slicerun VERSION 0.1.0 LANGUAGES C)
+
+option(SLICERUN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(SLICERUN_TESTS "Build the C tests, and make warnings errors" OFF)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+# The build tree is laid out like an installation, so the executable finds its parts in both.
+set(PRIVATE_FOLDER lib/slicerun)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${PRIVATE_FOLDER})
+file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/python SYMBOLIC)
+
+include_directories(src)
+add_compile_definitions(_GNU_SOURCE SLICERUN_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes
+                    -ffunction-sections -fdata-sections -fstack-protector-strong)
+add_link_options(LINKER:--gc-sections,-z,relro,-z,now)
+if(SLICERUN_TESTS)
+    add_compile_options(-Werror)
+endif()
+
+# The virtual host is preloaded into every program of a job, so it is never sanitized.
+add_library(slicerun_host MODULE src/preload/preload.c)
+target_link_libraries(slicerun_host PRIVATE ${CMAKE_DL_LIBS})
+
+if(SLICERUN_SANITIZE)
+    add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+
+function(find_static_library variable package)
+    find_library(${variable} NAMES ${ARGN})
+    if(NOT ${variable})
+        message(FATAL_ERROR "${ARGV2} is missing. On Debian or Ubuntu, install ${package}.")
+    endif()
+endfunction()
+find_static_library(LIBUV libuv1-dev libuv.a libuv_a.a)
+find_static_library(LIBYAML libyaml-dev libyaml.a)
+
+function(list_sources variable folder)
+    file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.c)
+    set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# One library per folder of src/, then what it uses. A folder may include only those above it.
+function(add_layer folder)
+    list_sources(sources ${folder})
+    add_library(${folder} STATIC ${sources})
+    target_link_libraries(${folder} PUBLIC ${ARGN})
+endfunction()
+
+add_layer(base Threads::Threads)
+add_layer(topology base)
+add_layer(config base ${LIBYAML})
+add_layer(wire base)
+add_layer(pjrt base)
+add_layer(plan topology config)
+add_layer(virtual pjrt wire)
+add_layer(io wire ${LIBUV} ${CMAKE_DL_LIBS})
+add_layer(discover io topology)
+add_layer(pod io topology)
+add_layer(agent io)
+add_layer(transport io)
+add_layer(launch transport plan)
+add_layer(cli launch agent pod discover)
+
+add_executable(slicerun src/main.c)
+target_link_libraries(slicerun PRIVATE cli)
+
+add_library(slicerun_tpu MODULE src/virtual/plugin.c)
+target_link_libraries(slicerun_tpu PRIVATE virtual)
+target_link_options(slicerun_tpu PRIVATE
+    LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/virtual/exports.map,--exclude-libs,ALL)
+
+if(SLICERUN_TESTS)
+    enable_testing()
+    add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,61 @@
+/* Accelerate's config file, in YAML or JSON. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/env.h"
+#include "base/error.h"
+
+enum distributed_type {
+    DISTRIBUTED_UNSET,
+    DISTRIBUTED_NO,
+    DISTRIBUTED_XLA, /* also spelled TPU, before 2024 */
+    DISTRIBUTED_MULTI_CPU,
+    DISTRIBUTED_MULTI_GPU,
+    DISTRIBUTED_OTHER, /* valid for Accelerate; `distributed_type_name` says which */
+};
+
+enum { CONFIG_UNSET = -1 };
+
+/* A key that is missing or null is NULL, false, empty or CONFIG_UNSET. */
+struct config {
+    const char *path; /* NULL if no file was read */
+    struct strings warnings; /* each starts with "path:line: " */
+
+    enum distributed_type distributed_type;
+    const char *distributed_type_name;
+    int distributed_type_line;
+    int num_processes;
+    int num_processes_line;
+    int num_machines;
+    int machine_rank;
+    const char *main_process_ip;
+    int main_process_port;
+    const char *main_training_function;
+    const char *mixed_precision; /* "no", "fp16", "bf16" or "fp8" */
+    bool downcast_bf16;
+    bool use_cpu;
+    bool debug;
+
+    const char *tpu_name;
+    const char *tpu_zone;
+    bool tpu_use_cluster;
+    bool tpu_use_sudo;
+    struct strings tpu_vm;
+    struct strings tpu_env; /* "NAME=value" */
+    struct strings commands;
+    const char *command_file;
+};
+
+/* What a run without a file gets. */
+struct config config_defaults(void);
+
+/* Where Accelerate looks when no file is named; NULL if the environment names no home. */
+const char *config_default_path(struct arena *arena, struct env env);
+
+/* `path` only labels the messages. */
+int config_parse(struct arena *arena, const char *path, const char *text, size_t size,
+                 struct config *config, struct error *err);
+
+/* Reads `path`, or with NULL the default file if there is one. */
+int config_load(struct arena *arena, const char *path, struct env env, struct config *config,
+                struct error *err);
