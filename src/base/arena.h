@@ -42,7 +42,8 @@ struct strings {
 
 /* A list of the given words, which lasts to the end of the block and cannot be pushed to. */
 #define STRINGS(...)                                                                               \
-    ((struct strings){(const char *[]){__VA_ARGS__, NULL}, COUNT_OF(((const char *[]){__VA_ARGS__}))})
+    ((struct strings){(const char *[]){__VA_ARGS__, NULL},                                         \
+                      COUNT_OF(((const char *[]){__VA_ARGS__}))})
 
 /* The list keeps the pointer; it does not copy the text. */
 void strings_push(struct arena *arena, struct strings *list, const char *text);

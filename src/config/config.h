@@ -18,7 +18,7 @@ enum { CONFIG_UNSET = -1 };
 
 /* A key that is missing or null is NULL, false, empty or CONFIG_UNSET. */
 struct config {
-    const char *path; /* NULL if no file was read */
+    const char *path;        /* NULL if no file was read */
     struct strings warnings; /* each starts with "path:line: " */
 
     enum distributed_type distributed_type;

@@ -26,7 +26,8 @@ static struct fact find(const struct sources *s, const char *variable)
         return (struct fact){value, variable};
     const char *short_key = text_after(variable, "TPU_");
     const char *key = short_key && env_get(s->tpu_env, short_key) ? short_key : variable;
-    return (struct fact){env_get(s->tpu_env, key), arena_printf(s->arena, "metadata tpu-env %s", key)};
+    return (struct fact){env_get(s->tpu_env, key),
+                         arena_printf(s->arena, "metadata tpu-env %s", key)};
 }
 
 static int ask_if_unknown(const struct sources *s, const char *attribute, struct fact *fact)
@@ -51,7 +52,8 @@ static int read_type(const struct sources *s, struct slice *slice)
     slice->source.type = type.value ? type.source : "the PCI bus";
     if (!type.value) {
         if (on_bus && !shape_for_chips(on_bus, s->chips.count, &slice->shape)) {
-            error_set(s->err, "found %d %s chips, which is no known host", s->chips.count, on_bus->name);
+            error_set(s->err, "found %d %s chips, which is no known host", s->chips.count,
+                      on_bus->name);
             return error_hint(s->err, "set TPU_ACCELERATOR_TYPE to the slice's type");
         }
         return 0;
@@ -81,7 +83,8 @@ static int read_bounds(const struct sources *s, struct slice *slice)
     struct fact topology = find(s, "TPU_TOPOLOGY");
     struct fact hosts = find(s, "TPU_HOST_BOUNDS");
     struct fact chips = find(s, "TPU_CHIPS_PER_HOST_BOUNDS");
-    if (!chips.value && s->chips.count > 0 && s->chips.count != bounds_volume(shape->chips_per_host)) {
+    if (!chips.value && s->chips.count > 0 &&
+        s->chips.count != bounds_volume(shape->chips_per_host)) {
         struct shape one_host;
         if (shape_for_chips(shape->generation, s->chips.count, &one_host))
             shape->chips_per_host = one_host.chips_per_host;
@@ -93,13 +96,16 @@ static int read_bounds(const struct sources *s, struct slice *slice)
         return error_usage(s->err, "hosts of %s chips do not tile a slice of %s",
                            bounds_format(shape->chips_per_host).text, bounds_format(grid).text);
     }
-    slice->source.bounds = hosts.value ? hosts.source : topology.value ? topology.source : "the type";
+    slice->source.bounds = hosts.value      ? hosts.source
+                           : topology.value ? topology.source
+                                            : "the type";
 
     int per_host = bounds_volume(shape->chips_per_host);
     if (per_host > shape->generation->max_host_chips || shape_hosts(shape) > MAX_HOSTS ||
         (s->chips.count > 0 && per_host > s->chips.count)) {
-        error_usage(s->err, "%d hosts of %d chips (from %s) cannot be this slice", shape_hosts(shape),
-                    per_host, chips.value ? chips.source : slice->source.bounds);
+        error_usage(s->err, "%d hosts of %d chips (from %s) cannot be this slice",
+                    shape_hosts(shape), per_host,
+                    chips.value ? chips.source : slice->source.bounds);
         return error_hint(s->err, "correct or unset TPU_HOST_BOUNDS and TPU_CHIPS_PER_HOST_BOUNDS");
     }
     return 0;
@@ -143,7 +149,8 @@ static int read_worker_id(const struct sources *s, struct slice *slice)
     if (ask_if_unknown(s, "agent-worker-number", &id) < 0)
         return -1;
     if (id.value && !text_to_int(id.value, 0, last, &slice->worker_id))
-        return error_usage(s->err, "%s is '%s', not a worker from 0 to %d", id.source, id.value, last);
+        return error_usage(s->err, "%s is '%s', not a worker from 0 to %d", id.source, id.value,
+                           last);
     slice->source.worker_id = id.value ? id.source : NULL;
     return 0;
 }

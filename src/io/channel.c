@@ -40,7 +40,8 @@ static bool deliver(struct channel *channel, const char *bytes, size_t size, siz
 {
     for (*used = 0; channel->is_open;) {
         struct frame frame;
-        enum wire_status status = wire_parse(bytes + *used, size - *used, CHANNEL_MAX_FRAME, &frame);
+        enum wire_status status =
+            wire_parse(bytes + *used, size - *used, CHANNEL_MAX_FRAME, &frame);
         if (status != WIRE_FRAME)
             return status == WIRE_INCOMPLETE;
         *used += WIRE_HEADER_SIZE + frame.left;

@@ -26,9 +26,11 @@ const char *process_find(struct arena *arena, const char *name, const char *path
 {
     if (strchr(name, '/'))
         return file_is_regular(name) && access(name, X_OK) == 0 ? name : NULL;
-    struct strings folders = strings_split(arena, path_variable ? path_variable : DEFAULT_PATH, ':');
+    struct strings folders =
+        strings_split(arena, path_variable ? path_variable : DEFAULT_PATH, ':');
     for (size_t i = 0; i < folders.count; i++) {
-        const char *path = arena_printf(arena, "%s/%s", *folders.items[i] ? folders.items[i] : ".", name);
+        const char *path =
+            arena_printf(arena, "%s/%s", *folders.items[i] ? folders.items[i] : ".", name);
         if (file_is_regular(path) && access(path, X_OK) == 0)
             return path;
     }
@@ -105,7 +107,8 @@ static pid_t fork_with_signals_blocked(void)
     return pid;
 }
 
-static pid_t spawn_failed(const struct spawn *spawn, struct child_failure failure, struct error *err)
+static pid_t spawn_failed(const struct spawn *spawn, struct child_failure failure,
+                          struct error *err)
 {
     errno = failure.cause;
     if (failure.is_folder)

@@ -14,7 +14,8 @@ struct spawn {
     struct env edits;    /* to this process's environment */
     const char *folder;  /* NULL: this one's */
 
-    /* The child's descriptor i is fds[i]. A negative one, or a missing standard one, is /dev/null. */
+    /* The child's descriptor i is fds[i]. A negative one, or a missing standard one, is /dev/null.
+     */
     const int *fds;
     size_t fd_count;
 

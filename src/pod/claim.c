@@ -68,7 +68,8 @@ static int read_nodes(const struct context *c, struct claim *claim)
     for (int i = 0; i < claim->node_count; i++) {
         int *node = &claim->nodes[i];
         *node = i;
-        if ((text && !text_to_int(visible.items[i], 0, available - 1, node)) || seen & 1U << *node) {
+        if ((text && !text_to_int(visible.items[i], 0, available - 1, node)) ||
+            seen & 1U << *node) {
             return error_set(c->err, "Invalid %s '%s'. Expected different numbers from 0 to %d.",
                              name, text, available - 1);
         }
@@ -95,7 +96,8 @@ static struct strings read_addresses(const struct context *c, const struct claim
     return addresses;
 }
 
-static bool resolve(const struct context *c, const char *address, int own_worker, struct endpoint *to)
+static bool resolve(const struct context *c, const char *address, int own_worker,
+                    struct endpoint *to)
 {
     const char *colon = strrchr(address, ':');
     if (!colon || !text_to_int(colon + 1, 1, MAX_PORT, &to->port))
@@ -116,8 +118,10 @@ static int resolve_peers(const struct context *c, struct claim *claim)
     for (size_t i = 0; i < count; i++) {
         const char *address = claim->addresses.items[i];
         if (!resolve(c, address, claim->self.worker, &claim->peers[i])) {
-            return error_set(c->err, "Failed to establish SliceBuilder grpc channel to %s. No host "
-                                     "of this slice has that address.", address);
+            return error_set(c->err,
+                             "Failed to establish SliceBuilder grpc channel to %s. No host "
+                             "of this slice has that address.",
+                             address);
         }
         for (size_t earlier = 0; earlier < i; earlier++) {
             if (endpoint_equal(claim->peers[earlier], claim->peers[i]))
@@ -131,13 +135,15 @@ static int check_own_place(const struct context *c, const struct claim *claim)
 {
     size_t count = claim->addresses.count;
     if ((size_t)claim->task >= count)
-        return error_set(c->err, "Invalid task id %d in a slice of %zu processes.", claim->task, count);
+        return error_set(c->err, "Invalid task id %d in a slice of %zu processes.", claim->task,
+                         count);
     for (size_t task = 0; task < count; task++) {
         if (!endpoint_equal(claim->peers[task], claim->self))
             continue;
         if (task == (size_t)claim->task)
             return 0;
-        return error_set(c->err, "This process has task id %d, but its address %s is that of task %zu.",
+        return error_set(c->err,
+                         "This process has task id %d, but its address %s is that of task %zu.",
                          claim->task, claim->addresses.items[task], task);
     }
     return error_set(c->err,
@@ -208,8 +214,9 @@ int claim_check_agreement(const struct claim *a, const struct claim *b, struct e
     }
     for (size_t task = 0; task < a->addresses.count; task++) {
         if (!endpoint_equal(a->peers[task], b->peers[task])) {
-            return error_set(err, "Mesh build was incomplete: %s has task %zu at %s, but %s has it at %s.",
-                             first, task, a->addresses.items[task], second, b->addresses.items[task]);
+            return error_set(
+                err, "Mesh build was incomplete: %s has task %zu at %s, but %s has it at %s.",
+                first, task, a->addresses.items[task], second, b->addresses.items[task]);
         }
     }
     return 0;

@@ -54,7 +54,8 @@ static void number_devices(const struct mesh_device *devices, struct mesh *mesh)
             device.position.at[axis] -= origin.at[axis];
         struct bounds chip = device.position;
         chip.at[AXIS_CORE] = 0;
-        mesh->devices[bounds_index(mesh->grid, chip) * cores + device.position.at[AXIS_CORE]] = device;
+        mesh->devices[bounds_index(mesh->grid, chip) * cores + device.position.at[AXIS_CORE]] =
+            device;
     }
     bool is_numbered[TPU_MAX_DEVICES] = {false};
     int next = 0;
@@ -81,14 +82,16 @@ int mesh_build(const struct shape *shape, const struct claim *const *claims, str
                 (struct mesh_device){device_position(shape, claim->self.worker, device), (int)task};
         }
         if (!fills_box(devices + first, count - first, claim->chip_bounds)) {
-            return error_set(err, "Mesh build was incomplete: the chips of task %zu are not cabled as %s.",
-                             task, bounds_format(claim->chip_bounds).text);
+            return error_set(
+                err, "Mesh build was incomplete: the chips of task %zu are not cabled as %s.", task,
+                bounds_format(claim->chip_bounds).text);
         }
     }
     struct bounds wanted = bounds_multiply(claims[0]->process_bounds, claims[0]->chip_bounds);
     if (!fills_box(devices, count, wanted)) {
-        return error_set(err, "Mesh build was incomplete: the chips of these processes are not cabled as %s.",
-                         bounds_format(wanted).text);
+        return error_set(
+            err, "Mesh build was incomplete: the chips of these processes are not cabled as %s.",
+            bounds_format(wanted).text);
     }
     *mesh = (struct mesh){.device_count = count};
     number_devices(devices, mesh);

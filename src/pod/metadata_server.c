@@ -100,7 +100,8 @@ static void answer(const struct visitor *visitor)
 static void on_request_bytes(void *context)
 {
     struct visitor *visitor = context;
-    ssize_t got = read(visitor->fd, visitor->request + visitor->size, MAX_REQUEST - 1 - visitor->size);
+    ssize_t got =
+        read(visitor->fd, visitor->request + visitor->size, MAX_REQUEST - 1 - visitor->size);
     if (got < 0 && errno == EAGAIN)
         return;
     if (got > 0) {

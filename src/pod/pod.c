@@ -178,8 +178,8 @@ static const char *prepend(struct arena *arena, const char *first, const char *s
 static void bypass_proxies(struct arena *arena, struct env *env, const struct pod *pod,
                            struct env inherited)
 {
-    static const char *const PROXIES[] = {"http_proxy",  "HTTP_PROXY", "https_proxy", "HTTPS_PROXY",
-                                          "all_proxy",   "ALL_PROXY",  "grpc_proxy"};
+    static const char *const PROXIES[] = {"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY",
+                                          "all_proxy",  "ALL_PROXY",  "grpc_proxy"};
     bool has_proxy = false;
     for (size_t i = 0; i < COUNT_OF(PROXIES); i++)
         has_proxy |= env_get(inherited, PROXIES[i]) != NULL;
@@ -193,7 +193,8 @@ static void bypass_proxies(struct arena *arena, struct env *env, const struct po
     env_set(arena, env, "NO_PROXY", direct);
 }
 
-struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker, struct env inherited)
+struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker,
+                        struct env inherited)
 {
     const struct pod_host *host = &pod->hosts[worker];
     struct env env = {0};

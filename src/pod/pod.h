@@ -44,4 +44,5 @@ int pod_start(struct arena *arena, struct pod *pod, const struct pod_options *op
 void pod_stop(struct pod *pod);
 
 /* The edits that put a process on this host, as on a freshly made TPU VM. */
-struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker, struct env inherited);
+struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker,
+                        struct env inherited);

@@ -87,7 +87,8 @@ int sessions_start(struct sessions *sessions, const struct claim *const *claims,
         send_slice(options, &mesh, (int)task, sockets[task]);
         session->sockets[session->socket_count++] = fcntl(sockets[task], F_DUPFD_CLOEXEC, 0);
     }
-    session->executor = executor_start(options, sessions->python, &mesh, claims, sockets, log_fd, err);
+    session->executor =
+        executor_start(options, sessions->python, &mesh, claims, sockets, log_fd, err);
     if (session->executor < 0) {
         destroy(session);
         return -1;
@@ -102,7 +103,8 @@ static void report_death(const struct session *session, int wait_status)
     SCOPED_ARENA arena = {0};
     char *tail = arena_array(&arena, LOG_TAIL_BYTES + 1, 1);
     off_t size = lseek(session->log_fd, 0, SEEK_END);
-    if (pread(session->log_fd, tail, LOG_TAIL_BYTES, size > LOG_TAIL_BYTES ? size - LOG_TAIL_BYTES : 0) < 0)
+    if (pread(session->log_fd, tail, LOG_TAIL_BYTES,
+              size > LOG_TAIL_BYTES ? size - LOG_TAIL_BYTES : 0) < 0)
         *tail = '\0';
     bool was_killed = WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGKILL;
     const char *detail = was_killed ? "This machine may be out of memory: it holds every device's."

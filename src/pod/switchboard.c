@@ -70,16 +70,21 @@ static void send_locks(struct caller *caller)
     wire_put_u32(out, (uint32_t)claim->node_count + needs_port);
     for (int i = 0; i < claim->node_count; i++) {
         const char *node = host_files_node(arena, generation, claim->nodes[i]);
-        const char *cause = generation->uses_vfio ? "Device or resource busy" : "Operation not permitted";
+        const char *cause =
+            generation->uses_vfio ? "Device or resource busy" : "Operation not permitted";
         wire_put_string(out, arena_printf(arena, "%s%s", folder, node));
-        wire_put_string(out, arena_printf(arena, INIT_FAILED "open(%s): %s: %s; Couldn't open device: "
-                                          "%s. Another process owns this chip.", node, cause, cause, node));
+        wire_put_string(out, arena_printf(arena,
+                                          INIT_FAILED "open(%s): %s: %s; Couldn't open device: "
+                                                      "%s. Another process owns this chip.",
+                                          node, cause, cause, node));
     }
     if (needs_port) {
         int port = claim->self.port;
         wire_put_string(out, arena_printf(arena, "%s/port-%d", folder, port));
-        wire_put_string(out, arena_printf(arena, INIT_FAILED "Failed to start SliceBuilder on port %d: "
-                                          "Address already in use.", port));
+        wire_put_string(out, arena_printf(arena,
+                                          INIT_FAILED "Failed to start SliceBuilder on port %d: "
+                                                      "Address already in use.",
+                                          port));
     }
     wire_end(out, start);
     channel_flush(&caller->channel);
@@ -92,7 +97,8 @@ static void on_claim(struct caller *caller, struct frame *frame)
     struct strings assignments = {0};
     strings_push(&caller->arena, &assignments, "");
     for (size_t left = frame_count(frame, 1); left > 0; left--)
-        strings_push(&caller->arena, &assignments, arena_strdup(&caller->arena, frame_string(frame)));
+        strings_push(&caller->arena, &assignments,
+                     arena_strdup(&caller->arena, frame_string(frame)));
     struct env variables = env_from_strings(&caller->arena, (char *const *)assignments.items);
 
     struct error err;
@@ -190,10 +196,11 @@ static void on_connection(void *context)
     if (fd < 0)
         return;
     struct caller *caller = or_abort(calloc(1, sizeof *caller));
-    *caller = (struct caller){.next = board->callers,
-                              .board = board,
-                              .worker = line->worker,
-                              .channel = {.context = caller, .on_frame = on_frame, .on_end = on_end}};
+    *caller =
+        (struct caller){.next = board->callers,
+                        .board = board,
+                        .worker = line->worker,
+                        .channel = {.context = caller, .on_frame = on_frame, .on_end = on_end}};
     board->callers = caller;
     channel_open(&caller->channel, fd, fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
@@ -219,16 +226,18 @@ static void report_absence(struct caller *caller, int seconds, bool gives_up)
     int task = find_peers(caller, peers);
     if (task < 0)
         return;
-    const char *absentee = arena_printf(&caller->arena, "Task %d on worker %d has not opened the TPU",
-                                        task, caller->claim.peers[task].worker);
+    const char *absentee =
+        arena_printf(&caller->arena, "Task %d on worker %d has not opened the TPU", task,
+                     caller->claim.peers[task].worker);
     struct buf *out = &caller->channel.outgoing;
     size_t start = wire_begin(out, gives_up ? TPU_HALT : TPU_NOTE);
     if (gives_up) {
         wire_put_u32(out, PJRT_Error_Code_DEADLINE_EXCEEDED);
-        absentee = arena_printf(&caller->arena,
-                                INIT_FAILED "Failed to establish SliceBuilder grpc channel to %s. %s "
-                                            "within %d s (--virtual-timeout).",
-                                caller->claim.addresses.items[task], absentee, seconds);
+        absentee =
+            arena_printf(&caller->arena,
+                         INIT_FAILED "Failed to establish SliceBuilder grpc channel to %s. %s "
+                                     "within %d s (--virtual-timeout).",
+                         caller->claim.addresses.items[task], absentee, seconds);
     }
     wire_put_string(out, absentee);
     wire_end(out, start);

@@ -28,8 +28,8 @@ static const char *const VIRTUAL_PATHS[] = {
     "/dev/vfio",
 };
 
-static const char *const METADATA_NAMES[] = {"metadata.google.internal", "metadata.google.internal.",
-                                             "metadata", "169.254.169.254"};
+static const char *const METADATA_NAMES[] = {
+    "metadata.google.internal", "metadata.google.internal.", "metadata", "169.254.169.254"};
 #define METADATA_ADDRESS 0xa9fea9feU
 
 /* Read once, so that a program that clears its environment stays on its host. */

@@ -6,8 +6,8 @@
 bool variable_places_process(const char *name)
 {
     return strings_contain(STRINGS("CLOUD_TPU_TASK_ID", "TPU_CHIPS_PER_PROCESS_BOUNDS",
-                                   "TPU_PROCESS_ADDRESSES", "TPU_PROCESS_BOUNDS", "TPU_PROCESS_PORT",
-                                   "TPU_VISIBLE_CHIPS", "TPU_VISIBLE_DEVICES",
+                                   "TPU_PROCESS_ADDRESSES", "TPU_PROCESS_BOUNDS",
+                                   "TPU_PROCESS_PORT", "TPU_VISIBLE_CHIPS", "TPU_VISIBLE_DEVICES",
                                    "PJRT_LOCAL_PROCESS_COUNT", "PJRT_LOCAL_PROCESS_RANK"),
                            name);
 }

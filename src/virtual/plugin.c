@@ -23,11 +23,10 @@ EXPORTED const PJRT_Api *GetPjrtApi(void);
 
 PJRT_SLOTS(DEFINE_REFUSAL)
 
-static PJRT_Api api = {
-    .struct_size = sizeof api,
-    .pjrt_api_version = {.struct_size = sizeof(PJRT_Api_Version),
-                         .minor_version = API_MINOR_VERSION},
-    PJRT_SLOTS(USE_REFUSAL)};
+static PJRT_Api api = {.struct_size = sizeof api,
+                       .pjrt_api_version = {.struct_size = sizeof(PJRT_Api_Version),
+                                            .minor_version = API_MINOR_VERSION},
+                       PJRT_SLOTS(USE_REFUSAL)};
 
 static void install(void)
 {

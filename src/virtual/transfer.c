@@ -80,7 +80,8 @@ static PJRT_Error *api_from_host(PJRT_Client_BufferFromHostBuffer_Args *args)
     PJRT_Buffer *buffer;
     error = allocate(memory, shape, ready, &buffer);
     if (buffer)
-        error = write_strided(buffer, args->data, args->num_byte_strides ? args->byte_strides : NULL);
+        error =
+            write_strided(buffer, args->data, args->num_byte_strides ? args->byte_strides : NULL);
     if (error) {
         buffer_destroy(buffer);
         event_release(ready);

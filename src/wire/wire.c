@@ -113,8 +113,7 @@ static struct frame parse_header(const char *header)
                           .left = frame_u32(&size_field)};
 }
 
-enum wire_status wire_parse(const char *bytes, size_t size, size_t max_payload,
-                            struct frame *frame)
+enum wire_status wire_parse(const char *bytes, size_t size, size_t max_payload, struct frame *frame)
 {
     if (size < WIRE_HEADER_SIZE)
         return WIRE_INCOMPLETE;

@@ -179,7 +179,9 @@ class Programs:
         self._lock = threading.Lock()
         self._known: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
 
-    def compile(self, cores: list[Core], kind: str, code: bytes, options: bytes) -> tuple[Program, bytes]:
+    def compile(
+        self, cores: list[Core], kind: str, code: bytes, options: bytes
+    ) -> tuple[Program, bytes]:
         """Returns the program and its description. `cores` are those of the asking process."""
         if kind not in ("hlo", "mlir"):
             raise DeviceError(Code.INVALID_ARGUMENT, f"Unknown program format '{kind}'.")
