@@ -70,7 +70,7 @@ static void number_devices(const struct mesh_device *devices, struct mesh *mesh)
 int mesh_build(const struct shape *shape, const struct claim *const *claims, struct mesh *mesh,
                struct error *err)
 {
-    struct mesh_device devices[TPU_MAX_DEVICES];
+    struct mesh_device devices[TPU_MAX_DEVICES] = {0};
     int per_node = generation_devices_per_node(shape->generation);
     int count = 0;
     for (size_t task = 0; task < claims[0]->addresses.count; task++) {

@@ -96,7 +96,7 @@ class Program:
             else:
                 rewritten = rewrite.for_cpu(code, set())
             self._host_calls = rewritten.host_calls
-            executable = core.client.compile_and_load(rewritten.code, *self._load_arguments(core))
+            executable = core.client.compile_and_load(rewritten.module, *self._load_arguments(core))
             module = Proto(executable.hlo_modules()[0].as_serialized_hlo_module_proto())
             self._collectives = collectives.list_by_device(module, self._ranks(core))
             self._loaded[core.rank] = executable

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import io
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
@@ -26,11 +24,10 @@ class HostCall(NamedTuple):
     result: jax.ShapeDtypeStruct | None  # what a receive waits for; None for a send
 
 
-@dataclass
-class Rewritten:
-    code: bytes = b""
-    output_memories: dict[int, int] = field(default_factory=dict)  # those that are not in HBM
-    host_calls: list[HostCall] = field(default_factory=list)
+class Rewritten(NamedTuple):
+    module: ir.Module
+    output_memories: dict[int, int]  # those that are not in HBM
+    host_calls: list[HostCall]
 
 
 def _array_type(value: Any) -> jax.ShapeDtypeStruct:
@@ -134,17 +131,13 @@ def _find(module: ir.Module, *names: str) -> list[Any]:
 
 
 def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
-    rewritten = Rewritten()
+    host_calls: list[HostCall] = []
     with mlir.make_ir_context() as context, ir.Location.unknown():
         module = _jax.mlir.deserialize_portable_artifact(code, context)
         for operation in _find(module, "stablehlo.custom_call", "stablehlo.send", "stablehlo.recv"):
             if operation.name == "stablehlo.custom_call":
                 _replace_custom_call(module, operation)
             else:
-                _replace_host_transfer(operation, rewritten.host_calls)
+                _replace_host_transfer(operation, host_calls)
         main = ir.SymbolTable(module.operation)["main"]
-        rewritten.output_memories = _rewrite_signature(main, donors)
-        output = io.BytesIO()
-        module.operation.write_bytecode(output)
-    rewritten.code = output.getvalue()
-    return rewritten
+        return Rewritten(module, _rewrite_signature(main, donors), host_calls)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 import traceback
 from collections.abc import Sequence
@@ -57,14 +58,15 @@ def _connect_gloo(cores: list[Core], programs: Programs) -> None:
         done.result()
 
 
-def _die_of(failure: threading.ExceptHookArgs) -> NoReturn:
-    """The pod passes the end of this log on to every process."""
-    traceback.print_exception(failure.exc_value)
+def _die_of(error: BaseException | None) -> NoReturn:
+    """The pod passes the end of this log on. An orderly exit would bury it under jaxlib's abort."""
+    traceback.print_exception(error)
     os._exit(1)
 
 
 def serve(timeout: float, members: Sequence[Member]) -> NoReturn:
-    threading.excepthook = _die_of
+    sys.excepthook = lambda _kind, error, _traceback: _die_of(error)
+    threading.excepthook = lambda failure: _die_of(failure.exc_value)
     workers = {rank: member.worker for member in members for rank in member.ranks}
     cores = Cores(len(workers))
     programs = Programs()
