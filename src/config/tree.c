@@ -1,0 +1,202 @@
+#include "config/tree.h"
+
+#include "base/text.h"
+
+#include <string.h>
+#include <yaml.h>
+
+struct anchor {
+    const char *name;
+    struct node node;
+};
+
+struct reader {
+    struct arena *arena;
+    const char *path;
+    const char *text;
+    struct error *err;
+    yaml_parser_t parser;
+    yaml_event_t event; /* the latest one */
+    struct anchor *anchors;
+    size_t anchor_count;
+    int node_count;
+    int alias_count;
+};
+
+static void reader_close(struct reader *reader)
+{
+    yaml_event_delete(&reader->event);
+    yaml_parser_delete(&reader->parser);
+}
+
+static int line_of(yaml_mark_t mark)
+{
+    return (int)mark.line + 1;
+}
+
+static int refuse_bytes(const struct reader *reader)
+{
+    int line = 1;
+    for (size_t i = 0; i < reader->parser.problem_offset; i++)
+        line += reader->text[i] == '\n';
+    error_usage(reader->err, "%s:%d: this is binary data, or text in an unknown encoding (%s)",
+                reader->path, line, reader->parser.problem);
+    return error_hint(reader->err, "A config is YAML or JSON text. Save it as UTF-8.");
+}
+
+static int refuse_syntax(const struct reader *reader)
+{
+    const yaml_parser_t *parser = &reader->parser;
+    int line = line_of(parser->problem_mark);
+    const char *context = "";
+    /* An unclosed quote or bracket is noticed late; the context says where it was opened. */
+    if (parser->context)
+        context = arena_printf(reader->arena, " (%s from line %d)", parser->context,
+                               line_of(parser->context_mark));
+    error_usage(reader->err, "%s:%d: not valid YAML or JSON: %s%s", reader->path, line,
+                parser->problem, context);
+    return error_hint(reader->err, "Write one `key: value` a line, indent with spaces, and close "
+                                   "every quote and bracket.");
+}
+
+static int advance(struct reader *reader)
+{
+    yaml_event_delete(&reader->event);
+    if (yaml_parser_parse(&reader->parser, &reader->event))
+        return 0;
+    if (reader->parser.error == YAML_MEMORY_ERROR)
+        or_abort(NULL);
+    return reader->parser.error == YAML_READER_ERROR ? refuse_bytes(reader) : refuse_syntax(reader);
+}
+
+static int refuse(const struct reader *reader, const char *what, const char *hint)
+{
+    error_usage(reader->err, "%s:%d: %s", reader->path, line_of(reader->event.start_mark), what);
+    return error_hint(reader->err, "%s", hint);
+}
+
+static int refuse_excess(const struct reader *reader, int limit, const char *unit)
+{
+    return refuse(reader, arena_printf(reader->arena, "more than the limit of %d %s", limit, unit),
+                  "Check that this file is an Accelerate config.");
+}
+
+static int read_scalar(const struct reader *reader, struct node *node)
+{
+    const char *text = (const char *)reader->event.data.scalar.value;
+    if (strlen(text) != reader->event.data.scalar.length)
+        return refuse(reader, "a value holds a NUL character", "Remove it.");
+    bool is_null = reader->event.data.scalar.plain_implicit &&
+                   strings_contain(STRINGS("", "~", "null", "Null", "NULL"), text);
+    if (!is_null) {
+        node->kind = NODE_SCALAR;
+        node->text = arena_strdup(reader->arena, text);
+    }
+    return 0;
+}
+
+/* An anchor counts only once its node is complete, which rules out cycles. */
+static int read_alias(struct reader *reader, struct node *node)
+{
+    if (++reader->alias_count > TREE_MAX_ALIASES)
+        return refuse_excess(reader, TREE_MAX_ALIASES, "aliases");
+    const char *name = (const char *)reader->event.data.alias.anchor;
+    for (size_t i = reader->anchor_count; i-- > 0;) {
+        if (text_equal(reader->anchors[i].name, name)) {
+            *node = reader->anchors[i].node;
+            node->line = line_of(reader->event.start_mark);
+            return 0;
+        }
+    }
+    return refuse(reader,
+                  arena_printf(reader->arena, "the alias *%.60s refers to no earlier value", name),
+                  "Put quotes around a value that starts with `*`.");
+}
+
+static const char *copy_anchor_name(const struct reader *reader)
+{
+    const yaml_event_t *event = &reader->event;
+    const yaml_char_t *name = NULL;
+    if (event->type == YAML_SCALAR_EVENT)
+        name = event->data.scalar.anchor;
+    else if (event->type == YAML_SEQUENCE_START_EVENT)
+        name = event->data.sequence_start.anchor;
+    else if (event->type == YAML_MAPPING_START_EVENT)
+        name = event->data.mapping_start.anchor;
+    return name ? arena_strdup(reader->arena, (const char *)name) : NULL;
+}
+
+static int read_node(struct reader *reader, int depth, struct node *node);
+
+static int read_children(struct reader *reader, int depth, struct node *node)
+{
+    if (depth >= TREE_MAX_DEPTH)
+        return refuse_excess(reader, TREE_MAX_DEPTH, "levels of nesting");
+    node->kind = reader->event.type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
+    while (advance(reader) == 0) {
+        yaml_event_type_t type = reader->event.type;
+        if (type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT)
+            return 0;
+        node->children = arena_grow(reader->arena, node->children, node->count, sizeof *node);
+        if (read_node(reader, depth + 1, &node->children[node->count++]) < 0)
+            break;
+    }
+    return -1;
+}
+
+/* Reads the node that starts at the latest event. */
+static int read_node(struct reader *reader, int depth, struct node *node)
+{
+    *node = (struct node){.line = line_of(reader->event.start_mark)};
+    if (++reader->node_count > TREE_MAX_NODES)
+        return refuse_excess(reader, TREE_MAX_NODES, "keys and values");
+    if (reader->event.type == YAML_ALIAS_EVENT)
+        return read_alias(reader, node);
+
+    const char *anchor = copy_anchor_name(reader);
+    bool is_scalar = reader->event.type == YAML_SCALAR_EVENT;
+    if ((is_scalar ? read_scalar(reader, node) : read_children(reader, depth, node)) < 0)
+        return -1;
+    if (anchor) {
+        reader->anchors = arena_grow(reader->arena, reader->anchors, reader->anchor_count,
+                                     sizeof *reader->anchors);
+        reader->anchors[reader->anchor_count++] = (struct anchor){anchor, *node};
+    }
+    return 0;
+}
+
+/* A stray `---` makes an empty document, which does no harm. */
+static int read_document(struct reader *reader, struct node *root)
+{
+    int line = line_of(reader->event.start_mark);
+    struct node node;
+    if (advance(reader) < 0 || read_node(reader, 0, &node) < 0)
+        return -1;
+    if (node.kind == NODE_NULL)
+        return 0;
+    if (root->kind != NODE_NULL) {
+        error_usage(reader->err, "%s:%d: a second YAML document starts here", reader->path, line);
+        return error_hint(reader->err, "Keep one config in each file.");
+    }
+    *root = node;
+    return 0;
+}
+
+int tree_parse(struct arena *arena, const char *path, const char *text, size_t size,
+               struct node *root, struct error *err)
+{
+    SCOPED(reader_close)
+    struct reader reader = {.arena = arena, .path = path, .text = text, .err = err};
+    if (!yaml_parser_initialize(&reader.parser))
+        or_abort(NULL);
+    yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, size);
+
+    *root = (struct node){.line = 1};
+    while (advance(&reader) == 0) {
+        if (reader.event.type == YAML_STREAM_END_EVENT)
+            return 0;
+        if (reader.event.type == YAML_DOCUMENT_START_EVENT && read_document(&reader, root) < 0)
+            break;
+    }
+    return -1;
+}

@@ -1,0 +1,25 @@
+/* A YAML or JSON document as a small tree that remembers its lines. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* Accelerate's largest configs have about 60 values, nested 3 deep. */
+enum { TREE_MAX_DEPTH = 32, TREE_MAX_NODES = 10000, TREE_MAX_ALIASES = 100 };
+
+enum node_kind { NODE_NULL, NODE_SCALAR, NODE_LIST, NODE_MAP };
+
+/* An alias shares its anchor's children and is never expanded, so the tree cannot outgrow its
+ * text. A walk to every leaf could, though. */
+struct node {
+    enum node_kind kind;
+    int line;
+    const char *text;      /* NODE_SCALAR; its type is left to the reader */
+    struct node *children; /* a map's are key, value, key, value */
+    size_t count;
+};
+
+/* Takes UTF-8, or UTF-16 with a byte order mark. Text without a value gives NODE_NULL. `path`
+ * only labels the messages. */
+int tree_parse(struct arena *arena, const char *path, const char *text, size_t size,
+               struct node *root, struct error *err);
