@@ -1,0 +1,109 @@
+# Every target does its own set-up, system packages included.
+#
+#   make              build/bin/slicerun
+#   make env          .venv and .venv-2.6, with the pinned frameworks
+#   make demo         trains a JAX transformer on a virtual v3-32
+#   make lint         every linter; `make format` fixes the layout
+#   make test-quick   C units and command-line tests, under the sanitizers
+#   make test         lint, test-quick, the PJRT ABI, and the real frameworks
+#   make test-system  the tests that need root
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+
+CHECKED := $(BUILD)/sanitize
+TOOLS := $(BUILD)/tools
+PJRT_HEADER := $(BUILD)/upstream/pjrt_c_api.h
+BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest
+C_FILES = $(shell find src tests $(wildcard examples include) -name '*.[ch]')
+SHELL_FILES = .ci/run $(filter-out %.py %__pycache__,$(wildcard scripts/*))
+
+# The stamps of these files of requirements/, once they are installed in .venv.
+installed = $(1:%=.venv/.installed-%)
+
+MAKEFLAGS += --no-print-directory
+# apt takes one caller at a time, and the tests measure time. Compiling is still parallel.
+.NOTPARALLEL:
+.PHONY: all build-packages configure-checked checked env demo format lint lint-c lint-python \
+        test test-quick test-abi test-frameworks test-system clean
+
+all: build-packages
+	@test -f $(BUILD)/Makefile -o -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD)
+	@cmake --build $(BUILD) --parallel $(JOBS)
+
+build-packages:
+	@scripts/install-packages gcc:cc libc6-dev cmake:cmake libuv1-dev libyaml-dev curl:curl
+
+configure-checked: build-packages
+	@scripts/install-packages libcmocka-dev iproute2:ip
+	cmake -S . -B $(CHECKED) -DSLICERUN_TESTS=ON -DSLICERUN_SANITIZE=ON --log-level=WARNING
+
+checked: configure-checked
+	cmake --build $(CHECKED) --parallel $(JOBS)
+
+$(TOOLS)/bin/uv: requirements/uv.txt
+	@python3 -c 'import ensurepip' 2>/dev/null || scripts/install-packages python3-venv ca-certificates
+	python3 -m venv $(TOOLS)
+	$(TOOLS)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+.venv/pyvenv.cfg: | $(TOOLS)/bin/uv
+	scripts/create-venv $(TOOLS)/bin/uv .venv 3.11 3.12 3.13
+
+.venv-2.6/pyvenv.cfg: | $(TOOLS)/bin/uv
+	scripts/create-venv $(TOOLS)/bin/uv .venv-2.6 3.11
+
+.venv/.installed-%: requirements/%.txt | .venv/pyvenv.cfg $(TOOLS)/bin/uv
+	@scripts/install-requirements $(TOOLS) .venv $<
+	@touch $@
+
+.venv-2.6/.installed: requirements/torch-2.6.txt | .venv-2.6/pyvenv.cfg $(TOOLS)/bin/uv
+	@scripts/install-requirements $(TOOLS) .venv-2.6 $<
+	@touch $@
+
+$(PJRT_HEADER): requirements/pjrt-header.txt | $(TOOLS)/bin/uv
+	@scripts/fetch-pjrt-header $(TOOLS) $@
+
+env: $(call installed,jax torch test lint) .venv-2.6/.installed
+
+demo: all $(call installed,jax)
+	$(BUILD)/bin/slicerun launch --virtual v3-32 --python $(BIN)/python examples/train_jax.py
+
+format: $(call installed,lint)
+	@$(BIN)/clang-format -i $(C_FILES)
+	$(BIN)/ruff format
+
+lint: lint-python lint-c
+	@scripts/install-packages shellcheck:shellcheck
+	shellcheck $(SHELL_FILES)
+
+lint-python: $(call installed,lint)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+
+lint-c: $(call installed,lint) configure-checked
+	$(BIN)/python scripts/check_layers.py
+	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	@echo clang-tidy; echo $(filter %.c,$(C_FILES)) | \
+	    xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p $(CHECKED)
+
+test: lint test-quick test-abi test-frameworks
+
+test-quick: checked $(call installed,jax test)
+	cd $(CHECKED) && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
+	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) tests/cli
+
+test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
+	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) tests/unit
+
+test-frameworks: all env
+	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) tests/frameworks
+
+test-system: all env
+	@scripts/install-packages iproute2:ip
+	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) tests/system
+
+clean:
+	rm -rf $(BUILD)
