@@ -159,25 +159,34 @@ static int fold(char c)
     return c == '-' ? '_' : tolower((unsigned char)c);
 }
 
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Swapping two neighbours is the commonest slip, so it counts as one edit. */
 static size_t edit_distance(const char *a, const char *b)
 {
-    size_t row[LONGEST_WORD + 1];
+    size_t a_size = strlen(a);
     size_t b_size = strlen(b);
-    if (b_size > LONGEST_WORD || strlen(a) > LONGEST_WORD)
+    if (a_size > LONGEST_WORD || b_size > LONGEST_WORD)
         return SIZE_MAX;
 
-    for (size_t j = 0; j <= b_size; j++)
-        row[j] = j;
-    for (; *a; a++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= b_size; j++) {
-            size_t replace = diagonal + (fold(*a) != fold(b[j - 1]));
-            size_t insert = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
-            diagonal = row[j];
-            row[j] = replace < insert ? replace : insert;
+    size_t cost[LONGEST_WORD + 1][LONGEST_WORD + 1]; /* between the first i of a and j of b */
+    for (size_t i = 0; i <= a_size; i++) {
+        for (size_t j = 0; j <= b_size; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            size_t best = smaller(cost[i - 1][j - 1] + (fold(a[i - 1]) != fold(b[j - 1])),
+                                  smaller(cost[i - 1][j], cost[i][j - 1]) + 1);
+            bool is_swap = i > 1 && j > 1 && fold(a[i - 1]) == fold(b[j - 2]) &&
+                           fold(a[i - 2]) == fold(b[j - 1]);
+            cost[i][j] = is_swap ? smaller(best, cost[i - 2][j - 2] + 1) : best;
         }
     }
-    return row[b_size];
+    return cost[a_size][b_size];
 }
 
 void suggestion_offer(struct suggestion *suggestion, const char *candidate)
