@@ -43,6 +43,11 @@ static int ask_if_unknown(const struct sources *s, const char *attribute, struct
     return 0;
 }
 
+static int blame_variables(const struct sources *s)
+{
+    return error_hint(s->err, "look for wrong or stale variables with `env | grep TPU_`");
+}
+
 static int read_type(const struct sources *s, struct slice *slice)
 {
     struct fact type = find(s, "TPU_ACCELERATOR_TYPE");
@@ -70,8 +75,10 @@ static int read_type(const struct sources *s, struct slice *slice)
 
 static int parse_bounds(const struct sources *s, struct fact fact, struct bounds *bounds)
 {
-    if (fact.value && (!bounds_parse(fact.value, bounds) || bounds->at[AXIS_CORE] > 1))
-        return error_usage(s->err, "%s is '%s', not a box such as 2,2,1", fact.source, fact.value);
+    if (fact.value && (!bounds_parse(fact.value, bounds) || bounds->at[AXIS_CORE] > 1)) {
+        error_usage(s->err, "%s is '%s', not a box such as 2,2,1", fact.source, fact.value);
+        return blame_variables(s);
+    }
     return 0;
 }
 
@@ -93,8 +100,9 @@ static int read_bounds(const struct sources *s, struct slice *slice)
         parse_bounds(s, chips, &shape->chips_per_host) < 0)
         return -1;
     if (!hosts.value && !bounds_divide(grid, shape->chips_per_host, &shape->hosts)) {
-        return error_usage(s->err, "hosts of %s chips do not tile a slice of %s",
-                           bounds_format(shape->chips_per_host).text, bounds_format(grid).text);
+        error_usage(s->err, "hosts of %s chips do not tile a slice of %s",
+                    bounds_format(shape->chips_per_host).text, bounds_format(grid).text);
+        return blame_variables(s);
     }
     slice->source.bounds = hosts.value      ? hosts.source
                            : topology.value ? topology.source
@@ -128,11 +136,13 @@ static int read_hosts(const struct sources *s, struct slice *slice)
         error_usage(s->err, "%s names %zu host%s, but this %s has %zu (from %s)", names.source,
                     slice->hosts.count, text_plural((long)slice->hosts.count),
                     shape_type(&slice->shape).text, count, slice->source.bounds);
-        return error_hint(s->err, "look for stale variables with `env | grep TPU_`");
+        return blame_variables(s);
     }
     for (size_t i = 0; i < count; i++) {
-        if (slice_check_host_name(slice->hosts.items[i], s->err) < 0)
-            return error_context(s->err, "%s", names.source);
+        if (slice_check_host_name(slice->hosts.items[i], s->err) < 0) {
+            error_context(s->err, "%s", names.source);
+            return blame_variables(s);
+        }
     }
     return 0;
 }
@@ -148,9 +158,10 @@ static int read_worker_id(const struct sources *s, struct slice *slice)
     }
     if (ask_if_unknown(s, "agent-worker-number", &id) < 0)
         return -1;
-    if (id.value && !text_to_int(id.value, 0, last, &slice->worker_id))
-        return error_usage(s->err, "%s is '%s', not a worker from 0 to %d", id.source, id.value,
-                           last);
+    if (id.value && !text_to_int(id.value, 0, last, &slice->worker_id)) {
+        error_usage(s->err, "%s is '%s', not a worker from 0 to %d", id.source, id.value, last);
+        return blame_variables(s);
+    }
     slice->source.worker_id = id.value ? id.source : NULL;
     return 0;
 }
