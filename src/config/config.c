@@ -10,8 +10,8 @@
 enum { MAX_FILE_SIZE = 256 << 10 };
 
 static const char HOW_TO_GET_ONE[] =
-    "A config holds lines like `distributed_type: XLA`, and `accelerate config` writes one. "
-    "slicerun also runs without one.";
+    "`accelerate config` writes a config, with lines like `distributed_type: XLA`; slicerun also "
+    "runs without one";
 
 struct config config_defaults(void)
 {
@@ -68,12 +68,12 @@ int config_load(struct arena *arena, const char *path, struct env env, struct co
     }
     if (file_is_folder(path)) {
         error_usage(err, "%s is a folder, not a config file", path);
-        return error_hint(err, "Name the YAML or JSON file itself with --config_file.");
+        return error_hint(err, "name the YAML or JSON file itself with --config_file");
     }
     SCOPED_BUF text = {0};
     if (file_read(path, MAX_FILE_SIZE, &text, err) < 0) {
         err->is_usage = true;
-        return error_hint(err, "Check the path of the config file. %s", HOW_TO_GET_ONE);
+        return error_hint(err, "check the config file's path; %s", HOW_TO_GET_ONE);
     }
     return config_parse(arena, path, buf_text(&text), text.size, config, err);
 }

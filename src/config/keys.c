@@ -35,7 +35,7 @@ static int read_compute_environment(const struct setting *setting, UNUSED struct
         return 0;
     setting_refuse(setting, "this config is for Amazon SageMaker, where slicerun does not launch");
     return error_hint(setting->err,
-                      "Run it with `accelerate launch`, or name another file with --config_file.");
+                      "run it with `accelerate launch`, or name another file with --config_file");
 }
 
 /* A bare `no` is a boolean in YAML 1.1, so tools that rewrite a file turn it into `false`. */
@@ -200,7 +200,7 @@ static int check_key(const struct setting *at_key, const struct node *map, const
 {
     if (key->kind != NODE_SCALAR) {
         setting_refuse(at_key, "a key must be a name");
-        return error_hint(at_key->err, "Write one `key: value` a line.");
+        return error_hint(at_key->err, "write one `key: value` a line");
     }
     struct suggestion suggestion = {.typed = key->text};
     for (size_t i = 0; i < COUNT_OF(KEYS); i++)
@@ -208,15 +208,15 @@ static int check_key(const struct setting *at_key, const struct node *map, const
     if (!suggestion.best || suggestion.distance > 0) {
         setting_refuse(at_key, "unknown key '%.80s'", key->text);
         if (suggestion.best)
-            return error_hint(at_key->err, "Did you mean %s?", suggestion.best);
-        return error_hint(at_key->err, "Accelerate has no such key. Remove it, or indent it if it "
-                                       "belongs to a section such as fsdp_config.");
+            return error_hint(at_key->err, "did you mean %s?", suggestion.best);
+        return error_hint(at_key->err, "Accelerate has no such key; remove it, or indent it if it "
+                                       "belongs to a section such as fsdp_config");
     }
     const struct node *first = find_key(map, suggestion.best);
     if (first != key) {
         setting_refuse(at_key, "%s is set twice, here and on line %d", suggestion.best,
                        first->line);
-        return error_hint(at_key->err, "Remove one of them.");
+        return error_hint(at_key->err, "remove one of them");
     }
     return 0;
 }

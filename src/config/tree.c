@@ -5,6 +5,8 @@
 #include <string.h>
 #include <yaml.h>
 
+#define NO_BREAK_SPACE "\xC2\xA0"
+
 struct anchor {
     const char *name;
     struct node node;
@@ -14,6 +16,7 @@ struct reader {
     struct arena *arena;
     const char *path;
     const char *text;
+    size_t size;
     struct error *err;
     yaml_parser_t parser;
     yaml_event_t event; /* the latest one */
@@ -41,7 +44,7 @@ static int refuse_bytes(const struct reader *reader)
         line += reader->text[i] == '\n';
     error_usage(reader->err, "%s:%d: this is binary data, or text in an unknown encoding (%s)",
                 reader->path, line, reader->parser.problem);
-    return error_hint(reader->err, "A config is YAML or JSON text. Save it as UTF-8.");
+    return error_hint(reader->err, "a config is YAML or JSON text; save it as UTF-8");
 }
 
 static int refuse_syntax(const struct reader *reader)
@@ -55,8 +58,11 @@ static int refuse_syntax(const struct reader *reader)
                                line_of(parser->context_mark));
     error_usage(reader->err, "%s:%d: not valid YAML or JSON: %s%s", reader->path, line,
                 parser->problem, context);
-    return error_hint(reader->err, "Write one `key: value` a line, indent with spaces, and close "
-                                   "every quote and bracket.");
+    /* It comes with text pasted from a web page, and looks exactly like a space. */
+    if (memmem(reader->text, reader->size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+        return error_hint(reader->err, "the file holds no-break spaces; replace them with spaces");
+    return error_hint(reader->err, "write one `key: value` a line, indent with spaces, and close "
+                                   "every quote and bracket");
 }
 
 static int advance(struct reader *reader)
@@ -78,14 +84,14 @@ static int refuse(const struct reader *reader, const char *what, const char *hin
 static int refuse_excess(const struct reader *reader, int limit, const char *unit)
 {
     return refuse(reader, arena_printf(reader->arena, "more than the limit of %d %s", limit, unit),
-                  "Check that this file is an Accelerate config.");
+                  "check that this file is an Accelerate config");
 }
 
 static int read_scalar(const struct reader *reader, struct node *node)
 {
     const char *text = (const char *)reader->event.data.scalar.value;
     if (strlen(text) != reader->event.data.scalar.length)
-        return refuse(reader, "a value holds a NUL character", "Remove it.");
+        return refuse(reader, "a value holds a NUL character", "remove it");
     bool is_null = reader->event.data.scalar.plain_implicit &&
                    strings_contain(STRINGS("", "~", "null", "Null", "NULL"), text);
     if (!is_null) {
@@ -110,7 +116,7 @@ static int read_alias(struct reader *reader, struct node *node)
     }
     return refuse(reader,
                   arena_printf(reader->arena, "the alias *%.60s refers to no earlier value", name),
-                  "Put quotes around a value that starts with `*`.");
+                  "put quotes around a value that starts with `*`");
 }
 
 static const char *copy_anchor_name(const struct reader *reader)
@@ -176,7 +182,7 @@ static int read_document(struct reader *reader, struct node *root)
         return 0;
     if (root->kind != NODE_NULL) {
         error_usage(reader->err, "%s:%d: a second YAML document starts here", reader->path, line);
-        return error_hint(reader->err, "Keep one config in each file.");
+        return error_hint(reader->err, "keep one config in each file");
     }
     *root = node;
     return 0;
@@ -186,7 +192,7 @@ int tree_parse(struct arena *arena, const char *path, const char *text, size_t s
                struct node *root, struct error *err)
 {
     SCOPED(reader_close)
-    struct reader reader = {.arena = arena, .path = path, .text = text, .err = err};
+    struct reader reader = {.arena = arena, .path = path, .text = text, .size = size, .err = err};
     if (!yaml_parser_initialize(&reader.parser))
         or_abort(NULL);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text, size);

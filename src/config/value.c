@@ -43,7 +43,7 @@ int value_to_text(const struct setting *setting, const char **text)
 {
     if (setting->value.kind != NODE_SCALAR) {
         refuse_value(setting, "one value");
-        return error_hint(setting->err, "Put it on the key's line, in quotes if it has brackets.");
+        return error_hint(setting->err, "put it on the key's line, in quotes if it has brackets");
     }
     *text = trimmed_text(setting);
     return 0;
@@ -58,8 +58,8 @@ int value_to_bool(const struct setting *setting, bool *flag)
     suggestion_offer(&suggestion, "true");
     suggestion_offer(&suggestion, "false");
     if (suggestion.best)
-        return error_hint(setting->err, "Did you mean %s?", suggestion.best);
-    return error_hint(setting->err, "Write `%s: true` or `%s: false`.", setting->key, setting->key);
+        return error_hint(setting->err, "did you mean %s?", suggestion.best);
+    return error_hint(setting->err, "write `%s: true` or `%s: false`", setting->key, setting->key);
 }
 
 int value_to_int(const struct setting *setting, int min, int max, int *number)
@@ -71,7 +71,7 @@ int value_to_int(const struct setting *setting, int min, int max, int *number)
     if (text_to_int(text, min, max, number))
         return 0;
     refuse_value(setting, arena_printf(setting->arena, "a whole number from %d to %d", min, max));
-    return error_hint(setting->err, "Write it in digits, or remove the line to get the default.");
+    return error_hint(setting->err, "write it in digits, or remove the line to get the default");
 }
 
 int value_to_choice(const struct setting *setting, struct strings choices, const char **choice)
@@ -86,9 +86,9 @@ int value_to_choice(const struct setting *setting, struct strings choices, const
     refuse_value(setting, "a known value");
     const char *all = strings_join(setting->arena, choices, ", ");
     if (suggestion.best)
-        return error_hint(setting->err, "Did you mean %s? The values are %s.", suggestion.best,
+        return error_hint(setting->err, "did you mean %s? (the values are %s)", suggestion.best,
                           all);
-    return error_hint(setting->err, "The values are %s.", all);
+    return error_hint(setting->err, "the values are %s", all);
 }
 
 static int push_item(const struct setting *setting, const struct node *item, struct strings *list)
@@ -103,8 +103,8 @@ static int push_item(const struct setting *setting, const struct node *item, str
     at_item.value = *item;
     at_item.key = arena_printf(setting->arena, "an item of %s", setting->key);
     refuse_value(&at_item, "text");
-    return error_hint(setting->err, "Start each item with `- `, and put quotes around one that "
-                                    "holds `: ` or brackets.");
+    return error_hint(setting->err, "start each item with `- `, and put quotes around one that "
+                                    "holds `: ` or brackets");
 }
 
 int value_to_list(const struct setting *setting, struct strings *list)
@@ -130,7 +130,7 @@ int value_to_assignments(const struct setting *setting, struct strings *list)
         if (name_size == 0 || item[name_size] != '=') {
             setting_refuse(setting, "'%.80s' in %s is not of the form NAME=value", item,
                            setting->key);
-            return error_hint(setting->err, "Write items like `- XLA_USE_BF16=1`.");
+            return error_hint(setting->err, "write items like `- XLA_USE_BF16=1`");
         }
     }
     return 0;
