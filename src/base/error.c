@@ -10,7 +10,7 @@ static void set_message(struct error *err, const char *cause, const char *format
 {
     char text[sizeof err->message];
     vsnprintf(text, sizeof text, format, args);
-    if (cause) {
+    if (*cause) {
         size_t used = strlen(text);
         snprintf(text + used, sizeof text - used, ": %.*s", (int)(sizeof text - used), cause);
     }
@@ -30,7 +30,7 @@ int error_set(struct error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    reset(err, false, NULL, format, args);
+    reset(err, false, "", format, args);
     va_end(args);
     return -1;
 }
@@ -39,7 +39,7 @@ int error_usage(struct error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    reset(err, true, NULL, format, args);
+    reset(err, true, "", format, args);
     va_end(args);
     return -1;
 }
