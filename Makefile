@@ -16,6 +16,7 @@ TOOLS := $(BUILD)/tools
 PJRT_HEADER := $(BUILD)/upstream/pjrt_c_api.h
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
+LINTERS := lint-format lint-layers lint-ruff lint-mypy lint-shell lint-tidy
 C_FILES = $(shell find src tests $(wildcard examples include) -name '*.[ch]')
 SHELL_FILES = .ci/run $(filter-out %.py %__pycache__,$(wildcard scripts/*))
 
@@ -25,7 +26,7 @@ installed = $(1:%=.venv/.installed-%)
 MAKEFLAGS += --no-print-directory
 # apt takes one caller at a time, and the tests measure time. Compiling is still parallel.
 .NOTPARALLEL:
-.PHONY: all build-packages configure-checked checked env demo format lint lint-c lint-python \
+.PHONY: all build-packages configure-checked checked env demo format lint $(LINTERS) \
         test test-quick test-abi test-frameworks test-system clean
 
 all: build-packages
@@ -74,18 +75,27 @@ format: $(call installed,lint)
 	@$(BIN)/clang-format -i $(C_FILES)
 	$(BIN)/ruff format
 
-lint: lint-python lint-c
+# One target a linter, so that `make --keep-going lint` shows the findings of all.
+lint: $(LINTERS)
+
+lint-format: $(call installed,lint)
+	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/ruff format --check
+
+lint-layers: $(call installed,lint)
+	$(BIN)/python scripts/check_layers.py
+
+lint-ruff: $(call installed,lint)
+	$(BIN)/ruff check
+
+lint-mypy: $(call installed,lint)
+	$(BIN)/mypy
+
+lint-shell:
 	@scripts/install-packages shellcheck:shellcheck
 	shellcheck $(SHELL_FILES)
 
-lint-python: $(call installed,lint)
-	$(BIN)/ruff format --check
-	$(BIN)/ruff check
-	$(BIN)/mypy
-
-lint-c: $(call installed,lint) configure-checked
-	$(BIN)/python scripts/check_layers.py
-	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(C_FILES)
+lint-tidy: $(call installed,lint) configure-checked
 	@echo clang-tidy; echo $(filter %.c,$(C_FILES)) | \
 	    xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p $(CHECKED)
 
