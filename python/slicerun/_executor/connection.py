@@ -6,6 +6,7 @@ One thread reads its requests and never waits for a result; another writes the a
 from __future__ import annotations
 
 import contextlib
+import io
 import queue
 import socket
 import threading
@@ -54,7 +55,7 @@ class Connection:
     def __init__(self, fd: int, cores: Sequence[Core], programs: Programs, gate: Gate) -> None:
         self._socket = socket.socket(fileno=fd)
         self._socket.setblocking(True)
-        self._stream = self._socket.makefile("rb", _READ_BUFFER)
+        self._stream = io.BufferedReader(io.FileIO(fd, closefd=False), _READ_BUFFER)
         self._cores = {core.rank: core for core in cores}
         self._programs = programs
         self._gate = gate
@@ -187,14 +188,15 @@ class Connection:
                 arrays[index] = core.put(np.array(arrays[index]))
             executable = program.on(core)
             core.call_host = lambda call, operands: self._call_host(request, core, call, operands)
-            with self._gate.admit(core.rank, program.collectives_on(core)):
-                results = executable.execute_sharded(arrays, with_tokens=True)
-                results.consume_token().block_until_ready()
+            results = executable.execute_sharded(arrays, with_tokens=True)
+            results.consume_token().block_until_ready()
             for output, shards in zip(
                 outputs, results.disassemble_into_single_device_arrays(), strict=True
             ):
                 output.array = shards[0]
 
+        if program.has_collectives:
+            launch = self._gate.halting_on_failure(core.rank)(launch)
         core.queue.submit(self._settle, request, ready, launch)
 
     def _on_free(self, fields: Fields) -> None:
@@ -226,4 +228,8 @@ class Connection:
 def _when_ready(buffer: Buffer, action: Callable[[object], None]) -> None:
     """A future keeps its callbacks for ever, and they would keep the arrays that they name."""
     pending = [action]
-    buffer.ready.add_done_callback(lambda future: pending.pop()(future))
+
+    def run_once(future: object) -> None:
+        pending.pop()(future)
+
+    buffer.ready.add_done_callback(run_once)

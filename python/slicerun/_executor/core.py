@@ -55,7 +55,7 @@ class Core:
 
 
 def cpu_device_ids(ranks: NDArray[Any]) -> NDArray[Any]:
-    return ranks * _IDS_PER_CLIENT
+    return np.asarray(ranks * _IDS_PER_CLIENT)
 
 
 def aligned_bytes(size: int) -> NDArray[np.uint8]:
@@ -65,7 +65,8 @@ def aligned_bytes(size: int) -> NDArray[np.uint8]:
 
 
 class Cores:
-    """All cores of the slice, joined by Gloo over loopback."""
+    """All cores of the slice. jaxlib compiles for several clients only if Gloo joins them, but
+    detour.py sees to it that no data goes that way."""
 
     def __init__(self, count: int) -> None:
         with socket.socket() as probe:

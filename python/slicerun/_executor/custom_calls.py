@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -47,7 +47,7 @@ def _resize(is_bilinear: bool, is_gradient: bool) -> Substitute:
 
 
 def _lu(_result: tuple[int, ...], _config: str) -> Callable[..., Any]:
-    return _lu_python
+    return cast("Callable[..., Any]", _lu_python)
 
 
 def _pallas(_result: tuple[int, ...], _config: str) -> Callable[..., Any]:

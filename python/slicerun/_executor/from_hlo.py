@@ -68,4 +68,4 @@ def to_stablehlo(module: Proto) -> bytes:
     hlo.outputs(module)  # refuses dynamic shapes, which the conversion would pad with garbage
     module = Proto(module.without(Module.ALIASES, Module.DONORS))
     data = _split_reduce_scatters(module) if b"reduce-scatter" in module.data else module.data
-    return _jax.mlir.hlo_to_stablehlo(data)
+    return bytes(_jax.mlir.hlo_to_stablehlo(data))

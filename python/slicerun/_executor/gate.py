@@ -1,9 +1,4 @@
-"""Holds each launch until its peers have queued the same collectives.
-
-Gloo checks nothing: ranks that disagree get wrong numbers, or abort the executor. So the gate plays
-every launch's collectives through on paper first. A launch starts once its first collective has
-been matched, and any disagreement further on shows here before the last party to it starts.
-"""
+"""Where the cores meet for a collective, and where those that disagree or never come are named."""
 
 from __future__ import annotations
 
@@ -11,15 +6,34 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
+from typing import NamedTuple
 
-from .collectives import Collective
+from .collectives import Array, Collective
 from .wire import Code, DeviceError
 
 _TICK = 0.25
 _WARN_AFTER = 20.0
 _EXIT_GRACE = 0.5  # lets the rank that left be the first to fail, so that it gets the blame
 _BUSY_CPU_SHARE = 0.1
+
+
+class _Offer(NamedTuple):
+    collective: Collective
+    array: Array
+    result: Future[Array]
+
+
+def _exchange(offers: Sequence[_Offer]) -> None:
+    try:
+        results = offers[0].collective.compute([offer.array for offer in offers])
+    except Exception as error:
+        for offer in offers:
+            offer.result.set_exception(error)
+    else:
+        for offer, result in zip(offers, results, strict=True):
+            offer.result.set_result(result)
 
 
 class Gate:
@@ -34,43 +48,39 @@ class Gate:
         self._timeout = timeout
         self._on_note = on_note
         self._on_halt = on_halt
-        self._changed = threading.Condition()
-        self._unmatched: dict[int, deque[Collective]] = {rank: deque() for rank in workers}
-        self._matched = dict.fromkeys(workers, 0)
-        self._running: set[int] = set()
+        self._lock = threading.Lock()
+        self._offers: dict[int, deque[_Offer]] = {rank: deque() for rank in workers}
         self._gone: set[int] = set()
         self._stalled_for = 0.0
         self._halt: DeviceError | None = None
 
-    @contextmanager
-    def admit(self, rank: int, collectives: Sequence[Collective]) -> Iterator[None]:
-        if not collectives:
-            yield
-            return
-        with self._changed:
-            queue = self._unmatched[rank]
-            first = self._matched[rank] + len(queue)
-            queue.extend(collectives)
-            self._stalled_for = 0.0
-            self._match(rank)
-            self._changed.wait_for(lambda: self._halt or self._matched[rank] > first)
+    def meet(self, rank: int, parts: Sequence[tuple[Collective, Array]]) -> list[Array]:
+        """Blocks until each part has its result. The last member to come does the arithmetic."""
+        offers = [_Offer(collective, array, Future()) for collective, array in parts]
+        with self._lock:
             if self._halt:
                 raise self._halt
-            self._running.add(rank)
+            self._offers[rank].extend(offers)
+            self._stalled_for = 0.0
+            complete = list(self._match(rank))
+        for meeting in complete:
+            _exchange(meeting)
+        wait([offer.result for offer in offers])
+        return [offer.result.result() for offer in offers]
+
+    @contextmanager
+    def halting_on_failure(self, rank: int) -> Iterator[None]:
+        """Peers would otherwise pair this program's collectives with those of the rank's next."""
         try:
             yield
         except Exception as error:
-            # Its peers are inside Gloo, and nothing else can release them.
-            with self._changed:
-                self._fail(Code.INTERNAL, f"A program failed on {self._name([rank])}: {error}")
+            with self._lock:
+                cause = DeviceError.of(error)
+                self._fail(cause.code, f"A program failed on {self._name([rank])}: {cause}")
             raise
-        finally:
-            with self._changed:
-                self._running.discard(rank)
-                self._stalled_for = 0.0
 
     def leave(self, rank: int) -> None:
-        with self._changed:
+        with self._lock:
             self._gone.add(rank)
             self._stalled_for = 0.0
 
@@ -80,42 +90,38 @@ class Gate:
         while True:
             time.sleep(_TICK)
             previous, cpu_time = cpu_time, time.process_time()
-            with self._changed:
-                if cpu_time - previous > _TICK * _BUSY_CPU_SHARE:
-                    continue
-                self._stalled_for += _TICK
-                self._check_stall()
+            with self._lock:
+                if deadlocked := self._deadlocked():
+                    self._fail(Code.FAILED_PRECONDITION, self._disagreement(deadlocked))
+                if cpu_time - previous < _TICK * _BUSY_CPU_SHARE:
+                    self._stalled_for += _TICK
+                    self._check_stall()
 
     def _head(self, rank: int) -> Collective | None:
-        queue = self._unmatched[rank]
-        return queue[0] if queue else None
+        offers = self._offers[rank]
+        return offers[0].collective if offers else None
 
-    def _absent(self, collective: Collective) -> list[int]:
+    def _absent(self, collective: Collective) -> Iterator[int]:
         """The members whose next collective is not over the same group."""
         heads = ((rank, self._head(rank)) for rank in collective.group)
-        return [rank for rank, head in heads if not head or head.group != collective.group]
+        return (rank for rank, head in heads if not head or head.group != collective.group)
 
-    def _match(self, rank: int) -> None:
+    def _match(self, rank: int) -> Iterator[list[_Offer]]:
         to_visit = {rank}
-        while to_visit and not self._halt:
+        while to_visit:
             head = self._head(to_visit.pop())
-            if not head or self._absent(head):
+            if not head or next(self._absent(head), None) is not None:
                 continue
             if any(self._head(member) != head for member in head.group):
                 self._fail(Code.FAILED_PRECONDITION, self._disagreement(head.group))
                 return
-            for member in head.group:
-                self._unmatched[member].popleft()
-                self._matched[member] += 1
+            yield [self._offers[member].popleft() for member in head.group]
             to_visit.update(head.group)
-            self._changed.notify_all()
-        if deadlocked := self._deadlocked():
-            self._fail(Code.FAILED_PRECONDITION, self._disagreement(deadlocked))
 
     def _deadlocked(self) -> list[int]:
         """The ranks that wait, at some remove, for each other."""
         heads = {rank: head for rank in self._workers if (head := self._head(rank))}
-        absent = {head: self._absent(head) for head in set(heads.values())}
+        absent = {head: list(self._absent(head)) for head in set(heads.values())}
         stuck = set(heads)
         while free := {rank for rank in stuck if stuck.isdisjoint(absent[heads[rank]])}:
             stuck -= free
@@ -123,14 +129,13 @@ class Gate:
 
     def _check_stall(self) -> None:
         seconds = self._stalled_for
-        heads = {head for rank in self._workers if (head := self._head(rank))}
-        for head in sorted(heads):
-            absent = self._absent(head)
+        for head in dict.fromkeys(filter(None, map(self._head, sorted(self._workers)))):
+            absent = list(self._absent(head))
             present = [rank for rank in head.group if rank not in absent]
             # A rank that is held up by another collective is reported there.
             late = [rank for rank in absent if not self._head(rank)]
             gone = [rank for rank in late if rank in self._gone]
-            waiting = f"{self._name(present)} in {head.description}"
+            waiting = f"{self._name(present)} in {head}"
             if gone and seconds >= _EXIT_GRACE:
                 message = f"Missing collective: {self._name(gone)} exited, leaving {waiting}."
                 self._fail(Code.UNAVAILABLE, message)
@@ -143,20 +148,16 @@ class Gate:
                 )
             elif late and seconds == _WARN_AFTER:
                 self._on_note(present[0], f"{self._name(late)} has not yet joined {waiting}")
-        if self._running and seconds >= self._timeout:
-            self._fail(
-                Code.DEADLINE_EXCEEDED,
-                f"A program with collectives has made no progress on {self._name(self._running)} "
-                f"for {seconds:g} s. Do all ranks take the same branches and loop equally often?",
-            )
+            if self._halt:
+                return
 
     def _disagreement(self, ranks: Iterable[int]) -> str:
         alike: dict[Collective, list[int]] = {}
         for rank in ranks:
-            alike.setdefault(self._unmatched[rank][0], []).append(rank)
+            alike.setdefault(self._offers[rank][0].collective, []).append(rank)
         same_group = len({head.group for head in alike}) == 1
         lines = [
-            f"{self._name(members)}: {head.description}"
+            f"{self._name(members)}: {head}"
             + ("" if same_group else f" among ranks {', '.join(map(str, head.group))}")
             for head, members in sorted(alike.items(), key=lambda item: len(item[1]))
         ]
@@ -169,7 +170,10 @@ class Gate:
         return f"ranks {', '.join(map(str, ordered))}"
 
     def _fail(self, code: Code, message: str) -> None:
-        if not self._halt:
-            self._halt = DeviceError(code, message)
-            self._on_halt(self._halt)
-            self._changed.notify_all()
+        if self._halt:
+            return
+        self._halt = DeviceError(code, message)
+        self._on_halt(self._halt)
+        for offers in self._offers.values():
+            while offers:
+                offers.pop().result.set_exception(self._halt)

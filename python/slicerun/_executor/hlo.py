@@ -25,23 +25,31 @@ class Module:
 
 
 class Computation:
+    NAME = 1
     INSTRUCTIONS = 2
     ID = 5
+    ROOT = 6
 
 
 class Instruction:
     NAME = 1
     OPCODE = 2
     SHAPE = 3
+    LITERAL = 8
+    PARAMETER_NUMBER = 9
+    TUPLE_INDEX = 13
     DIMENSIONS = 14
     CHANNEL = 26
+    CALL_TARGET = 28
     ID = 35
     OPERANDS = 36
     CALLS = 38
     BACKEND_CONFIG = 43
     GROUPS = 49
     PAIRS = 52
+    HAS_SIDE_EFFECT = 65
     USES_GLOBAL_IDS = 71
+    API_VERSION = 77
     GROUP_LIST = 87
     IOTA_GROUPS = 92
     MESH_GROUPS = 93
@@ -51,6 +59,7 @@ class Shape:
     TYPE = 2
     SIZES = 3
     ELEMENTS = 4
+    LAYOUT = 5
     IS_DYNAMIC = 6
 
 
@@ -66,7 +75,7 @@ class ElementType(NamedTuple):
     dtype: Any
 
 
-_TUPLE = 13
+TUPLE = 13
 TOKEN = ElementType("token", 17, 23, np.bool_)
 _ELEMENT_TYPES = (
     TOKEN,
@@ -106,6 +115,7 @@ _BY_XLA_TYPE = {element.in_xla: element for element in _ELEMENT_TYPES}
 class ArrayShape(NamedTuple):
     element: ElementType
     sizes: tuple[int, ...]
+    major_to_minor: tuple[int, ...]
 
     def __str__(self) -> str:
         return f"{self.element.name}[{','.join(map(str, self.sizes))}]"
@@ -114,7 +124,7 @@ class ArrayShape(NamedTuple):
 def leaves(shape: Proto) -> Iterator[ArrayShape]:
     """The arrays of a shape, with tuples flattened."""
     kind = shape.integer(Shape.TYPE)
-    if kind == _TUPLE:
+    if kind == TUPLE:
         for element in shape.children(Shape.ELEMENTS):
             yield from leaves(element)
     elif any(shape.integers(Shape.IS_DYNAMIC)):
@@ -122,7 +132,8 @@ def leaves(shape: Proto) -> Iterator[ArrayShape]:
     elif kind not in _BY_XLA_TYPE:
         raise DeviceError(Code.UNIMPLEMENTED, f"The virtual TPU lacks XLA element type {kind}.")
     else:
-        yield ArrayShape(_BY_XLA_TYPE[kind], tuple(shape.integers(Shape.SIZES)))
+        order = reversed(shape.child(Shape.LAYOUT).integers(1))
+        yield ArrayShape(_BY_XLA_TYPE[kind], tuple(shape.integers(Shape.SIZES)), tuple(order))
 
 
 def outputs(module: Proto) -> list[ArrayShape]:

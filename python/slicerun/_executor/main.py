@@ -5,13 +5,13 @@ from __future__ import annotations
 import sys
 from importlib import metadata
 
-# The executor uses private parts of both, which change from one series to the next.
-_SERIES = "0.10."
+# The executor uses private parts of both, which change from one release to the next.
+_VERSION = "0.10.2"
 
 
 def _has_supported_jax() -> bool:
     try:
-        return all(metadata.version(name).startswith(_SERIES) for name in ("jax", "jaxlib"))
+        return all(metadata.version(name) == _VERSION for name in ("jax", "jaxlib"))
     except metadata.PackageNotFoundError:
         return False
 

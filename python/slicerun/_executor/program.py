@@ -13,9 +13,11 @@ from typing import Any
 import numpy as np
 from jaxlib import _jax
 
-from . import collectives, from_hlo, hlo, rewrite, wire
-from .collectives import Assignment, Collective
+from . import detour, from_hlo, hlo, rewrite, wire
+from .collectives import Site
 from .core import Core, cpu_device_ids
+from .gate import Gate
+from .groups import Assignment
 from .hlo import Module, ProgramShape
 from .proto import Proto, field, fields
 from .wire import Code, DeviceError
@@ -71,14 +73,15 @@ def _encode_output(shape: hlo.ArrayShape, memory: int) -> bytes:
 
 
 class Program:
-    def __init__(self, fingerprint: str, options: bytes, placement: Placement) -> None:
+    def __init__(self, fingerprint: str, options: bytes, placement: Placement, gate: Gate) -> None:
+        self._gate = gate
         self._fingerprint = fingerprint
         self._options = options
         self._placement = placement
         self._lock = threading.Lock()
         self._loaded: dict[int, Any] = {}
         self._host_calls: list[rewrite.HostCall] = []
-        self._collectives: dict[int, list[Collective]] = {}
+        self._sites: list[Site] = []
         self._machine_code = b""
         self.output_count = 0
         self.donated: set[int] = set()
@@ -96,9 +99,13 @@ class Program:
             else:
                 rewritten = rewrite.for_cpu(code, set())
             self._host_calls = rewritten.host_calls
-            executable = core.client.compile_and_load(rewritten.module, *self._load_arguments(core))
-            module = Proto(executable.hlo_modules()[0].as_serialized_hlo_module_proto())
-            self._collectives = collectives.list_by_device(module, self._ranks(core))
+            with detour.around_collectives(
+                rewritten.module, self._ranks(core), self._sites
+            ) as compilation:
+                executable = core.client.compile_and_load(
+                    rewritten.module, *self._load_arguments(core)
+                )
+            module = compilation.module
             self._loaded[core.rank] = executable
             self.donated = hlo.aliased_arguments(module)
             self.output_count = len(hlo.outputs(module))
@@ -114,8 +121,9 @@ class Program:
             )
         return self._loaded[core.rank]
 
-    def collectives_on(self, core: Core) -> list[Collective]:
-        return self._collectives.get(core.rank, [])
+    @property
+    def has_collectives(self) -> bool:
+        return bool(self._sites)
 
     def _ranks(self, core: Core) -> Assignment:
         ranks = self._placement.ranks
@@ -129,7 +137,9 @@ class Program:
 
     def _load_arguments(self, core: Core) -> tuple[Any, Any, list[Any]]:
         ranks = self._ranks(core)
-        callbacks = [functools.partial(_call_host, core, call) for call in self._host_calls]
+        # Not methods: an executable that held its program would never be freed.
+        callbacks = [functools.partial(_meet, self._gate, self._sites, core.rank)]
+        callbacks += [functools.partial(_call_host, core, call) for call in self._host_calls]
         return core.device_list(ranks), _cpu_options(self._options, ranks), callbacks
 
     def _optimized(self, module: Proto, source: Proto | None) -> bytes:
@@ -168,6 +178,11 @@ class Program:
         )
 
 
+def _meet(gate: Gate, sites: list[Site], rank: int, number: Any, *operands: Any) -> tuple[Any, ...]:
+    site = sites[int(number)]
+    return *site.run(rank, operands, gate.meet), np.array(number)
+
+
 def _call_host(core: Core, call: rewrite.HostCall, *operands: Any) -> tuple[Any, ...]:
     return core.call_host(call, operands)
 
@@ -175,7 +190,8 @@ def _call_host(core: Core, call: rewrite.HostCall, *operands: Any) -> tuple[Any,
 class Programs:
     """Every program that some process still holds, by content."""
 
-    def __init__(self) -> None:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
         self._lock = threading.Lock()
         self._known: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
 
@@ -191,6 +207,8 @@ class Programs:
         content = code + _cpu_options(options, ranks).SerializeAsString()
         fingerprint = hashlib.sha256(content).hexdigest()
         with self._lock:
-            program = self._known.setdefault(fingerprint, Program(fingerprint, options, placement))
+            program = self._known.setdefault(
+                fingerprint, Program(fingerprint, options, placement, self._gate)
+            )
         program.compile(next((c for c in cores if c.rank in placement.ranks), cores[0]), kind, code)
         return program, program.description + placement.encode()

@@ -11,6 +11,7 @@ from jaxlib import _jax
 from jaxlib.mlir import ir
 
 from .custom_calls import SUBSTITUTES
+from .detour import CALLBACK_TARGET, FIRST_HOST_CALLBACK
 from .hlo import BY_PJRT_TYPE
 from .wire import Code, DeviceError
 
@@ -38,6 +39,11 @@ def _array_type(value: Any) -> jax.ShapeDtypeStruct:
     raise DeviceError(Code.UNIMPLEMENTED, f"The virtual TPU has no arrays of type {tensor}.")
 
 
+def _named(attributes: Any) -> dict[str, Any]:
+    items = (attributes[index] for index in range(len(attributes)))
+    return {item.name: item.attr for item in items}
+
+
 def _replace(operation: Any, values: Any) -> None:
     for old, new in zip(operation.results, values, strict=True):
         old.replace_all_uses_with(new)
@@ -49,7 +55,7 @@ def _replace_custom_call(module: ir.Module, call: Any) -> None:
     if target == "annotate_device_placement":
         _replace(call, call.operands)
     elif target in SUBSTITUTES:
-        config = call.attributes["backend_config"] if "backend_config" in call.attributes else None
+        config = _named(call.attributes).get("backend_config")
         is_array = len(call.results) > 0 and isinstance(call.results[0].type, ir.RankedTensorType)
         shape = tuple(call.results[0].type.shape) if is_array else ()
         function = SUBSTITUTES[target](shape, getattr(config, "value", ""))
@@ -76,7 +82,9 @@ def _replace_host_transfer(transfer: Any, host_calls: list[HostCall]) -> None:
         )
     channel = mlir.hlo.ChannelHandle(attributes["channel_handle"]).handle
     result = _array_type(transfer.results[0]) if transfer.name == "stablehlo.recv" else None
-    index = ir.IntegerAttr.get(ir.IntegerType.get_unsigned(64), len(host_calls))
+    index = ir.IntegerAttr.get(
+        ir.IntegerType.get_unsigned(64), FIRST_HOST_CALLBACK + len(host_calls)
+    )
     host_calls.append(HostCall(channel, result))
     with ir.InsertionPoint(transfer):
         callback = ir.Operation.create(
@@ -84,7 +92,7 @@ def _replace_host_transfer(transfer: Any, host_calls: list[HostCall]) -> None:
             [value.type for value in transfer.results],
             list(transfer.operands),
             {
-                "call_target_name": ir.StringAttr.get("xla_ffi_python_cpu_callback"),
+                "call_target_name": ir.StringAttr.get(CALLBACK_TARGET),
                 "has_side_effect": ir.BoolAttr.get(True),
                 "api_version": mlir.i32_attr(1),
                 "mhlo.backend_config": ir.DictAttr.get({"index": index}),
@@ -97,7 +105,7 @@ def _replace_host_transfer(transfer: Any, host_calls: list[HostCall]) -> None:
 def _attribute_lists(function: Any, name: str, count: int) -> list[dict[str, Any]]:
     if name not in function.attributes:
         return [{} for _ in range(count)]
-    return [{a.name: a.attr for a in ir.DictAttr(item)} for item in function.attributes[name]]
+    return [_named(ir.DictAttr(item)) for item in function.attributes[name]]
 
 
 def _rewrite_signature(main: Any, donors: set[int]) -> dict[int, int]:

@@ -1,0 +1,217 @@
+"""A last compiler pass, which turns every collective into a call to Python.
+
+XLA's CPU collectives check nothing, so ranks that disagree would get wrong numbers. They also take
+a trip through TCP for each step of a ring, although all cores share this process.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from jax._src.lib import _xla
+from jaxlib.mlir import ir
+
+from . import collectives, hlo
+from .collectives import Site
+from .groups import Assignment
+from .hlo import Computation, Instruction, Module, Shape
+from .proto import Proto, field, fields
+
+CALLBACK_TARGET = "xla_ffi_python_cpu_callback"
+FIRST_HOST_CALLBACK = 1  # collectives go to the one before it
+
+_AFTER_SCHEDULING = 1
+_TYPED_FFI = 4
+_LOCAL_ID = 0xFFFFFFFF  # an id's upper half may name the computation
+_S32 = field(Shape.TYPE, 4) + field(Shape.LAYOUT, b"")
+
+
+class _Splice:
+    """The instructions that replace one collective, in the order that they run."""
+
+    def __init__(self, original: Proto, local_ids: Iterator[int]) -> None:
+        self._original = original
+        self._local_ids = local_ids
+        self.instructions: dict[int, bytes] = {}
+
+    def add(
+        self, opcode: str, shape: bytes, operands: list[int], *rest: bytes, is_last: bool = False
+    ) -> int:
+        identity = self._original.integer(Instruction.ID)
+        name = self._original.blob(Instruction.NAME)
+        if not is_last:
+            identity = identity & ~_LOCAL_ID | next(self._local_ids)
+            name += b".detour%d" % len(self.instructions)
+        self.instructions[identity] = b"".join(
+            [
+                field(Instruction.NAME, name),
+                field(Instruction.OPCODE, opcode.encode()),
+                field(Instruction.SHAPE, shape),
+                field(Instruction.ID, identity),
+                fields(Instruction.OPERANDS, operands),
+                *rest,
+            ]
+        )
+        return identity
+
+    def element(self, source: int, index: int, shape: bytes, is_last: bool = False) -> int:
+        position = field(Instruction.TUPLE_INDEX, index)
+        return self.add("get-tuple-element", shape, [source], position, is_last=is_last)
+
+    def fence(self, operand: int, replicas: int, reducer: int) -> int:
+        """XLA's runtime keeps the order of collectives, and not that of callbacks. So a callback
+        sits between two real all-reduces, in which each device is alone."""
+        alone = fields(Instruction.GROUPS, (field(1, replica) for replica in range(replicas)))
+        return self.add("all-reduce", _S32, [operand], alone, field(Instruction.CALLS, reducer))
+
+    def build(self, number: int, replicas: int, reducer: int) -> None:
+        shape = self._original.child(Instruction.SHAPE)
+        results = shape.blobs(Shape.ELEMENTS) or [shape.data]
+        literal = field(Instruction.LITERAL, field(1, _S32) + field(4, number))
+        before = self.fence(self.add("constant", _S32, [], literal), replicas, reducer)
+        call = self.add(
+            "custom-call",
+            field(Shape.TYPE, hlo.TUPLE) + fields(Shape.ELEMENTS, [*results, _S32]),
+            [before, *self._original.integers(Instruction.OPERANDS)],
+            field(Instruction.CALL_TARGET, CALLBACK_TARGET.encode()),
+            field(Instruction.BACKEND_CONFIG, b"{index = 0 : ui64}"),
+            field(Instruction.HAS_SIDE_EFFECT, True),
+            field(Instruction.API_VERSION, _TYPED_FFI),
+        )
+        self.fence(self.element(call, len(results), _S32), replicas, reducer)
+        if Shape.ELEMENTS in shape:
+            elements = [self.element(call, index, result) for index, result in enumerate(results)]
+            self.add("tuple", shape.data, elements, is_last=True)
+        else:
+            self.element(call, 0, shape.data, is_last=True)
+
+
+def _adder(identity: int) -> bytes:
+    """The computation with which a fence would reduce."""
+    first, second, total = (identity << 32 | local for local in range(3))
+
+    def instruction(opcode: bytes, own_id: int, rest: bytes) -> bytes:
+        name = field(Instruction.NAME, b"fence.%d" % (own_id & _LOCAL_ID))
+        common = field(Instruction.SHAPE, _S32) + field(Instruction.ID, own_id)
+        return name + field(Instruction.OPCODE, opcode) + common + rest
+
+    instructions = [
+        instruction(b"parameter", first, field(Instruction.PARAMETER_NUMBER, 0)),
+        instruction(b"parameter", second, field(Instruction.PARAMETER_NUMBER, 1)),
+        instruction(b"add", total, fields(Instruction.OPERANDS, [first, second])),
+    ]
+    return (
+        field(Computation.NAME, b"fence")
+        + fields(Computation.INSTRUCTIONS, instructions)
+        + field(Computation.ID, identity)
+        + field(Computation.ROOT, total)
+    )
+
+
+def _sequence(computation: int, ids: list[int]) -> bytes:
+    """An entry of a module's schedule."""
+    return field(1, computation) + field(2, fields(1, ids))
+
+
+class Compilation:
+    def __init__(self, name: str, assignment: Assignment, sites: list[Site]) -> None:
+        self.module = Proto()  # as the compiler left it, with its collectives
+        self._name = name
+        self._assignment = assignment
+        self._sites = sites
+        self._computations: dict[int, Proto] = {}
+        self._schedule: dict[int, list[int]] = {}
+
+    def _site(self, instruction: Proto, neighbours: dict[int, Proto]) -> Site:
+        operands = [
+            shape
+            for operand in instruction.integers(Instruction.OPERANDS)
+            for shape in hlo.leaves(neighbours[operand & _LOCAL_ID].child(Instruction.SHAPE))
+        ]
+        reduction = ""
+        for callee in instruction.integers(Instruction.CALLS):
+            steps = self._computations[callee].blobs(Computation.INSTRUCTIONS)
+            reduction = collectives.name_reduction([hlo.opcode(step) for step in steps])
+        return Site(instruction, operands, reduction, self._assignment)
+
+    def _rewrite_computation(self, identity: int, reducer: int) -> bytes:
+        computation = self._computations[identity]
+        if collectives.OPCODES.isdisjoint(
+            map(hlo.opcode, computation.blobs(Computation.INSTRUCTIONS))
+        ):
+            return computation.data
+        by_id = {
+            instruction.integer(Instruction.ID) & _LOCAL_ID: instruction
+            for instruction in computation.children(Computation.INSTRUCTIONS)
+        }
+        local_ids = itertools.count(max(by_id) + 1)
+        rewritten: dict[int, bytes] = {}
+        for scheduled in self._schedule[identity]:
+            instruction = by_id[scheduled & _LOCAL_ID]
+            if instruction.text(Instruction.OPCODE) in collectives.OPCODES:
+                splice = _Splice(instruction, local_ids)
+                splice.build(len(self._sites), len(self._assignment), reducer)
+                self._sites.append(self._site(instruction, by_id))
+                rewritten.update(splice.instructions)
+            else:
+                rewritten[instruction.integer(Instruction.ID)] = instruction.data
+        self._schedule[identity] = list(rewritten)
+        others = computation.without(Computation.INSTRUCTIONS)
+        return others + fields(Computation.INSTRUCTIONS, rewritten.values())
+
+    def rewrite(self, module: Proto) -> bytes | None:
+        self.module = Proto(field(Module.NAME, self._name.encode()) + module.without(Module.NAME))
+        if self._assignment.size == 1:
+            return None
+        self._computations = {
+            computation.integer(Computation.ID): computation
+            for computation in module.children(Module.COMPUTATIONS)
+        }
+        self._schedule = {
+            entry.integer(1): entry.child(2).integers(1)
+            for entry in module.child(Module.SCHEDULE).children(1)
+        }
+        reducer = max(self._computations) + 1
+        computations = [self._rewrite_computation(c, reducer) for c in self._computations]
+        if not self._sites:
+            return None
+        self._schedule[reducer] = [reducer << 32 | local for local in range(3)]
+        sequences = itertools.starmap(_sequence, self._schedule.items())
+        return (
+            module.without(Module.COMPUTATIONS, Module.SCHEDULE)
+            + fields(Module.COMPUTATIONS, [_adder(reducer), *computations])
+            + field(Module.SCHEDULE, fields(1, sequences))
+        )
+
+
+# The pass serves the whole process from jaxlib's threads, so it tells programs apart by name.
+_in_progress: dict[str, Compilation] = {}
+
+
+def _run_pass(data: bytes) -> bytes | None:
+    module = Proto(data)
+    return _in_progress[module.text(Module.NAME)].rewrite(module)
+
+
+_xla.register_xla_transform("detour", _AFTER_SCHEDULING, _run_pass)
+
+
+@contextmanager
+def around_collectives(
+    module: ir.Module, assignment: Assignment, sites: list[Site]
+) -> Iterator[Compilation]:
+    """Fills `sites` as the module compiles. Its callback gets an index into them and then the
+    operands, and returns the results and then that index."""
+    attributes = module.operation.attributes
+    name = ir.StringAttr(attributes["sym_name"]).value if "sym_name" in attributes else "main"
+    sites.clear()
+    compilation = Compilation(name, assignment, sites)
+    key = f"program_{id(compilation)}"
+    attributes["sym_name"] = ir.StringAttr.get(key, module.context)
+    _in_progress[key] = compilation
+    try:
+        yield compilation
+    finally:
+        del _in_progress[key]
