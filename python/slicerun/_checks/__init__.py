@@ -1,0 +1,1 @@
+"""What `slicerun test` runs on each rank."""

@@ -1,0 +1,46 @@
+"""Does for one process what xmp.spawn does for each of its children."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from . import status
+
+
+def _share_master_address(is_leader: bool) -> None:
+    """Rank 0 need not be on worker 0. Where the launcher cannot say, torch_xla finds out itself."""
+    if "MASTER_ADDR" in os.environ:
+        return
+    if is_leader:
+        status.send("leader")
+    if address := status.receive():
+        os.environ["MASTER_ADDR"] = address
+
+
+class Chip:
+    """Opening it waits for every other process of the slice."""
+
+    def __init__(self) -> None:
+        import torch_xla
+        from torch_xla import runtime
+        from torch_xla._internal import pjrt
+        from torch_xla.core import xla_model
+
+        self._library: Any = torch_xla._XLAC
+        self._runtime: Any = runtime
+        pjrt.initialize_multiprocess(
+            int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
+        )
+        self.devices: list[str] = xla_model.get_xla_supported_devices()
+        self.ranks = [self.enter(device) for device in reversed(self.devices)][::-1]
+
+        os.environ["RANK"] = str(runtime.process_index())
+        status.send("ranks " + " and ".join(map(str, self.ranks)))
+        _share_master_address(runtime.process_index() == 0)
+
+    def enter(self, device: str) -> int:
+        """Makes the device this thread's own, and returns its rank."""
+        self._library._xla_set_default_device(device)
+        self._runtime._init_world_size_ordinal()
+        return int(self._runtime.global_ordinal())

@@ -1,0 +1,76 @@
+"""Has torch_xla read the facts about its host from the host's variables.
+
+Told not to ask the metadata server, torch_xla prefers a process's own variables to them. It then
+takes the task number for the worker id, and cannot parse the bounds that it wrote itself on tpu7x.
+
+This file imports nothing from the package, since the children of xmp.spawn run it by its path.
+"""
+
+from __future__ import annotations
+
+import importlib.abc
+import importlib.util
+import multiprocessing
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+_MODULE = "torch_xla._internal.tpu"
+_HOST_VARIABLES = {
+    "TPU_PROCESS_BOUNDS": "TPU_HOST_BOUNDS",
+    "TPU_CHIPS_PER_PROCESS_BOUNDS": "TPU_CHIPS_PER_HOST_BOUNDS",
+    "WORKER_ID": "TPU_WORKER_ID",
+}
+
+
+def _correct(tpu: Any) -> None:
+    original = getattr(tpu, "build_tpu_env_from_vars", None)
+    if not original:
+        return
+
+    def build_tpu_env_from_vars() -> Any:
+        facts = {key: os.environ[v] for key, v in _HOST_VARIABLES.items() if v in os.environ}
+        return {**original(), **facts}
+
+    tpu.build_tpu_env_from_vars = build_tpu_env_from_vars
+
+
+class _ImportWatcher(importlib.abc.MetaPathFinder):
+    def find_spec(
+        self, name: str, _path: Sequence[str] | None, _target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != _MODULE:
+            return None
+        sys.meta_path.remove(self)
+        spec = importlib.util.find_spec(name)
+        if spec and spec.loader:
+            execute = spec.loader.exec_module
+
+            def exec_module(module: ModuleType) -> None:
+                execute(module)
+                _correct(module)
+
+            spec.loader.exec_module = exec_module  # type: ignore[method-assign]
+        return spec
+
+
+class _Heirloom:
+    """Installs this file in whichever process unpickles it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return exec, (f"import runpy; runpy.run_path({__file__!r})['correct']()", {})
+
+
+def correct() -> None:
+    if _MODULE in sys.modules:
+        _correct(sys.modules[_MODULE])
+    else:
+        sys.meta_path.insert(0, _ImportWatcher())
+
+
+def correct_in_children() -> None:
+    """Each new multiprocessing.Process takes a copy of this dictionary with it."""
+    multiprocessing.current_process()._config["slicerun"] = _Heirloom()  # type: ignore[attr-defined]

@@ -1,0 +1,82 @@
+"""Runs a script on both devices of a v2 or v3 chip, which one process must drive together."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import types
+from collections.abc import Callable
+from typing import Any
+
+from . import failure
+from .chip import Chip
+
+_own = threading.local()
+
+
+class _MainModule(types.ModuleType):
+    """Shows each device thread its own globals, so that pickle finds that thread's classes."""
+
+    def __getattribute__(self, name: str) -> Any:
+        namespace = getattr(_own, "namespace", {})
+        return namespace[name] if name in namespace else super().__getattribute__(name)
+
+
+def own_globals(main: types.ModuleType, template: dict[str, Any]) -> dict[str, Any]:
+    """The main thread keeps the module's; any other gets a copy of `template`."""
+    if threading.current_thread() is threading.main_thread():
+        return vars(main)
+    main.__class__ = _MainModule
+    _own.namespace = namespace = dict(template)
+    return namespace
+
+
+def _share_signal_handlers() -> None:
+    """Python lets only the main thread set a handler. Its handler now calls the others' too."""
+    install = signal.signal
+    others: dict[int, dict[int, Any]] = {}
+
+    def set_handler(number: int, handler: Any) -> Any:
+        if getattr(_own, "is_device_thread", False):
+            others.setdefault(number, {})[threading.get_ident()] = handler
+            return signal.SIG_DFL
+        if not callable(handler):
+            return install(number, handler)
+
+        def call_all(*arguments: Any) -> None:
+            for other in filter(callable, list(others.get(number, {}).values())):
+                other(*arguments)
+            handler(*arguments)
+
+        return install(number, call_all)
+
+    signal.signal = set_handler  # type: ignore[assignment]
+
+
+def run_on_each(chip: Chip, work: Callable[[int], None]) -> None:
+    """`work` gets the rank. The first device has the main thread."""
+
+    def run(device: str) -> None:
+        rank = chip.enter(device)
+        try:
+            work(rank)
+        except BaseException as error:
+            # The other thread may be inside a collective, where nothing can interrupt it.
+            if code := failure.report(error, rank):
+                os._exit(code)
+
+    def run_in_thread(device: str) -> None:
+        _own.is_device_thread = True
+        run(device)
+
+    _share_signal_handlers()
+    threads = [
+        threading.Thread(target=run_in_thread, args=(device,), name=device, daemon=False)
+        for device in chip.devices[1:]
+    ]
+    for thread in threads:
+        thread.start()
+    run(chip.devices[0])
+    for thread in threads:
+        thread.join()

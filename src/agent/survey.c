@@ -1,0 +1,161 @@
+#include "agent/survey.h"
+
+#include "base/text.h"
+#include "discover/discover.h"
+#include "discover/machine.h"
+#include "io/install.h"
+#include "io/process.h"
+#include "wire/lists.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char *expand_home(struct arena *arena, const char *path)
+{
+    const char *home = getenv("HOME");
+    if (home && (text_equal(path, "~") || text_after(path, "~/")))
+        return arena_printf(arena, "%s%s", home, path + 1);
+    return path;
+}
+
+static int enter_folder(struct arena *arena, struct strings folders, struct survey *survey)
+{
+    size_t tried = 0;
+    while (tried < folders.count && chdir(expand_home(arena, folders.items[tried])) < 0)
+        tried++;
+    if (folders.count > 0 && tried == folders.count)
+        return error_usage(&survey->problem, "there is no folder %s", folders.items[0]);
+    char path[PATH_MAX];
+    survey->folder = getcwd(path, sizeof path) ? arena_strdup(arena, path) : NULL;
+    if (survey->folder && folders.count > 0)
+        setenv("PWD", path, 1);
+    return 0;
+}
+
+static int find_python(struct arena *arena, struct strings pythons, struct survey *survey)
+{
+    for (size_t i = 0; i < pythons.count && !survey->python; i++)
+        survey->python = process_find(arena, expand_home(arena, pythons.items[i]), getenv("PATH"));
+    if (!survey->python) {
+        error_usage(&survey->problem, "found no Python (tried %s)",
+                    strings_join(arena, pythons, ", "));
+        return error_hint(&survey->problem, "name one with --python");
+    }
+    struct install install;
+    if (install_find(arena, &install, &survey->problem) < 0)
+        return -1;
+    survey->boot = install.boot;
+    return install_check_file(install.boot, &survey->problem);
+}
+
+static void find_packages(struct arena *arena, struct strings packages, struct survey *survey)
+{
+    struct strings argv = {0};
+    strings_extend(arena, &argv,
+                   STRINGS(survey->python, "-c",
+                           "import importlib.util, sys; "
+                           "print(*filter(importlib.util.find_spec, sys.argv[1:]))"));
+    strings_extend(arena, &argv, packages);
+    SCOPED_BUF found = {0};
+    struct error ignored;
+    process_capture(argv, (struct env){0}, &found, NULL, &ignored);
+    survey->packages = strings_split(arena, text_last_lines(buf_text(&found), 1), ' ');
+}
+
+static int read_type(struct arena *arena, struct survey *survey)
+{
+    struct env env = env_from_strings(arena, environ);
+    struct slice slice;
+    if (discover_slice(arena, machine_root(env), env, &slice, &survey->problem) < 0)
+        return -1;
+    if (slice.shape.generation) {
+        survey->accelerator_type = arena_printf(arena, "%s-%s", slice.shape.generation->name,
+                                                shape_topology(&slice.shape).text);
+    }
+    return 0;
+}
+
+static int look(struct arena *arena, const struct survey_request *request, struct survey *survey)
+{
+    if (enter_folder(arena, request->folders, survey) < 0 ||
+        (request->wants_type && read_type(arena, survey) < 0) ||
+        (request->pythons.count > 0 && find_python(arena, request->pythons, survey) < 0))
+        return -1;
+    if (request->packages.count > 0 && survey->python)
+        find_packages(arena, request->packages, survey);
+    if (!request->program || request->kind == PROGRAM_EXECUTABLE)
+        return 0;
+    if (request->kind == PROGRAM_SCRIPT)
+        return script_read_file(arena, request->program, &survey->script, &survey->problem);
+    return script_read_module(arena, request->program, survey->python, &survey->script,
+                              &survey->problem);
+}
+
+void survey_run(struct arena *arena, const struct survey_request *request, struct survey *survey)
+{
+    *survey = (struct survey){0};
+    survey->has_failed = look(arena, request, survey) < 0;
+}
+
+void survey_put_request(struct buf *out, const struct survey_request *request)
+{
+    wire_put_strings(out, request->folders);
+    wire_put_strings(out, request->pythons);
+    wire_put_u32(out, request->kind);
+    wire_put_optional(out, request->program);
+    wire_put_strings(out, request->packages);
+    wire_put_u32(out, request->wants_type);
+}
+
+struct survey_request survey_take_request(struct arena *arena, struct frame *frame)
+{
+    struct survey_request request;
+    request.folders = frame_strings(arena, frame);
+    request.pythons = frame_strings(arena, frame);
+    request.kind = (enum program_kind)frame_u32(frame);
+    request.program = frame_optional(arena, frame);
+    request.packages = frame_strings(arena, frame);
+    request.wants_type = frame_u32(frame);
+    return request;
+}
+
+void survey_put(struct buf *out, const struct survey *survey)
+{
+    const struct traits *traits = &survey->script.traits;
+    wire_put_u32(out, survey->has_failed);
+    wire_put_string(out, survey->problem.message);
+    wire_put_string(out, survey->problem.hint);
+    wire_put_u32(out, survey->problem.is_usage);
+    wire_put_optional(out, survey->folder);
+    wire_put_optional(out, survey->python);
+    wire_put_optional(out, survey->boot);
+    wire_put_optional(out, survey->accelerator_type);
+    wire_put_strings(out, survey->packages);
+    wire_put_u64(out, survey->script.hash);
+    wire_put_u32(out, traits->imports_torch);
+    wire_put_u32(out, traits->imports_torch_xla);
+    wire_put_u32(out, traits->imports_jax);
+    wire_put_optional(out, traits->spawns);
+    wire_put_optional(out, traits->uses_spmd);
+}
+
+void survey_take(struct arena *arena, struct frame *frame, struct survey *survey)
+{
+    struct traits *traits = &survey->script.traits;
+    survey->has_failed = frame_u32(frame);
+    error_set(&survey->problem, "%s", frame_string(frame));
+    error_hint(&survey->problem, "%s", frame_string(frame));
+    survey->problem.is_usage = frame_u32(frame);
+    survey->folder = frame_optional(arena, frame);
+    survey->python = frame_optional(arena, frame);
+    survey->boot = frame_optional(arena, frame);
+    survey->accelerator_type = frame_optional(arena, frame);
+    survey->packages = frame_strings(arena, frame);
+    survey->script.hash = frame_u64(frame);
+    traits->imports_torch = frame_u32(frame);
+    traits->imports_torch_xla = frame_u32(frame);
+    traits->imports_jax = frame_u32(frame);
+    traits->spawns = frame_optional(arena, frame);
+    traits->uses_spmd = frame_optional(arena, frame);
+}

@@ -1,0 +1,232 @@
+#include "agent/workers.h"
+
+#include "agent/children.h"
+#include "agent/relay.h"
+#include "base/file.h"
+#include "io/process.h"
+#include "wire/agent_protocol.h"
+#include "wire/lists.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    STATUS_FD = 3,
+    MIN_PROCESS_SIZE = 8,
+    LINGER_MS = 50, /* lets the far end of a worker's `> >(tee log)` finish */
+};
+
+struct worker {
+    pid_t pid; /* also its process group; 0 once it has been collected */
+    struct relay relay;
+};
+
+struct workers {
+    struct arena arena;
+    struct relay_budget budget;
+    struct worker *all;
+    size_t count;
+    size_t running;
+    uint32_t grace_ms;
+
+    pid_t *warned; /* the groups and processes that have had their signal */
+    size_t warned_count;
+    bool is_stopping;
+    bool is_killing;
+    uint64_t kill_at_ms;
+
+    struct watch *child_signal;
+    struct watch *timer;
+    loop_callback *on_done;
+    void *context;
+};
+
+static void report_exit(struct workers *workers, size_t index, int wait_status, const char *problem)
+{
+    relay_drain(&workers->all[index].relay);
+    struct buf *out = &workers->budget.channel->outgoing;
+    size_t start = wire_begin(out, AGENT_EXITED);
+    wire_put_u32(out, (uint32_t)index);
+    wire_put_u32(out, (uint32_t)wait_status);
+    wire_put_string(out, problem);
+    wire_end(out, start);
+    channel_flush(workers->budget.channel);
+}
+
+static void finish(struct workers *workers)
+{
+    for (size_t i = 0; i < workers->count; i++) {
+        relay_drain(&workers->all[i].relay);
+        relay_close(&workers->all[i].relay);
+    }
+    watch_stop(&workers->child_signal);
+    watch_stop(&workers->timer);
+    struct workers ended = *workers;
+    arena_free(&workers->arena);
+    free(workers);
+    ended.on_done(ended.context);
+}
+
+/* `target` is as for kill(2). A stopped process sees no signal until it is continued. */
+static void warn(struct workers *workers, pid_t target, int signal)
+{
+    kill(target, signal);
+    kill(target, SIGCONT);
+    workers->warned =
+        arena_grow(&workers->arena, workers->warned, workers->warned_count, sizeof(pid_t));
+    workers->warned[workers->warned_count++] = target;
+}
+
+static bool warn_leftover(void *context, pid_t child)
+{
+    struct workers *workers = context;
+    pid_t group = getpgid(child);
+    for (size_t i = 0; i < workers->warned_count; i++) {
+        if (workers->warned[i] == child || workers->warned[i] == -group)
+            return false;
+    }
+    warn(workers, group == child ? -group : child, SIGTERM);
+    return true;
+}
+
+static void set_timer(struct workers *workers, uint64_t ms, loop_callback *callback)
+{
+    watch_stop(&workers->timer);
+    workers->timer = watch_timer(ms, callback, workers);
+}
+
+static void on_lingered(void *workers)
+{
+    workers_stop(workers, SIGTERM, ((struct workers *)workers)->grace_ms, UINT32_MAX);
+}
+
+static void advance(struct workers *workers)
+{
+    bool has_children = workers->is_killing ? children_kill() > 0 : children_exist();
+    if (!has_children && (workers->running == 0 || workers->is_killing))
+        finish(workers);
+    else if (workers->running == 0 && workers->is_stopping)
+        children_visit(warn_leftover, workers);
+    else if (workers->running == 0 && !workers->timer)
+        set_timer(workers, LINGER_MS, on_lingered);
+}
+
+static void on_child_signal(void *context, UNUSED int signal)
+{
+    struct workers *workers = context;
+    int wait_status;
+    for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
+        for (size_t i = 0; i < workers->count; i++) {
+            if (workers->all[i].pid == pid) {
+                workers->all[i].pid = 0;
+                workers->running--;
+                report_exit(workers, i, wait_status, "");
+            }
+        }
+    }
+    advance(workers);
+}
+
+static void on_grace_over(void *context)
+{
+    struct workers *workers = context;
+    watch_stop(&workers->timer);
+    workers->is_killing = true;
+    on_child_signal(workers, SIGCHLD);
+}
+
+void workers_stop(struct workers *workers, int signal, uint32_t grace_ms, uint32_t spared)
+{
+    uint64_t kill_at_ms = loop_now_ms() + grace_ms;
+    if (workers->is_killing || (workers->is_stopping && kill_at_ms >= workers->kill_at_ms))
+        return;
+    for (size_t i = 0; i < workers->count && !workers->is_stopping; i++) {
+        if (workers->all[i].pid && i != spared)
+            warn(workers, -workers->all[i].pid, signal);
+    }
+    workers->is_stopping = true;
+    workers->kill_at_ms = kill_at_ms;
+    set_timer(workers, grace_ms, on_grace_over);
+    advance(workers);
+}
+
+void workers_add_credit(struct workers *workers, uint32_t bytes)
+{
+    workers->budget.credit += bytes;
+    for (size_t i = 0; i < workers->count; i++)
+        relay_resume(&workers->all[i].relay);
+}
+
+void workers_abandon(struct workers *workers)
+{
+    workers_add_credit(workers, 0);
+    workers_stop(workers, SIGTERM, workers->grace_ms, UINT32_MAX);
+}
+
+void workers_tell(const struct workers *workers, const char *line)
+{
+    for (size_t i = 0; i < workers->count; i++)
+        relay_tell(&workers->all[i].relay, line);
+}
+
+static void start_worker(struct workers *workers, size_t index, struct spawn spawn, bool has_status)
+{
+    struct worker *worker = &workers->all[index];
+    int fds[1 + RELAY_STREAMS] = {-1};
+    spawn.fds = fds;
+    spawn.fd_count = has_status ? STATUS_FD + 1 : STATUS_FD;
+    spawn.in_new_session = true;
+    spawn.signal_if_orphaned = SIGKILL;
+    if (has_status)
+        env_set_int(&workers->arena, &spawn.edits, STATUS_FD_VARIABLE, STATUS_FD);
+
+    struct error err;
+    pid_t pid =
+        relay_open(&worker->relay, &workers->budget, (uint32_t)index, has_status, fds + 1) < 0
+            ? error_errno(&err, "cannot make a pipe")
+            : process_spawn(&spawn, &err);
+    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        fd_close(&fds[i]);
+    if (pid < 0) {
+        report_exit(workers, index, W_EXITCODE(status, 0), err.message);
+        return;
+    }
+    worker->pid = pid;
+    workers->running++;
+}
+
+struct workers *workers_start(struct frame *frame, struct channel *channel, loop_callback *on_done,
+                              void *context)
+{
+    SCOPED_ARENA scratch = {0};
+    uint32_t window = frame_u32(frame);
+    uint32_t grace_ms = frame_u32(frame);
+    bool has_status = frame_u32(frame);
+    size_t count = frame_count(frame, MIN_PROCESS_SIZE);
+    struct spawn *spawns = arena_array(&scratch, count, sizeof *spawns);
+    for (size_t i = 0; i < count; i++) {
+        spawns[i].argv = frame_strings(&scratch, frame);
+        spawns[i].edits = frame_env(&scratch, frame);
+        frame->malformed |= spawns[i].argv.count == 0;
+    }
+    if (frame->malformed)
+        return NULL;
+
+    struct workers *workers = or_abort(malloc(sizeof *workers));
+    *workers = (struct workers){.budget = {channel, window},
+                                .count = count,
+                                .grace_ms = grace_ms,
+                                .on_done = on_done,
+                                .context = context};
+    workers->all = arena_array(&workers->arena, count, sizeof *workers->all);
+    workers->child_signal = watch_signal(SIGCHLD, on_child_signal, workers);
+    for (size_t i = 0; i < count; i++)
+        start_worker(workers, i, spawns[i], has_status);
+    if (workers->running == 0)
+        set_timer(workers, 0, on_lingered);
+    return workers;
+}

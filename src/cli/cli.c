@@ -1,0 +1,134 @@
+#include "cli/cli.h"
+
+#include "agent/agent.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/help.h"
+#include "io/process.h"
+#include "launch/job.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+const struct command *const COMMANDS[] = {&LAUNCH_COMMAND, &TEST_COMMAND, &EXEC_COMMAND,
+                                          &TOPOLOGY_COMMAND, NULL};
+
+void say(const char *format, ...)
+{
+    SCOPED_BUF line = {0};
+    buf_puts(&line, "slicerun: ");
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(&line, format, args);
+    va_end(args);
+    buf_putc(&line, '\n');
+    fd_write_all(STDERR_FILENO, line.data, line.size);
+}
+
+int print(const struct buf *text, struct error *err)
+{
+    if (text->failed)
+        return error_set(err, "out of memory");
+    if (fd_write_all(STDOUT_FILENO, text->data, text->size) == 0)
+        return 0;
+    return errno == EPIPE ? EXIT_SIGNAL_BASE + SIGPIPE
+                          : error_errno(err, "cannot write standard output");
+}
+
+static const struct command *find_command(const char *name, struct error *err)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (const struct command *const *command = COMMANDS; *command; command++) {
+        if (text_equal(name, (*command)->name) || text_equal(name, (*command)->alias))
+            return *command;
+        suggestion_offer(&suggestion, (*command)->name);
+    }
+    error_usage(err, "unknown command '%s'", name);
+    if (text_ends_with(name, ".py") || *name == '-')
+        error_hint(err, "to run a script: slicerun launch [FLAGS] SCRIPT");
+    else if (suggestion.best)
+        error_hint(err, "did you mean '%s'?", suggestion.best);
+    else
+        error_hint(err, "`slicerun --help` lists the commands");
+    return NULL;
+}
+
+/* With no name, lists the commands. "--markdown" makes docs/reference.md. */
+static int show_help(const char *name, struct error *err)
+{
+    SCOPED_BUF text = {0};
+    if (!name) {
+        help_append_overview(&text);
+    } else if (text_equal(name, "--markdown")) {
+        help_append_reference(&text);
+    } else {
+        const struct command *command = find_command(name, err);
+        if (!command)
+            return -1;
+        help_append_command(&text, command);
+    }
+    return print(&text, err);
+}
+
+static int dispatch(struct arena *arena, struct strings words, struct error *err)
+{
+    if (words.count == 0) {
+        error_usage(err, "no command was given");
+        return error_hint(err, "try `slicerun launch SCRIPT`, or `slicerun --help`");
+    }
+    const char *name = words.items[0];
+    if (strings_contain(STRINGS("help", "--help", "-h"), name))
+        return show_help(words.items[1], err);
+    if (text_equal(name, "--version")) {
+        SCOPED_BUF text = {0};
+        buf_puts(&text, "slicerun " SLICERUN_VERSION "\n");
+        return print(&text, err);
+    }
+
+    const struct command *command = find_command(name, err);
+    struct invocation call = {.arena = arena, .env = env_from_strings(arena, environ)};
+    struct strings arguments = {words.items + 1, words.count - 1};
+    if (!command || options_parse(arena, command->bit, command->stops_at_operand, arguments,
+                                  &call.options, err) < 0)
+        return -1;
+    if (call.options.help)
+        return show_help(name, err);
+    return install_find(arena, &call.install, err) < 0 ? -1 : command->run(&call, err);
+}
+
+/* Whoever started us may have closed a standard descriptor, or ignored or blocked a signal. */
+static void normalize_process(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            process_silence(fd);
+    }
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    process_allow_many_files();
+}
+
+int cli_main(int argc, char **argv)
+{
+    normalize_process();
+    if (argc == 2 && text_equal(argv[1], "agent"))
+        return agent_main();
+
+    SCOPED_ARENA arena = {0};
+    struct error err;
+    struct strings words = {(const char **)argv + 1, argc > 0 ? (size_t)argc - 1 : 0};
+    int status = dispatch(&arena, words, &err);
+    if (status >= 0)
+        return status;
+    say("error: %s", err.message);
+    if (*err.hint)
+        say("hint: %s", err.hint);
+    return err.is_usage ? EXIT_USAGE : EXIT_FAILURE;
+}

@@ -1,0 +1,100 @@
+#include "cli/help.h"
+
+#include <string.h>
+
+enum { HELP_COLUMN = 30, WIDTH = 100 };
+
+void help_append_overview(struct buf *out)
+{
+    buf_puts(out, "Runs a PyTorch or JAX training script, unchanged, on any TPU slice.\n\n"
+                  "Usage: slicerun COMMAND [FLAGS]\n\n");
+    for (const struct command *const *command = COMMANDS; *command; command++)
+        buf_printf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
+    buf_puts(out, "\n`slicerun COMMAND --help` lists a command's flags. With no TPU at hand, try\n"
+                  "`slicerun test --virtual v4-8`.\n");
+}
+
+static const char *spelling(struct arena *arena, const struct option *option)
+{
+    return arena_printf(
+        arena, "%s--%s%s%s", option->letter ? arena_printf(arena, "-%c, ", option->letter) : "",
+        option->name, option->value_name ? " " : "", option->value_name ? option->value_name : "");
+}
+
+static const char *description(struct arena *arena, const struct option *option)
+{
+    return option->fallback ? arena_printf(arena, "%s Default: %s.", option->help, option->fallback)
+                            : option->help;
+}
+
+static void append_option(struct buf *out, const struct option *option)
+{
+    SCOPED_ARENA arena = {0};
+    const char *flag = spelling(&arena, option);
+    buf_printf(out, "  %s", flag);
+    size_t column = 2 + strlen(flag);
+    struct strings words = strings_split(&arena, description(&arena, option), ' ');
+    for (size_t i = 0; i < words.count; i++) {
+        size_t size = 1 + strlen(words.items[i]);
+        if (i == 0 ? column >= HELP_COLUMN : column + size > WIDTH) {
+            buf_putc(out, '\n');
+            column = 0;
+        }
+        for (; column < HELP_COLUMN; column++)
+            buf_putc(out, ' ');
+        buf_printf(out, " %s", words.items[i]);
+        column += size;
+    }
+    buf_putc(out, '\n');
+}
+
+static void append_usage(struct buf *out, const struct command *command)
+{
+    buf_printf(out, "slicerun %s [FLAGS]%s%s", command->name, *command->operands ? " " : "",
+               command->operands);
+}
+
+void help_append_command(struct buf *out, const struct command *command)
+{
+    buf_printf(out, "%s\n\nUsage: ", command->summary);
+    append_usage(out, command);
+    buf_puts(out, "\n\n");
+    for (size_t i = 0; i < OPTION_COUNT; i++) {
+        if (OPTIONS[i].commands & command->bit)
+            append_option(out, &OPTIONS[i]);
+    }
+    buf_puts(out, "\nIn a flag's name, - and _ are the same.\n");
+}
+
+static void append_table_row(struct buf *out, const struct option *option)
+{
+    SCOPED_ARENA arena = {0};
+    struct strings commands = {0};
+    for (const struct command *const *command = COMMANDS; *command; command++) {
+        if (option->commands & (*command)->bit)
+            strings_push(&arena, &commands, (*command)->name);
+    }
+    buf_printf(out, "| `%s` | %s | %s |\n",
+               strings_join(&arena, strings_split(&arena, spelling(&arena, option), '|'), "\\|"),
+               option->commands == ~0U ? "all" : strings_join(&arena, commands, ", "),
+               description(&arena, option));
+}
+
+void help_append_reference(struct buf *out)
+{
+    buf_puts(out, "# Commands and flags\n\n"
+                  "This page is the output of `slicerun help --markdown`.\n\n"
+                  "| Command | Purpose |\n|---|---|\n");
+    for (const struct command *const *command = COMMANDS; *command; command++) {
+        buf_puts(out, "| `");
+        append_usage(out, *command);
+        buf_printf(out, "` | %s", (*command)->summary);
+        if ((*command)->alias)
+            buf_printf(out, " Also spelled `%s`.", (*command)->alias);
+        buf_puts(out, " |\n");
+    }
+    buf_puts(out, "\nIn a flag's name, `-` and `_` are the same. All that follows the script or "
+                  "command is its own.\n\n| Flag | Commands | Meaning |\n|---|---|---|\n");
+    for (size_t i = 0; i < OPTION_COUNT; i++)
+        append_table_row(out, &OPTIONS[i]);
+}

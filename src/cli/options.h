@@ -1,0 +1,87 @@
+/* Every flag of every command. One table feeds the parser, the help and docs/reference.md. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#include <stdint.h>
+
+enum command_bit {
+    FOR_LAUNCH = 1 << 0,
+    FOR_TEST = 1 << 1,
+    FOR_EXEC = 1 << 2,
+    FOR_TOPOLOGY = 1 << 3,
+};
+
+enum { OPTION_UNSET = -1 };
+
+/* A flag that was not given is false, NULL, empty or OPTION_UNSET, unless it has a default. */
+struct options {
+    bool help;
+
+    const char *virtual_type;
+    int64_t virtual_hbm;
+    int virtual_timeout;
+    bool tpu;
+    bool cpu;
+    struct strings hosts;
+    const char *accelerator_type;
+    int machine_rank;
+
+    const char *config_file;
+    int num_processes;
+    int num_machines;
+    const char *process_model;
+    const char *python;
+    bool module;
+    bool no_python;
+    const char *main_training_function;
+    const char *mixed_precision;
+    bool downcast_bf16;
+    bool debug;
+    const char *main_process_ip;
+    int main_process_port;
+    struct strings env;
+
+    const char *log_dir;
+    int grace_ms;
+    bool quiet;
+    bool dry_run;
+    bool json;
+
+    struct strings commands;
+    const char *framework;
+    const char *junit;
+
+    struct strings operands;
+};
+
+enum option_type {
+    OPTION_FLAG,
+    OPTION_TEXT,
+    OPTION_CHOICE, /* one of the words in `value_name`, which has "|" between them */
+    OPTION_LIST,   /* text that may be given many times */
+    OPTION_INT,
+    OPTION_SECONDS, /* stored as an int of milliseconds */
+    OPTION_BYTES,
+};
+
+struct option {
+    const char *name; /* "-" and "_" are the same when it is typed */
+    unsigned commands;
+    enum option_type type;
+    size_t offset;
+    const char *value_name;
+    const char *help;
+    const char *fallback; /* the default, as it would be typed */
+    int min;
+    int max;
+    char letter;
+};
+
+extern const struct option OPTIONS[];
+extern const size_t OPTION_COUNT;
+
+/* With `stops_at_operand`, all from the first operand on is left to the user's program. */
+int options_parse(struct arena *arena, enum command_bit command, bool stops_at_operand,
+                  struct strings arguments, struct options *options, struct error *err);

@@ -1,0 +1,94 @@
+#include "cli/request.h"
+
+#include "base/text.h"
+#include "io/net.h"
+#include "pod/executor.h"
+
+static const char *first_given(const char *flag, const char *from_config, const char *fallback)
+{
+    return flag ? flag : from_config ? from_config : fallback;
+}
+
+/* A file's count often comes from another machine, so on a TPU only the flag is binding. */
+static int count_processes(const struct run *run, struct request *request, struct error *err)
+{
+    const struct config *config = &run->config;
+    int flag = run->call->options.num_processes;
+    int wanted = flag != OPTION_UNSET ? flag : config->num_processes;
+    if (request->device == DEVICE_TPU) {
+        int devices = shape_devices(&run->target.slice.shape);
+        if (flag == OPTION_UNSET && wanted > 0 && wanted != devices)
+            say("warning: %s:%d: num_processes is %d; using all %d device%s of this slice",
+                config->path, config->num_processes_line, wanted, devices, text_plural(devices));
+        wanted = flag;
+    } else if (request->device == DEVICE_ANY) {
+        if (flag > (int)run->target.slice.hosts.count) {
+            error_usage(err, "--num_processes is %d, and this machine has no TPU", flag);
+            return error_hint(err, "add --cpu, or --virtual TYPE");
+        }
+        wanted = 0;
+    }
+    request->num_processes = wanted > 0 ? wanted : 0;
+    return 0;
+}
+
+/* Jobs that share this machine must not share ports. Across machines they must be agreed on. */
+static int choose_ports(const struct run *run, struct request *request, struct error *err)
+{
+    const struct options *options = &run->call->options;
+    bool is_alone = !options->dry_run && options->hosts.count == 0 &&
+                    (options->virtual_type || run->target.slice.hosts.count == 1);
+    int port = options->main_process_port != OPTION_UNSET ? options->main_process_port
+                                                          : run->config.main_process_port;
+    request->master_port = port > 0 ? port : is_alone ? net_free_port(err) : DEFAULT_MASTER_PORT;
+    do {
+        request->coordinator_port = is_alone ? net_free_port(err) : DEFAULT_COORDINATOR_PORT;
+    } while (is_alone && request->coordinator_port > 0 &&
+             request->coordinator_port == request->master_port);
+    return request->master_port < 0 || request->coordinator_port < 0 ? -1 : 0;
+}
+
+int request_from_options(const struct run *run, const struct survey *survey,
+                         struct request *request, struct error *err)
+{
+    const struct options *options = &run->call->options;
+    const struct config *config = &run->config;
+    const char *model = options->process_model;
+    /* The file's address belongs to its own machines. */
+    bool is_config_pod = !options->virtual_type && run->target.device != DEVICE_TPU &&
+                         run->target.slice.hosts.count > 1;
+    *request = (struct request){
+        .device = run->target.device,
+        .model = text_equal(model, "auto")   ? MODEL_AUTO
+                 : text_equal(model, "host") ? MODEL_HOST
+                                             : MODEL_CHIP,
+        .python = survey->python,
+        .boot = survey->boot,
+        .main_function =
+            first_given(options->main_training_function, config->main_training_function, "main"),
+        .mixed_precision = first_given(options->mixed_precision, config->mixed_precision, NULL),
+        .downcast_bf16 = options->downcast_bf16 || config->downcast_bf16,
+        .debug = options->debug || config->debug,
+        .run_id = "slicerun",
+        .master_address = first_given(options->main_process_ip,
+                                      is_config_pod ? config->main_process_ip : NULL, NULL),
+        .inherited = run->target.inherited,
+        .extra = run->user_env};
+    if (options->downcast_bf16 && !text_equal(request->mixed_precision, "bf16"))
+        return error_usage(err, "--downcast_bf16 needs --mixed_precision bf16");
+    request->downcast_bf16 &= text_equal(request->mixed_precision, "bf16");
+    return count_processes(run, request, err) < 0 ? -1 : choose_ports(run, request, err);
+}
+
+int request_plan(const struct run *run, const struct request *request, struct plan *plan,
+                 struct error *err)
+{
+    const struct pod *pod = &run->target.pod;
+    if (plan_job(run->call->arena, &run->target.slice, 1, request, plan, err) < 0)
+        return -1;
+    /* Otherwise every rank would report it, after its imports. */
+    if (pod->pid > 0 && traits_framework(&request->traits) != FRAMEWORK_UNKNOWN &&
+        !executor_find_python(&run->call->install, pod->options.pythons, err))
+        return -1;
+    return 0;
+}

@@ -1,0 +1,365 @@
+#include "launch/job_state.h"
+
+#include "base/text.h"
+#include "io/process.h"
+#include "wire/lists.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_BACKLOG = 1 << 20,       /* printed text beyond which no more output is asked for */
+    MAX_WINDOW = 1 << 20,        /* output on its way from one host */
+    ALL_WINDOWS = 16 << 20,      /* and from all of them */
+    UNKILLABLE_AFTER_MS = 30000, /* a process that maps much memory takes seconds to die */
+    LAST_WORDS_MS = 500,         /* how long an interrupted job waits for a slow reader */
+};
+
+static void flush_frame(struct host *host, size_t start)
+{
+    wire_end(&host->channel.outgoing, start);
+    channel_flush(&host->channel);
+}
+
+static void set_deadline(struct job *job, uint64_t ms, loop_callback *callback)
+{
+    watch_stop(&job->deadline);
+    job->deadline = watch_timer(ms, callback, job);
+}
+
+static void on_last_words_over(UNUSED void *context)
+{
+    loop_stop();
+}
+
+static void end_if_idle(struct job *job)
+{
+    if (job->busy_hosts > 0)
+        return;
+    if (!job->has_reported) {
+        job->has_reported = true;
+        watch_stop(&job->deadline);
+        job_report(job);
+        console_erase_bars(job->console);
+    }
+    if (printer_backlog(job->printer) == 0)
+        loop_stop();
+    else if (job->signals_seen > 0 && !job->deadline)
+        set_deadline(job, LAST_WORDS_MS, on_last_words_over);
+}
+
+static void on_stop_overdue(void *context)
+{
+    struct job *job = context;
+    for (size_t i = 0; i < job->cluster->count; i++) {
+        struct host *host = &job->cluster->hosts[i];
+        if (job->hosts[i].is_busy) {
+            console_say(job->console, "warning: %s still has processes that SIGKILL has not ended",
+                        host_describe(host));
+            host_give_up(host, "its processes would not end");
+        }
+    }
+}
+
+static void stop_everywhere(struct job *job, int signal, int grace_ms)
+{
+    job->is_stopping = true;
+    for (size_t i = 0; i < job->cluster->count; i++) {
+        struct host *host = &job->cluster->hosts[i];
+        if (!job->hosts[i].is_busy)
+            continue;
+        /* A worker that has announced its failure is left to run its exit handlers. */
+        bool has_culprit = job->culprit && job->culprit->host == host;
+        size_t start = wire_begin(&host->channel.outgoing, AGENT_STOP);
+        wire_put_u32(&host->channel.outgoing, (uint32_t)signal);
+        wire_put_u32(&host->channel.outgoing, (uint32_t)grace_ms);
+        wire_put_u32(&host->channel.outgoing,
+                     has_culprit ? (uint32_t)(job->culprit - job->hosts[i].tasks) : UINT32_MAX);
+        flush_frame(host, start);
+    }
+    if (job->busy_hosts > 0)
+        set_deadline(job, (uint64_t)grace_ms + UNKILLABLE_AFTER_MS, on_stop_overdue);
+}
+
+static void fail(struct job *job, enum job_cause cause, int status, const struct job_task *culprit,
+                 const char *detail)
+{
+    if (job->cause == CAUSE_NONE) {
+        job->cause = cause;
+        job->status = status;
+        job->culprit = culprit;
+        job->detail = detail;
+    }
+    bool is_local_matter = cause == CAUSE_TASK_FAILED || cause == CAUSE_HOST_LOST;
+    if (!job->is_stopping && !(is_local_matter && job->options->keeps_going))
+        stop_everywhere(job, cause == CAUSE_SIGNAL ? status - EXIT_SIGNAL_BASE : SIGTERM,
+                        job->options->grace_ms);
+}
+
+static void on_signal(void *context, int signal)
+{
+    struct job *job = context;
+    if (job->signals_seen++ > 0) {
+        stop_everywhere(job, SIGKILL, 0);
+    } else if (job->busy_hosts > 0) {
+        console_say(job->console, "%s: stopping the job%s", strsignal(signal),
+                    signal == SIGINT ? "; Ctrl-C again kills it" : "");
+    }
+    fail(job, CAUSE_SIGNAL, EXIT_SIGNAL_BASE + signal, NULL, NULL);
+    end_if_idle(job);
+}
+
+static void give_credit(struct job *job, struct host *host)
+{
+    struct job_host *share = &job->hosts[host->index];
+    if (!share->is_busy || share->owed < job->window / 4 ||
+        printer_backlog(job->printer) > MAX_BACKLOG)
+        return;
+    size_t start = wire_begin(&host->channel.outgoing, AGENT_CREDIT);
+    wire_put_u32(&host->channel.outgoing, share->owed);
+    flush_frame(host, start);
+    share->owed = 0;
+}
+
+static void on_printer_change(void *context)
+{
+    struct job *job = context;
+    int failure = printer_failure(job->printer);
+    if (failure == EPIPE && job->busy_hosts > 0) {
+        fail(job, CAUSE_OUTPUT_FAILED, EXIT_SIGNAL_BASE + SIGPIPE, NULL, NULL);
+    } else if (failure && failure != EPIPE && job->cause == CAUSE_NONE) {
+        fail(job, CAUSE_OUTPUT_FAILED, 1, NULL,
+             arena_printf(job->arena, "cannot write standard output: %s", strerror(failure)));
+        job->has_reported = false;
+    }
+    for (size_t i = 0; i < job->cluster->count; i++)
+        give_credit(job, &job->cluster->hosts[i]);
+    end_if_idle(job);
+}
+
+static bool on_output(struct job *job, struct host *host, struct job_task *task,
+                      struct frame *frame)
+{
+    uint32_t fd = frame_u32(frame);
+    size_t size;
+    const char *bytes = frame_bytes(frame, &size);
+    if (fd != STDOUT_FILENO && fd != STDERR_FILENO)
+        return false;
+    struct error err;
+    if (task_keep_output(task, bytes, size, &err) < 0)
+        console_say(job->console, "warning: %s; the job goes on without that log", err.message);
+    console_add(job->console, (size_t)(task - job->tasks), (int)fd, bytes, size);
+    job->hosts[host->index].owed += (uint32_t)size;
+    give_credit(job, host);
+    return true;
+}
+
+static void tell_everyone(struct job *job, const char *line)
+{
+    for (size_t i = 0; i < job->cluster->count; i++) {
+        struct host *host = &job->cluster->hosts[i];
+        if (job->hosts[i].is_busy) {
+            size_t start = wire_begin(&host->channel.outgoing, AGENT_TELL);
+            wire_put_string(&host->channel.outgoing, line);
+            flush_frame(host, start);
+        }
+    }
+}
+
+/* The lines are listed in python/slicerun/_worker/status.py. */
+static void on_status(struct job *job, struct job_task *task, const char *line)
+{
+    const char *rest;
+    int status;
+    if ((rest = text_after(line, "ranks "))) {
+        task->ranks = arena_strdup(job->arena, rest);
+    } else if (text_equal(line, "leader")) {
+        tell_everyone(job, job->plan->hosts.items[task->host->index]);
+    } else if ((rest = text_after(line, "failed ")) && text_to_int(rest, 1, 255, &status)) {
+        task->ending = arena_printf(job->arena, "failed with status %d", status);
+        fail(job, CAUSE_TASK_FAILED, status, task, NULL);
+    } else if ((rest = text_after(line, "refused "))) {
+        fail(job, CAUSE_TASK_REFUSED, EXIT_USAGE, task, arena_strdup(job->arena, rest));
+    } else if ((rest = text_after(line, "note "))) {
+        if (task == job->tasks)
+            console_say(job->console, "%s", rest);
+    } else if (job->options->on_status) {
+        job->options->on_status(job->options->context, task_describe(job->arena, task), line);
+    }
+}
+
+static void on_exited(struct job *job, struct job_task *task, struct frame *frame)
+{
+    int wait_status = (int)frame_u32(frame);
+    const char *problem = frame_optional(job->arena, frame);
+    task->has_exited = true;
+    task->status = process_exit_status(wait_status);
+    if (!task->ending)
+        task->ending = problem ? problem : process_describe_end(job->arena, wait_status);
+    if (problem && !job->options->keeps_going)
+        fail(job, CAUSE_TASK_REFUSED, task->status, task, problem);
+    else if (task->status != 0)
+        fail(job, CAUSE_TASK_FAILED, task->status, task, NULL);
+}
+
+static void retire_host(struct job *job, const struct host *host)
+{
+    struct job_host *share = &job->hosts[host->index];
+    for (size_t i = 0; i < share->task_count; i++)
+        console_flush(job->console, (size_t)(&share->tasks[i] - job->tasks));
+    share->is_busy = false;
+    job->busy_hosts--;
+}
+
+static bool on_frame(void *context, struct host *host, struct frame *frame)
+{
+    struct job *job = context;
+    const struct job_host *share = &job->hosts[host->index];
+    if (!share->is_busy)
+        return false;
+    if (frame->type == AGENT_DONE) {
+        retire_host(job, host);
+        end_if_idle(job);
+        return true;
+    }
+    uint32_t index = frame_u32(frame);
+    if (index >= share->task_count)
+        return false;
+    switch (frame->type) {
+    case AGENT_OUTPUT:
+        return on_output(job, host, &share->tasks[index], frame);
+    case AGENT_STATUS:
+        on_status(job, &share->tasks[index], frame_string(frame));
+        return true;
+    case AGENT_EXITED:
+        on_exited(job, &share->tasks[index], frame);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void on_lost(void *context, struct host *host)
+{
+    struct job *job = context;
+    if (!job->hosts[host->index].is_busy)
+        return;
+    retire_host(job, host);
+    fail(job, CAUSE_HOST_LOST, EXIT_HOST_LOST, NULL,
+         arena_printf(job->arena, "lost %s: %s", host_describe(host), host->loss));
+    end_if_idle(job);
+}
+
+static void put_argv(struct buf *out, const struct job *job, const struct job_task *task)
+{
+    SCOPED_ARENA arena = {0};
+    struct strings argv = {0};
+    strings_extend(&arena, &argv, task->planned->argv);
+    if (job->plan->runs_python) {
+        argv.items[0] = task->host->survey->python;
+        argv.items[1] = task->host->survey->boot;
+    }
+    wire_put_strings(out, argv);
+}
+
+static void start_host(struct job *job, struct host *host)
+{
+    struct job_host *share = &job->hosts[host->index];
+    struct buf *out = &host->channel.outgoing;
+    size_t start = wire_begin(out, AGENT_START);
+    wire_put_u32(out, job->window);
+    wire_put_u32(out, (uint32_t)job->options->grace_ms);
+    wire_put_u32(out, job->plan->runs_python);
+    wire_put_u32(out, (uint32_t)share->task_count);
+    for (size_t i = 0; i < share->task_count; i++) {
+        put_argv(out, job, &share->tasks[i]);
+        wire_put_env(out, share->tasks[i].planned->edits);
+    }
+    flush_frame(host, start);
+    share->is_busy = true;
+    job->busy_hosts++;
+}
+
+/* "w1.2" is process 2 of worker 1. Ranks would not do: the runtime chooses them, later. */
+static const char *task_name(const struct job *job, const struct job_task *task)
+{
+    if (job->hosts[task->host->index].task_count == 1)
+        return arena_printf(job->arena, "w%d", task->host->index);
+    return arena_printf(job->arena, "w%d.%d", task->host->index, task->planned->local_rank);
+}
+
+static void create_tasks(struct job *job, const char **labels)
+{
+    const struct plan *plan = job->plan;
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct planned_process *planned = &plan->processes[i];
+        job->tasks[i] = (struct job_task){
+            .planned = planned, .host = &job->cluster->hosts[planned->host], .log_fd = -1};
+        if (job->hosts[planned->host].task_count++ == 0)
+            job->hosts[planned->host].tasks = &job->tasks[i];
+    }
+    for (size_t i = 0; i < plan->count; i++) {
+        const char *name = task_name(job, &job->tasks[i]);
+        job->tasks[i].log_path =
+            arena_printf(job->arena, "%s/%s.log", job->options->record->folder, name);
+        if (plan->count > 1 || plan->hosts.count > 1)
+            labels[i] = arena_printf(job->arena, "[%s] ", name);
+    }
+}
+
+static bool is_ignored(int signal)
+{
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+static void run(struct job *job, const char *const *labels)
+{
+    struct watch *signals[] = {
+        watch_signal(SIGINT, on_signal, job), watch_signal(SIGTERM, on_signal, job),
+        is_ignored(SIGHUP) ? NULL : watch_signal(SIGHUP, on_signal, job)}; /* as under nohup */
+    job->printer = printer_start(on_printer_change, job);
+    job->console = console_open(job->printer, labels, job->plan->count);
+    job->cluster->listener = (struct cluster_listener){job, on_frame, on_lost};
+    for (size_t i = 0; i < job->cluster->count; i++) {
+        if (job->hosts[i].task_count > 0)
+            start_host(job, &job->cluster->hosts[i]);
+    }
+    if (job->busy_hosts < job->cluster->count)
+        tell_everyone(job, ""); /* the leader may be some other launcher's */
+    loop_run();
+
+    job->cluster->listener = (struct cluster_listener){0};
+    watch_stop(&job->deadline);
+    console_close(job->console);
+    printer_stop(job->printer);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        watch_stop(&signals[i]);
+}
+
+int job_run(struct cluster *cluster, const struct plan *plan, const struct job_options *options,
+            struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    size_t window = ALL_WINDOWS / cluster->count;
+    struct job job = {.arena = &arena,
+                      .cluster = cluster,
+                      .plan = plan,
+                      .options = options,
+                      .tasks = arena_array(&arena, plan->count, sizeof *job.tasks),
+                      .hosts = arena_array(&arena, cluster->count, sizeof *job.hosts),
+                      .window = window < MAX_WINDOW ? (uint32_t)window : MAX_WINDOW};
+    const char **labels = arena_array(&arena, plan->count, sizeof *labels);
+    create_tasks(&job, labels);
+
+    int result = 0;
+    for (size_t i = 0; i < plan->count && result == 0; i++)
+        result = task_open_log(&job.tasks[i], err);
+    if (result == 0)
+        run(&job, labels);
+    for (size_t i = 0; i < plan->count; i++)
+        task_close(&job.tasks[i]);
+    return result < 0 ? -1 : job.status;
+}

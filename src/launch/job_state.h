@@ -1,0 +1,50 @@
+/* The state of a running job, shared by the files that drive it and report on it. */
+#pragma once
+
+#include "launch/console.h"
+#include "launch/job.h"
+#include "launch/task.h"
+
+struct job_host {
+    struct job_task *tasks;
+    size_t task_count;
+    bool is_busy;  /* between START and DONE */
+    uint32_t owed; /* output that has been taken, and not yet given back as credit */
+};
+
+/* The first thing to go wrong decides; what follows from it is noise. */
+enum job_cause {
+    CAUSE_NONE,
+    CAUSE_TASK_FAILED,
+    CAUSE_TASK_REFUSED, /* the worker found, before the script began, that it cannot run */
+    CAUSE_HOST_LOST,
+    CAUSE_SIGNAL,
+    CAUSE_OUTPUT_FAILED,
+};
+
+struct job {
+    struct arena *arena;
+    struct cluster *cluster;
+    const struct plan *plan;
+    const struct job_options *options;
+
+    struct job_task *tasks;
+    struct job_host *hosts;
+    size_t busy_hosts;
+    uint32_t window;
+
+    struct printer *printer;
+    struct console *console;
+
+    enum job_cause cause;
+    int status;
+    const struct job_task *culprit;
+    const char *detail; /* what the cause has to add, or NULL */
+    bool is_stopping;
+    int signals_seen;
+    bool has_reported;
+    struct watch *deadline;
+};
+
+/* Says how the job ended, once every host is idle. */
+void job_report(struct job *job);

@@ -1,0 +1,32 @@
+/* What the launcher keeps about one process of a job. */
+#pragma once
+
+#include "launch/cluster.h"
+
+struct job_task {
+    const struct planned_process *planned;
+    const struct host *host;
+    const char *ranks; /* "5" or "4 and 5", once the framework has numbered it; else NULL */
+
+    const char *log_path;
+    int log_fd;
+    struct buf tail; /* the end of its output */
+
+    bool has_exited;
+    int status;         /* as a shell would give it */
+    const char *ending; /* "was killed by SIGSEGV (signal 11)" */
+};
+
+/* Appends to the log, which an earlier attempt may have begun. */
+int task_open_log(struct job_task *task, struct error *err);
+
+/* Fails only the first time that the log cannot be written. */
+int task_keep_output(struct job_task *task, const char *bytes, size_t size, struct error *err);
+
+/* "rank 5 (process 1 on worker 1, 10.0.0.7)". */
+const char *task_describe(struct arena *arena, const struct job_task *task);
+
+/* Appends its last few lines, indented. */
+void task_append_last_output(const struct job_task *task, struct buf *out);
+
+void task_close(struct job_task *task);

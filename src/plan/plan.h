@@ -1,0 +1,71 @@
+/* Turns slices and a request into the processes of a job. Nothing here does any I/O. */
+#pragma once
+
+#include "plan/traits.h"
+#include "topology/slice.h"
+
+enum device {
+    DEVICE_TPU,
+    DEVICE_CPU,
+    DEVICE_ANY, /* one process, and the script chooses for itself */
+};
+
+enum process_model { MODEL_AUTO, MODEL_CHIP, MODEL_HOST };
+enum program_kind { PROGRAM_SCRIPT, PROGRAM_MODULE, PROGRAM_EXECUTABLE };
+
+enum { DEFAULT_MASTER_PORT = 29500, DEFAULT_COORDINATOR_PORT = 8482, MAX_CPU_PROCESSES = 16384 };
+
+struct request {
+    enum device device;
+    enum process_model model;
+    int num_processes; /* on a TPU it counts devices; 0 means all */
+
+    enum program_kind kind;
+    struct strings command; /* the script, module or program, then its arguments */
+    struct traits traits;
+    const char *python;
+    const char *boot;
+    const char *main_function;
+
+    const char *mixed_precision; /* or NULL */
+    bool downcast_bf16;
+    bool debug;
+
+    const char *run_id;
+    const char *master_address; /* or NULL */
+    int master_port;
+    int coordinator_port;
+
+    struct env inherited; /* what the workers would otherwise get */
+    struct env extra;     /* the user's own, which win */
+};
+
+struct planned_process {
+    int host;       /* counted across all slices */
+    int local_rank; /* among the processes of its host */
+    struct strings argv;
+    struct env edits;
+};
+
+struct plan {
+    struct strings hosts;
+    struct planned_process *processes; /* in task order, and so grouped by host */
+    size_t count;
+
+    /* Each argv then starts with Python and its boot file, which a host may have elsewhere. */
+    bool runs_python;
+
+    const char *summary;
+    struct strings notes;
+};
+
+/* Several slices make a multislice job. Off a TPU, only their hosts matter. */
+int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count,
+             const struct request *request, struct plan *plan, struct error *err);
+
+/* One process on each host, with nothing planned for it. */
+struct plan plan_command(struct arena *arena, struct strings hosts, struct strings argv,
+                         struct env edits);
+
+/* Drops the processes of every other host. */
+void plan_keep_host(struct plan *plan, int host);

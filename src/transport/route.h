@@ -1,0 +1,30 @@
+/* How to reach a host's agent. Local, virtual and ssh hosts differ in nothing else. */
+#pragma once
+
+#include "base/env.h"
+#include "io/install.h"
+
+#include <sys/types.h>
+
+struct route {
+    const char *name;    /* the host as the user knows it */
+    struct strings argv; /* runs the agent, with its stream as standard input and output */
+    struct env edits;
+    bool is_remote;
+};
+
+struct route route_local(struct arena *arena, const struct install *install, const char *name,
+                         struct env edits);
+
+struct stream {
+    pid_t pid;
+    int read_fd;
+    int write_fd;
+    int messages_fd; /* a file that collects the program's standard error */
+};
+
+int route_open(const struct route *route, struct stream *stream, struct error *err);
+
+/* Call it once the two ends are closed. Waits up to `patience_ms` for the program and then kills
+ * it. Returns its exit status, and appends what it had to say. */
+int stream_finish(struct stream *stream, int patience_ms, struct buf *messages);

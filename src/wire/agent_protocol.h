@@ -1,0 +1,38 @@
+/* What a launcher and the agent on one host say to each other, over any byte stream.
+ *
+ *     agent:    marker, HELLO        SURVEYED        OUTPUT, STATUS, EXITED...  DONE
+ *     launcher:               SURVEY          START  CREDIT, TELL, STOP...            START...
+ *
+ * Whatever comes before the marker, such as a login banner, is skipped. When the stream ends, or
+ * falls silent for the survey's timeout, the agent ends every process and exits.
+ *
+ * A `list` is a u32 count and that many items. A process is named by its index in START. */
+#pragma once
+
+#define AGENT_MARKER "\x01slicerun agent\x01"
+
+/* A Python worker's descriptor for lines to and from the launcher; see docs/architecture.md. */
+#define STATUS_FD_VARIABLE "SLICERUN_STATUS_FD"
+
+enum { AGENT_PROTOCOL_VERSION = 1, HEARTBEATS_PER_TIMEOUT = 5 };
+
+enum agent_message {
+    /* To the agent. */
+    AGENT_SURVEY = 1, /* u32 timeout in ms or 0, then what agent/survey.c writes */
+    AGENT_START = 2,  /* u32 window, u32 grace in ms, u32 whether to open a status descriptor,
+                         list of (list of string argument, list of string NAME=value or NAME) */
+    AGENT_CREDIT = 3, /* u32: that many more bytes of output may be sent */
+    AGENT_TELL = 4,   /* string: a line for every status descriptor */
+    AGENT_STOP = 5,   /* u32 signal, u32 ms until SIGKILL, u32 process spared the signal or ~0 */
+
+    /* From either. */
+    AGENT_HEARTBEAT = 6,
+
+    /* From the agent. */
+    AGENT_HELLO = 7,    /* u32 version */
+    AGENT_SURVEYED = 8, /* what agent/survey.c writes */
+    AGENT_OUTPUT = 9,   /* u32 process, u32 descriptor (1 or 2), bytes */
+    AGENT_STATUS = 10,  /* u32 process, string line */
+    AGENT_EXITED = 11,  /* u32 process, u32 wait status, string why it never started or "" */
+    AGENT_DONE = 12,    /* every process and descendant has gone, and all output has been sent */
+};

@@ -1,0 +1,75 @@
+"""Drives the real executable, in a home folder of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+EXECUTABLE = Path(os.environ.get("SLICERUN", ROOT / "build/bin/slicerun")).resolve()
+
+# Whatever would tell slicerun or a framework about a TPU, or about a launcher around the tests.
+_FOREIGN = ("TPU_", "CLOUD_TPU_", "PJRT_", "XLA_", "JAX_", "MEGASCALE_", "GCE_", "ACCELERATE_")
+_FOREIGN += ("SLURM_", "SSH_", "TORCHELASTIC_", "MASTER_", "JOB_COMPLETION_")
+
+
+class Slicerun:
+    def __init__(self, folder):
+        self.path = str(EXECUTABLE)
+        self.folder = folder
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN)}
+        models = Path(os.environ.get("HF_HOME", Path.home() / ".cache/huggingface")) / "hub"
+        self.env.setdefault("HF_HUB_CACHE", str(models))
+        self.env.update(
+            PATH=os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+            HF_HOME=str(folder / ".huggingface"),
+            XDG_STATE_HOME=str(folder / ".state"),
+            XDG_CACHE_HOME=str(folder / ".cache"),
+        )
+        self._started = []
+
+    def start(self, *arguments, env=None, **options):
+        """Returns the running process. It is killed at the end of the test."""
+        options = {
+            "stdin": subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "cwd": self.folder,
+            "text": True,
+            **options,
+        }
+        if options["text"]:
+            options["errors"] = "surrogateescape"
+        words = [a if isinstance(a, bytes) else str(a) for a in arguments]
+        process = subprocess.Popen([self.path, *words], env={**self.env, **(env or {})}, **options)
+        self._started.append(process)
+        return process
+
+    def __call__(self, *arguments, status=0, timeout=300, **options):
+        """Runs to the end, and checks the exit status unless that is None."""
+        process = self.start(*arguments, **options)
+        stdout, stderr = process.communicate(timeout=timeout)
+        assert status in (None, process.returncode), (
+            f"exit status {process.returncode}\n{stdout[-6000:]}\n{stderr[-6000:]}"
+        )
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    def close(self):
+        for process in self._started:
+            with process:
+                process.kill()
+
+
+@pytest.fixture
+def slicerun(tmp_path):
+    runner = Slicerun(tmp_path)
+    yield runner
+    runner.close()
