@@ -1,7 +1,7 @@
 # Every target does its own set-up, system packages included.
 #
 #   make              build/bin/slicerun
-#   make env          .venv and .venv-2.6, with the pinned frameworks
+#   make env          .venv and .venv-2.5, with the pinned frameworks
 #   make demo         trains a JAX transformer on a virtual v3-32
 #   make lint         every linter; `make format` fixes the layout
 #   make test-quick   C units and command-line tests, under the sanitizers
@@ -24,7 +24,7 @@ SHELL_FILES = .ci/run $(filter-out %.py %__pycache__,$(wildcard scripts/*))
 installed = $(1:%=.venv/.installed-%)
 
 MAKEFLAGS += --no-print-directory
-# apt takes one caller at a time, and the tests measure time. Compiling is still parallel.
+# apt takes one caller at a time. Compiling is still parallel.
 .NOTPARALLEL:
 .PHONY: all build-packages configure-checked checked env demo format lint $(LINTERS) \
         test test-quick test-abi test-frameworks test-system clean
@@ -52,21 +52,21 @@ $(TOOLS)/bin/uv: requirements/uv.txt
 .venv/pyvenv.cfg: | $(TOOLS)/bin/uv
 	scripts/create-venv $(TOOLS)/bin/uv .venv 3.11 3.12 3.13
 
-.venv-2.6/pyvenv.cfg: | $(TOOLS)/bin/uv
-	scripts/create-venv $(TOOLS)/bin/uv .venv-2.6 3.11
+.venv-2.5/pyvenv.cfg: | $(TOOLS)/bin/uv
+	scripts/create-venv $(TOOLS)/bin/uv .venv-2.5 3.11
 
 .venv/.installed-%: requirements/%.txt | .venv/pyvenv.cfg $(TOOLS)/bin/uv
 	@scripts/install-requirements $(TOOLS) .venv $<
 	@touch $@
 
-.venv-2.6/.installed: requirements/torch-2.6.txt | .venv-2.6/pyvenv.cfg $(TOOLS)/bin/uv
-	@scripts/install-requirements $(TOOLS) .venv-2.6 $<
+.venv-2.5/.installed: requirements/torch-2.5.txt | .venv-2.5/pyvenv.cfg $(TOOLS)/bin/uv
+	@scripts/install-requirements $(TOOLS) .venv-2.5 $<
 	@touch $@
 
 $(PJRT_HEADER): requirements/pjrt-header.txt | $(TOOLS)/bin/uv
 	@scripts/fetch-pjrt-header $(TOOLS) $@
 
-env: $(call installed,jax torch test lint) .venv-2.6/.installed
+env: $(call installed,jax torch test lint) .venv-2.5/.installed
 
 demo: all $(call installed,jax)
 	$(BUILD)/bin/slicerun launch --virtual v3-32 --python $(BIN)/python examples/train_jax.py
