@@ -1,0 +1,112 @@
+"""torch_xla's features in one process that owns the whole host, against PyTorch on the CPU."""
+
+import copy
+import os
+
+import pytest
+import torch
+import torch.nn.functional as F
+import torch_xla
+import torch_xla.core.xla_model as xm
+import torch_xla.debug.metrics as metrics
+from checks import run_checks
+
+DEVICE = torch_xla.device()
+torch.manual_seed(0)
+
+
+def check_addition():
+    assert xm.xla_device_hw(DEVICE) == "TPU"
+    assert (torch.ones(3, device=DEVICE) + torch.arange(3.0).to(DEVICE)).tolist() == [1, 2, 3]
+    assert metrics.metric_data("ExecuteTime")[0] == 1
+
+
+def check_transfers():
+    types = torch.bool, torch.uint8, torch.int64, torch.bfloat16, torch.float64, torch.complex64
+    for dtype in types:
+        tensor = (torch.arange(120).reshape(2, 3, 4, 5) % 7).to(dtype)
+        for view in tensor, tensor.permute(3, 0, 2, 1), tensor[:0], tensor[1, 1, 1, 1]:
+            assert torch.equal(view.to(DEVICE).cpu(), view)
+        assert torch.equal(tensor.to(DEVICE).transpose(0, 3).cpu(), tensor.transpose(0, 3))
+
+
+def check_other_device():
+    moved = (torch.arange(3.0).to(DEVICE) + 1).to("xla:3") * 2
+    assert moved.device.index == 3
+    assert moved.tolist() == [2, 4, 6]
+
+
+def check_training():
+    reference = torch.nn.Sequential(
+        torch.nn.Conv2d(3, 4, 3, bias=False),
+        torch.nn.BatchNorm2d(4),
+        torch.nn.MaxPool2d(2),
+        torch.nn.Flatten(),
+        torch.nn.Linear(36, 5),
+    )
+    model = copy.deepcopy(reference).to(DEVICE)
+    images, labels = torch.randn(8, 3, 8, 8), torch.arange(8) % 5
+    for network, device in (reference, "cpu"), (model, DEVICE):
+        optimizer = torch.optim.SGD(network.parameters(), lr=0.1, momentum=0.9)
+        for _ in range(4):
+            optimizer.zero_grad()
+            F.cross_entropy(network(images.to(device)), labels.to(device)).backward()
+            optimizer.step()
+            torch_xla.sync()
+    torch.testing.assert_close(list(model.cpu().parameters()), list(reference.parameters()))
+
+
+def check_upsampling():
+    for options in (
+        {"mode": "nearest"},
+        {"mode": "bilinear", "align_corners": False},
+        {"mode": "bilinear", "align_corners": True},
+    ):
+        images, weights = torch.randn(2, 3, 4, 5), torch.randn(2, 3, 7, 10)
+        results = []
+        for device in "cpu", DEVICE:
+            leaf = images.to(device, copy=True).requires_grad_()
+            resized = F.interpolate(leaf, size=(7, 10), **options)
+            resized.backward(weights.to(device))
+            results.append((resized.detach().cpu(), leaf.grad.cpu()))
+        torch.testing.assert_close(*results)
+
+
+def check_random_numbers():
+    kept = F.dropout(torch.ones(10_000, device=DEVICE), 0.25).cpu() != 0
+    assert 7200 < kept.sum() < 7800
+
+
+def check_updates_in_place_take_no_more_memory():
+    weights = torch.zeros(1 << 22).to("xla:2")
+    for _ in range(3):
+        weights += torch.ones((), device="xla:2")
+        torch_xla._XLAC._xla_step_marker("xla:2", [], wait=True)
+    assert weights[0].item() == 3
+    memory = xm.get_memory_info(weights.device)
+    assert weights.nbytes <= memory["peak_bytes_used"] < 1.5 * weights.nbytes, memory
+
+
+def check_more_arguments_than_xla_passes_untupled():
+    tensors = [torch.tensor([float(i), 1]).to(DEVICE) for i in range(3300)]
+    tensors[7] += tensors[3299]
+    stacked = torch.stack(tensors)
+    torch_xla.sync()
+    assert stacked.cpu()[:, 0].tolist() == [*range(7), 3306, *range(8, 3300)]
+    assert tensors[7].tolist() == [3306, 2]
+
+
+def check_forked_child_cannot_use_the_device():
+    tensor = torch.ones(2).to(DEVICE)
+    if os.fork() == 0:
+        try:
+            with pytest.raises(RuntimeError, match="before this process was forked"):
+                tensor.cpu()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    assert os.wait()[1] == 0
+    assert (tensor * 2).tolist() == [2, 2]
+
+
+run_checks(globals())
