@@ -5,6 +5,7 @@ One client with many devices would not do, since it cannot launch on only some o
 
 from __future__ import annotations
 
+import os
 import socket
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -69,6 +70,9 @@ class Cores:
     detour.py sees to it that no data goes that way."""
 
     def __init__(self, count: int) -> None:
+        # Every client would start a thread for each of the machine's CPUs.
+        cpus = len(os.sched_getaffinity(0))
+        os.environ["PJRT_NPROC"] = str(min(cpus, max(2, 2 * cpus // count)))
         with socket.socket() as probe:
             probe.bind((_LOOPBACK, 0))
             self._address = f"{_LOOPBACK}:{probe.getsockname()[1]}"

@@ -25,7 +25,7 @@ FIRST_HOST_CALLBACK = 1  # collectives go to the one before it
 _AFTER_SCHEDULING = 1
 _TYPED_FFI = 4
 _LOCAL_ID = 0xFFFFFFFF  # an id's upper half may name the computation
-_S32 = field(Shape.TYPE, 4) + field(Shape.LAYOUT, b"")
+_S32 = hlo.array_shape(4)
 
 
 class _Splice:
@@ -40,19 +40,10 @@ class _Splice:
         self, opcode: str, shape: bytes, operands: list[int], *rest: bytes, is_last: bool = False
     ) -> int:
         identity = self._original.integer(Instruction.ID)
-        name = self._original.blob(Instruction.NAME)
         if not is_last:
             identity = identity & ~_LOCAL_ID | next(self._local_ids)
-            name += b".detour%d" % len(self.instructions)
-        self.instructions[identity] = b"".join(
-            [
-                field(Instruction.NAME, name),
-                field(Instruction.OPCODE, opcode.encode()),
-                field(Instruction.SHAPE, shape),
-                field(Instruction.ID, identity),
-                fields(Instruction.OPERANDS, operands),
-                *rest,
-            ]
+        self.instructions[identity] = hlo.instruction(identity, opcode, shape, operands) + b"".join(
+            rest
         )
         return identity
 
@@ -91,16 +82,10 @@ class _Splice:
 def _adder(identity: int) -> bytes:
     """The computation with which a fence would reduce."""
     first, second, total = (identity << 32 | local for local in range(3))
-
-    def instruction(opcode: bytes, own_id: int, rest: bytes) -> bytes:
-        name = field(Instruction.NAME, b"fence.%d" % (own_id & _LOCAL_ID))
-        common = field(Instruction.SHAPE, _S32) + field(Instruction.ID, own_id)
-        return name + field(Instruction.OPCODE, opcode) + common + rest
-
     instructions = [
-        instruction(b"parameter", first, field(Instruction.PARAMETER_NUMBER, 0)),
-        instruction(b"parameter", second, field(Instruction.PARAMETER_NUMBER, 1)),
-        instruction(b"add", total, fields(Instruction.OPERANDS, [first, second])),
+        hlo.instruction(first, "parameter", _S32) + field(Instruction.PARAMETER_NUMBER, 0),
+        hlo.instruction(second, "parameter", _S32) + field(Instruction.PARAMETER_NUMBER, 1),
+        hlo.instruction(total, "add", _S32, [first, second]),
     ]
     return (
         field(Computation.NAME, b"fence")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from jaxlib import _jax
 
@@ -11,40 +11,61 @@ from . import hlo
 from .hlo import Computation, Instruction, Module, Shape
 from .proto import Proto, field, fields
 
+_FIRST_INDEX = {"dynamic-slice": 1, "dynamic-update-slice": 2}
+_SPLIT_OPCODES = {"reduce-scatter", *_FIRST_INDEX}
 
-def _split_reduce_scatter(instruction: Proto, ids: Iterator[int]) -> list[bytes]:
+
+def _split_reduce_scatter(scatter: Proto, ids: Iterator[int]) -> Iterator[bytes]:
     """One reduce-scatter per operand, and a tuple of them under the original id."""
-    operands = instruction.integers(Instruction.OPERANDS)
-    shape = instruction.child(Instruction.SHAPE)
+    shape = scatter.child(Instruction.SHAPE)
     if Shape.ELEMENTS not in shape:
-        return [instruction.data]
-
-    name = instruction.blob(Instruction.NAME)
-    common = instruction.without(
-        Instruction.NAME, Instruction.SHAPE, Instruction.ID, Instruction.OPERANDS
-    )
-    part_ids = [next(ids) for _ in operands]
-    parts = [
-        field(Instruction.NAME, b"%s.part%d" % (name, part_id))
-        + common
-        + field(Instruction.SHAPE, part_shape)
-        + field(Instruction.ID, part_id)
-        + field(Instruction.OPERANDS, operand)
-        for part_id, operand, part_shape in zip(
-            part_ids, operands, shape.blobs(Shape.ELEMENTS), strict=True
-        )
-    ]
-    whole = (
-        field(Instruction.NAME, name)
-        + field(Instruction.OPCODE, b"tuple")
-        + field(Instruction.SHAPE, shape.data)
-        + field(Instruction.ID, instruction.integer(Instruction.ID))
-        + fields(Instruction.OPERANDS, part_ids)
-    )
-    return [*parts, whole]
+        yield scatter.data
+        return
+    settings = scatter.without(*hlo.IDENTITY)
+    operands = scatter.integers(Instruction.OPERANDS)
+    parts = [next(ids) for _ in operands]
+    for part, operand, result in zip(parts, operands, shape.blobs(Shape.ELEMENTS), strict=True):
+        yield hlo.instruction(part, "reduce-scatter", result, [operand]) + settings
+    yield hlo.instruction(scatter.integer(Instruction.ID), "tuple", shape.data, parts)
 
 
-def _split_reduce_scatters(module: Proto) -> bytes:
+def _split_index(
+    slicing: Proto, shapes: Mapping[int, Proto], ids: Iterator[int]
+) -> Iterator[bytes]:
+    """HLO still takes the start of a slice as one vector; StableHLO wants a scalar per axis."""
+    operands = slicing.integers(Instruction.OPERANDS)
+    first = _FIRST_INDEX[slicing.text(Instruction.OPCODE)]
+    if len(operands) != first + 1 or Shape.SIZES not in shapes[operands[first]]:
+        yield slicing.data
+        return
+    vector = operands.pop()
+    element = shapes[vector].integer(Shape.TYPE)
+    for axis in range(shapes[vector].integer(Shape.SIZES)):
+        piece, scalar = next(ids), next(ids)
+        span = field(Instruction.SLICE, field(1, axis) + field(2, axis + 1) + field(3, 1))
+        yield hlo.instruction(piece, "slice", hlo.array_shape(element, 1), [vector]) + span
+        yield hlo.instruction(scalar, "reshape", hlo.array_shape(element), [piece])
+        operands.append(scalar)
+    yield slicing.without(Instruction.OPERANDS) + fields(Instruction.OPERANDS, operands)
+
+
+def _split_instructions(computation: Proto, ids: Iterator[int]) -> bytes:
+    instructions = computation.children(Computation.INSTRUCTIONS)
+    shapes = {i.integer(Instruction.ID): i.child(Instruction.SHAPE) for i in instructions}
+    rewritten: list[bytes] = []
+    for instruction in instructions:
+        opcode = instruction.text(Instruction.OPCODE)
+        if opcode == "reduce-scatter":
+            rewritten += _split_reduce_scatter(instruction, ids)
+        elif opcode in _FIRST_INDEX:
+            rewritten += _split_index(instruction, shapes, ids)
+        else:
+            rewritten.append(instruction.data)
+    others = computation.without(Computation.INSTRUCTIONS)
+    return others + fields(Computation.INSTRUCTIONS, rewritten)
+
+
+def _split_computations(module: Proto) -> bytes:
     computations = module.children(Module.COMPUTATIONS)
     last_id = max(
         instruction.integer(Instruction.ID)
@@ -52,20 +73,14 @@ def _split_reduce_scatters(module: Proto) -> bytes:
         for instruction in computation.children(Computation.INSTRUCTIONS)
     )
     ids = itertools.count(last_id + 1)
-    rewritten = []
-    for computation in computations:
-        instructions = []
-        for data in computation.blobs(Computation.INSTRUCTIONS):
-            is_scatter = hlo.opcode(data) == "reduce-scatter"
-            instructions += _split_reduce_scatter(Proto(data), ids) if is_scatter else [data]
-        others = computation.without(Computation.INSTRUCTIONS)
-        rewritten.append(others + fields(Computation.INSTRUCTIONS, instructions))
+    rewritten = (_split_instructions(computation, ids) for computation in computations)
     return module.without(Module.COMPUTATIONS) + fields(Module.COMPUTATIONS, rewritten)
 
 
 def to_stablehlo(module: Proto) -> bytes:
     """Donors and aliases are left out; the converter would drop the one and break the other."""
     hlo.outputs(module)  # refuses dynamic shapes, which the conversion would pad with garbage
-    module = Proto(module.without(Module.ALIASES, Module.DONORS))
-    data = _split_reduce_scatters(module) if b"reduce-scatter" in module.data else module.data
+    data = module.without(Module.ALIASES, Module.DONORS)
+    if any(opcode.encode() in data for opcode in _SPLIT_OPCODES):
+        data = _split_computations(Proto(data))
     return bytes(_jax.mlir.hlo_to_stablehlo(data))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
 
-from .proto import Proto, scan
+from .proto import Proto, field, fields, scan
 from .wire import Code, DeviceError
 
 
@@ -39,6 +39,7 @@ class Instruction:
     PARAMETER_NUMBER = 9
     TUPLE_INDEX = 13
     DIMENSIONS = 14
+    SLICE = 17
     CHANNEL = 26
     CALL_TARGET = 28
     ID = 35
@@ -138,6 +139,32 @@ def leaves(shape: Proto) -> Iterator[ArrayShape]:
 
 def outputs(module: Proto) -> list[ArrayShape]:
     return list(leaves(module.child(Module.PROGRAM_SHAPE).child(ProgramShape.RESULT)))
+
+
+def array_shape(element: int, *sizes: int) -> bytes:
+    """Row-major."""
+    layout = fields(1, reversed(range(len(sizes))))
+    return field(Shape.TYPE, element) + fields(Shape.SIZES, sizes) + field(Shape.LAYOUT, layout)
+
+
+# The fields that `instruction` writes. Any others are appended to its result.
+IDENTITY = (
+    Instruction.NAME,
+    Instruction.OPCODE,
+    Instruction.SHAPE,
+    Instruction.ID,
+    Instruction.OPERANDS,
+)
+
+
+def instruction(identity: int, opcode: str, shape: bytes, operands: Sequence[int] = ()) -> bytes:
+    return (
+        field(Instruction.NAME, b"added.%d" % identity)
+        + field(Instruction.OPCODE, opcode.encode())
+        + field(Instruction.SHAPE, shape)
+        + field(Instruction.ID, identity)
+        + fields(Instruction.OPERANDS, operands)
+    )
 
 
 def opcode(instruction: bytes) -> str:

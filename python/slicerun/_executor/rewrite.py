@@ -138,10 +138,26 @@ def _find(module: ir.Module, *names: str) -> list[Any]:
     return found
 
 
+def _deserialize(code: bytes, context: ir.Context) -> ir.Module:
+    """jaxlib's own error says only that it failed."""
+    problems = []
+
+    def keep(diagnostic: ir.Diagnostic) -> bool:
+        problems.append(str(diagnostic))
+        return True
+
+    with context.attach_diagnostic_handler(keep):
+        try:
+            return _jax.mlir.deserialize_portable_artifact(code, context)
+        except _jax.JaxRuntimeError as error:
+            message = f"The virtual TPU cannot read this program: {(problems or [str(error)])[0]}"
+            raise DeviceError(Code.INVALID_ARGUMENT, message) from error
+
+
 def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
     host_calls: list[HostCall] = []
     with mlir.make_ir_context() as context, ir.Location.unknown():
-        module = _jax.mlir.deserialize_portable_artifact(code, context)
+        module = _deserialize(code, context)
         for operation in _find(module, "stablehlo.custom_call", "stablehlo.send", "stablehlo.recv"):
             if operation.name == "stablehlo.custom_call":
                 _replace_custom_call(module, operation)

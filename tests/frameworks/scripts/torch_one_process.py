@@ -75,6 +75,8 @@ def check_upsampling():
 def check_random_numbers():
     kept = F.dropout(torch.ones(10_000, device=DEVICE), 0.25).cpu() != 0
     assert 7200 < kept.sum() < 7800
+    shuffled = torch.randperm(50, device=DEVICE).tolist()
+    assert shuffled != sorted(shuffled) == list(range(50))
 
 
 def check_updates_in_place_take_no_more_memory():
