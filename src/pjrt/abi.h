@@ -90,6 +90,16 @@ typedef enum {
     PJRT_Buffer_MemoryLayout_Type_Strides = 1,
 } PJRT_Buffer_MemoryLayout_Type;
 
+typedef enum {
+    PJRT_Extension_Type_Layouts = 4,
+} PJRT_Extension_Type;
+
+typedef struct PJRT_Extension_Base {
+    size_t struct_size;
+    PJRT_Extension_Type type;
+    struct PJRT_Extension_Base *next;
+} PJRT_Extension_Base;
+
 /* clang-format off */
 PJRT_STRUCT(Api_Version, int major_version; int minor_version;);
 PJRT_STRUCT(NamedValue, const char *name; size_t name_size; PJRT_NamedValue_Type type;

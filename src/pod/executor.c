@@ -17,7 +17,8 @@ const char *executor_find_python(const struct install *install, struct strings p
             return pythons.items[i];
     }
     SCOPED_ARENA arena = {0};
-    error_usage(err, "the virtual TPU needs JAX 0.10.2 as its compiler, and found it in none of: %s",
+    error_usage(err,
+                "the virtual TPU needs JAX 0.10.2 as its compiler, and found it in none of: %s",
                 pythons.count ? strings_join(&arena, pythons, ", ") : "(no Python)");
     error_hint(err, "run `pip install jax==0.10.2`, or set SLICERUN_VIRTUAL_PYTHON to another "
                     "environment's Python that has it");

@@ -6,6 +6,7 @@
 #include "virtual/execute.h"
 #include "virtual/failure.h"
 #include "virtual/host_call.h"
+#include "virtual/layout.h"
 #include "virtual/transfer.h"
 
 enum { API_MINOR_VERSION = 104 };
@@ -37,6 +38,7 @@ static void install(void)
     device_install(&api);
     memory_install(&api);
     buffer_install(&api);
+    layout_install(&api);
     transfer_install(&api);
     executable_install(&api);
     execute_install(&api);
