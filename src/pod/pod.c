@@ -139,8 +139,8 @@ int pod_start(struct arena *arena, struct pod *pod, const struct pod_options *op
         link_preload(arena, pod, err) < 0)
         return -1;
 
-    int count = shape_hosts(&options->shape);
-    pod->addresses = loopback_addresses(arena, count, getpid());
+    pod->addresses = loopback_addresses(arena, shape_hosts(&options->shape), getpid());
+    int count = (int)pod->addresses.count;
     pod->hosts = arena_array(arena, (size_t)count, sizeof *pod->hosts);
     for (int worker = 0; worker < count; worker++)
         pod->hosts[worker].metadata_fd = pod->hosts[worker].driver_fd = -1;

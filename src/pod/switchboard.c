@@ -154,13 +154,17 @@ static void on_join(struct caller *caller)
 
     struct caller *peers[TPU_MAX_DEVICES] = {caller};
     size_t count = caller->claim.addresses.count;
-    bool is_complete = count == 1 || find_peers(caller, peers) < 0;
+    if (count > 1)
+        find_peers(caller, peers);
 
+    bool is_complete = true;
     struct error err;
     int result = 0;
     for (size_t task = 0; task < count && result == 0; task++) {
         if (peers[task])
             result = claim_check_agreement(&caller->claim, &peers[task]->claim, &err);
+        else
+            is_complete = false;
     }
     if (result == 0 && is_complete)
         result = start_session(peers, count, &err);
