@@ -63,7 +63,7 @@ class JaxSuite(suite.Suite):
         return f"sum, tanh and matrix product agree with the CPU (within {error:.1e})"
 
     def is_last(self) -> bool:
-        return jax.process_index() == jax.process_count() - 1
+        return bool(jax.process_index() == jax.process_count() - 1)
 
     def wait_for_everyone(self) -> None:
         multihost_utils.sync_global_devices("barrier")
@@ -94,11 +94,11 @@ class JaxSuite(suite.Suite):
         return f"each of {len(samples)} samples went to exactly one device"
 
     def training(self) -> str:
-        @jax.jit
-        def step(weights: jax.Array, x: jax.Array, y: jax.Array) -> Any:
+        def descend(weights: jax.Array, x: jax.Array, y: jax.Array) -> Any:
             gradient = jax.grad(lambda w: jnp.mean((x @ w - y) ** 2))(weights)
             return weights - suite.LEARNING_RATE * gradient
 
+        step = jax.jit(descend)
         weights = jnp.zeros(suite.FEATURES)
         for inputs, targets in zip(*suite.training_data(self.world_size)):
             weights = step(weights, self._shard(inputs), self._shard(targets))

@@ -5,7 +5,6 @@ the prologue, which does nothing else, runs first; then the runtime starts; then
 """
 
 from __future__ import annotations
-
 import __future__
 
 import ast
@@ -99,7 +98,8 @@ class Script:
         self.body = self._compile(self._statements[length:], self.prologue.co_flags & _FUTURE_FLAGS)
 
     def _compile(self, statements: list[ast.stmt], flags: int) -> types.CodeType:
-        return compile(ast.Module(statements, []), self.path, "exec", flags, dont_inherit=True)
+        code: types.CodeType = compile(ast.Module(statements, []), self.path, "exec", flags, True)
+        return code
 
     def needs_call(self, function: str) -> bool:
         return _defines(self._statements, function) and not self.has_entry_point(function)
@@ -137,7 +137,7 @@ def from_module(name: str) -> Script:
         if not f"{name}.".startswith(f"{missing.name}."):
             raise
         spec = None
-    source = spec and getattr(spec.loader, "get_source", lambda _: None)(name)
+    source = getattr(spec.loader, "get_source", lambda _: None)(name) if spec else None
     if not spec or not spec.origin or source is None:
         status.refuse(
             f"{sys.executable} has no Python source for the module {name}",
