@@ -34,7 +34,7 @@ all: build-packages
 	@cmake --build $(BUILD) --parallel $(JOBS)
 
 build-packages:
-	@scripts/install-packages gcc:cc libc6-dev cmake:cmake libuv1-dev libyaml-dev curl:curl
+	@scripts/install-packages gcc:cc libc6-dev cmake:cmake libuv1-dev libyaml-dev libjson-c-dev curl:curl
 
 configure-checked: build-packages
 	@scripts/install-packages libcmocka-dev iproute2:ip
