@@ -18,7 +18,7 @@
 
 enum {
     TPU_PROTOCOL_VERSION = 1,
-    TPU_MAX_DEVICES = 128, /* Gloo connects every pair, so descriptors grow with the square */
+    TPU_MAX_DEVICES = 128, /* each is a jaxlib client, with threads of its own */
 };
 
 enum tpu_message {

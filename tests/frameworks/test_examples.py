@@ -34,9 +34,9 @@ def test_gpt2_matches_plain_pytorch(slicerun):
 
 
 def test_jax_transformer_learns(slicerun):
-    run = slicerun("launch", "--virtual", "v3-32", EXAMPLES / "train_jax.py", "--steps=100")
+    run = slicerun("launch", "--virtual", "v3-32", EXAMPLES / "train_jax.py")
     assert "32 TPU v3 devices in 4 processes" in run.stdout
     first, *others, last = losses(run.stdout)
-    assert len(others) == 9, "only one process reports"
+    assert len(others) == 19, "only one process reports"
     assert first > 5
-    assert last < 2.7, "knowing only how frequent each byte is gives 3.1"
+    assert last < 2.3, "knowing only how frequent each byte is gives 3.1"

@@ -1,1 +1,1 @@
-"""The virtual TPU's executor: XLA's CPU compiler and Gloo behind every core of one slice."""
+"""The virtual TPU's executor: XLA's CPU compiler and runtime behind every core of one slice."""

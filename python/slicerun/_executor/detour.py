@@ -16,7 +16,7 @@ from jaxlib.mlir import ir
 from . import collectives, hlo
 from .collectives import Site
 from .groups import Assignment
-from .hlo import Computation, Instruction, Module, Shape
+from .hlo import Computation, Instruction, Literal, Module, Shape
 from .proto import Proto, field, fields
 
 CALLBACK_TARGET = "xla_ffi_python_cpu_callback"
@@ -25,7 +25,7 @@ FIRST_HOST_CALLBACK = 1  # collectives go to the one before it
 _AFTER_SCHEDULING = 1
 _TYPED_FFI = 4
 _LOCAL_ID = 0xFFFFFFFF  # an id's upper half may name the computation
-_S32 = hlo.array_shape(4)
+_S32 = hlo.array_shape(hlo.S32.in_xla)
 
 
 class _Splice:
@@ -42,9 +42,8 @@ class _Splice:
         identity = self._original.integer(Instruction.ID)
         if not is_last:
             identity = identity & ~_LOCAL_ID | next(self._local_ids)
-        self.instructions[identity] = hlo.instruction(identity, opcode, shape, operands) + b"".join(
-            rest
-        )
+        head = hlo.instruction(identity, opcode, shape, operands)
+        self.instructions[identity] = head + b"".join(rest)
         return identity
 
     def element(self, source: int, index: int, shape: bytes, is_last: bool = False) -> int:
@@ -60,7 +59,9 @@ class _Splice:
     def build(self, number: int, replicas: int, reducer: int) -> None:
         shape = self._original.child(Instruction.SHAPE)
         results = shape.blobs(Shape.ELEMENTS) or [shape.data]
-        literal = field(Instruction.LITERAL, field(1, _S32) + field(4, number))
+        literal = field(
+            Instruction.LITERAL, field(Literal.SHAPE, _S32) + field(Literal.S32S, number)
+        )
         before = self.fence(self.add("constant", _S32, [], literal), replicas, reducer)
         call = self.add(
             "custom-call",

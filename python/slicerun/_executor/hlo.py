@@ -64,6 +64,11 @@ class Shape:
     IS_DYNAMIC = 6
 
 
+class Literal:
+    SHAPE = 1
+    S32S = 4
+
+
 class ProgramShape:
     PARAMETERS = 1
     RESULT = 2
@@ -78,6 +83,7 @@ class ElementType(NamedTuple):
 
 TUPLE = 13
 TOKEN = ElementType("token", 17, 23, np.bool_)
+S32 = ElementType("s32", 4, 4, np.int32)
 _ELEMENT_TYPES = (
     TOKEN,
     ElementType("pred", 1, 1, np.bool_),
@@ -85,7 +91,7 @@ _ELEMENT_TYPES = (
     ElementType("s4", 21, 21, ml_dtypes.int4),
     ElementType("s8", 2, 2, np.int8),
     ElementType("s16", 3, 3, np.int16),
-    ElementType("s32", 4, 4, np.int32),
+    S32,
     ElementType("s64", 5, 5, np.int64),
     ElementType("u2", 27, 25, ml_dtypes.uint2),
     ElementType("u4", 22, 22, ml_dtypes.uint4),

@@ -15,6 +15,7 @@ def on_device(values, dtype=torch.float32):
 
 
 def expect(tensor, values):
+    torch_xla.sync()  # or each graph would hold all the collectives before it
     assert tensor.cpu().tolist() == values, (tensor.cpu().tolist(), values)
 
 
