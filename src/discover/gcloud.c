@@ -69,6 +69,15 @@ static int start(struct gcloud_call *call, const struct gcloud_query *query, str
     return gcloud_call_start(call, all, seconds, err);
 }
 
+/* These overlap and may be cancelled, so they never use alpha, which gcloud installs on first use.
+ */
+static int start_optional(struct gcloud_call *call, struct gcloud_query query, struct strings words,
+                          struct error *err)
+{
+    query.uses_alpha = false;
+    return start(call, &query, words, READ_SECONDS, err);
+}
+
 /* NULL if gcloud fails, as it does for an account that may see the TPU and nothing else. */
 static const char *optional_answer(struct arena *arena, struct gcloud_call *call)
 {
@@ -86,7 +95,7 @@ static int apply_os_login(struct arena *arena, const struct gcloud_query *query,
     if (setting != OS_LOGIN_ON)
         return 0;
     SCOPED_GCLOUD_CALL profile = {0};
-    if (start(&profile, query, STRINGS("os-login", "describe-profile"), READ_SECONDS, err) < 0)
+    if (start_optional(&profile, *query, STRINGS("os-login", "describe-profile"), err) < 0)
         return -1;
     *user = gcloud_read_profile(arena, optional_answer(arena, &profile), *user);
     return 0;
@@ -99,11 +108,11 @@ static int describe(struct arena *arena, const struct gcloud_query *query, struc
     SCOPED_GCLOUD_CALL description = {0};
     SCOPED_GCLOUD_CALL attributes = {0};
     SCOPED_GCLOUD_CALL project = {0};
-    if (start(&description, query, STRINGS("tpus", "tpu-vm", "describe", name), READ_SECONDS, err) <
-            0 ||
-        start(&attributes, query, STRINGS("tpus", "tpu-vm", "get-guest-attributes", name),
-              READ_SECONDS, err) < 0 ||
-        start(&project, query, STRINGS("project-info", "describe"), READ_SECONDS, err) < 0)
+    struct strings ask_node = STRINGS("tpus", "tpu-vm", "describe", name);
+    struct strings ask_attributes = STRINGS("tpus", "tpu-vm", "get-guest-attributes", name);
+    if (start(&description, query, ask_node, READ_SECONDS, err) < 0 ||
+        start_optional(&attributes, *query, ask_attributes, err) < 0 ||
+        start_optional(&project, *query, STRINGS("project-info", "describe"), err) < 0)
         return -1;
 
     struct gcloud_node node;

@@ -97,8 +97,10 @@ static const char *first_paragraph(struct arena *arena, const char *messages)
     if (text_after(start, "(gcloud") && strchr(start, ')'))
         start = strchr(start, ')') + 1;
     char *text = arena_strdup(arena, start);
-    static const char *const ADVICE[] = {"\n\n", "\nPlease run", "\nYou may set", "\nIt can be",
-                                         "\n- '@type'"};
+    static const char *const ADVICE[] = {
+        "\n\n",        "\nPlease run", "\nYou may set",
+        "\nIt can be", "\n- '@type'",  " The attribute can be set",
+    };
     for (size_t i = 0; i < COUNT_OF(ADVICE); i++) {
         char *advice = strstr(text, ADVICE[i]);
         if (advice)

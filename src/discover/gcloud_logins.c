@@ -60,9 +60,9 @@ static int add_tunnel(struct arena *arena, const struct gcloud_query *query,
     }
     SCOPED_BUF command = {0};
     buf_printf(&command,
-               "ProxyCommand=gcloud %scompute start-iap-tunnel %s %%p --listen-on-stdin --quiet "
+               "ProxyCommand=gcloud compute start-iap-tunnel %s %%p --listen-on-stdin --quiet "
                "--verbosity=error",
-               query->uses_alpha ? "alpha " : "", instance);
+               instance);
     if (project)
         buf_printf(&command, " --project=%s", project);
     if (zone)
