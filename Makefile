@@ -10,6 +10,8 @@
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
+GCLOUD ?= $(BUILD)/gcloud
+GCLOUD_VERSION := 588.0.0
 
 CHECKED := $(BUILD)/sanitize
 TOOLS := $(BUILD)/tools
@@ -111,9 +113,16 @@ test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 test-frameworks: all env
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) tests/frameworks
 
-test-system: all env
-	@scripts/install-packages iproute2:ip
-	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) tests/system
+$(GCLOUD)/bin/gcloud:
+	@command -v micromamba >/dev/null || { echo "The tests get gcloud from conda-forge. Install" \
+	    "micromamba, or pass GCLOUD=FOLDER for the FOLDER/bin/gcloud that you have." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(abspath $(GCLOUD)) --override-channels \
+	    --channel conda-forge google-cloud-sdk=$(GCLOUD_VERSION)
+
+test-system: all env $(GCLOUD)/bin/gcloud
+	@scripts/install-packages iproute2:ip openssh-client:ssh sudo:sudo
+	@scripts/install-servers openssh-server nftables rsync munge slurmctld slurmd slurm-client
+	SLICERUN=$(abspath $(BUILD))/bin/slicerun GCLOUD=$(abspath $(GCLOUD)) $(PYTEST) tests/system
 
 clean:
 	rm -rf $(BUILD)
