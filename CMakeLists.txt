@@ -80,6 +80,12 @@ add_layer(cli launch pod config)
 
 add_executable(slicerun src/main.c)
 target_link_libraries(slicerun PRIVATE cli)
+if(NOT SLICERUN_SANITIZE)
+    # Wholly static, since it copies itself to hosts whose C library may be older. libuv refers
+    # to getpwuid_r, which cannot be linked statically, in a function that we never call.
+    target_link_options(slicerun PRIVATE -static-pie
+        LINKER:--wrap=getpwuid_r,--defsym=__wrap_getpwuid_r=abort)
+endif()
 
 add_library(slicerun_tpu MODULE src/virtual/plugin.c)
 target_link_libraries(slicerun_tpu PRIVATE virtual)

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from sshd import SshHosts
+
 ROOT = Path(__file__).resolve().parent.parent
 EXECUTABLE = Path(os.environ.get("SLICERUN", ROOT / "build/bin/slicerun")).resolve()
 
 # Whatever would tell slicerun or a framework about a TPU, or about a launcher around the tests.
 _FOREIGN = ("TPU_", "CLOUD_TPU_", "PJRT_", "XLA_", "JAX_", "MEGASCALE_", "GCE_", "ACCELERATE_")
-_FOREIGN += ("SLURM_", "SSH_", "TORCHELASTIC_", "MASTER_", "JOB_COMPLETION_")
+_FOREIGN += ("SLURM_", "SSH_", "TORCHELASTIC_", "MASTER_", "JOB_COMPLETION_", "SLICERUN_HOST_")
 
 
 class Slicerun:
@@ -73,3 +75,15 @@ def slicerun(tmp_path):
     runner = Slicerun(tmp_path)
     yield runner
     runner.close()
+
+
+@pytest.fixture
+def hosts(slicerun, tmp_path_factory):
+    """Three sshd hosts. The launcher runs in ~/project, which each host has too."""
+    slicerun.env["HOME"] = str(slicerun.folder)
+    slicerun.folder /= "project"
+    slicerun.folder.mkdir()
+    with SshHosts(tmp_path_factory.mktemp("ssh")) as servers:
+        for _ in range(3):
+            (servers.add().home / "project").mkdir()
+        yield servers

@@ -1,11 +1,16 @@
 #include "agent/agent.h"
 
 #include "agent/children.h"
+#include "agent/notices.h"
 #include "agent/survey.h"
 #include "agent/workers.h"
+#include "base/file.h"
+#include "discover/machine.h"
 #include "io/process.h"
+#include "io/runtime.h"
 #include "wire/agent_protocol.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,11 +19,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { ENDING_KEY = 0, SURVEY_RETRY_MS = 10, MAX_SURVEY_TRIES = 6000 };
+
 struct agent {
     struct channel channel;
     struct workers *workers; /* NULL between jobs */
     struct watch *heartbeat;
     int silent_beats;
+
+    const char *root;
+    int ending_lock;
+    int claim_lock;
+    struct arena arena; /* holds the survey that is waiting */
+    struct survey_request request;
+    struct watch *survey_timer;
+    int survey_tries;
 };
 
 static void send_empty(struct agent *agent, enum agent_message type)
@@ -41,10 +56,15 @@ static void hang_up(struct agent *agent)
 {
     channel_close(&agent->channel);
     watch_stop(&agent->heartbeat);
-    if (agent->workers)
-        workers_abandon(agent->workers);
-    else
+    watch_stop(&agent->survey_timer);
+    if (!agent->workers) {
         loop_stop();
+        return;
+    }
+    /* Nobody waits for this job any more, so the next one on this host has to. */
+    if (agent->ending_lock < 0)
+        agent->ending_lock = runtime_lock(agent->root, ENDING_KEY, LOCK_SHARED);
+    workers_abandon(agent->workers);
 }
 
 static void on_end(void *agent, UNUSED bool is_garbled)
@@ -57,34 +77,67 @@ static void on_signal(void *agent, UNUSED int signal)
     hang_up(agent);
 }
 
+static void on_notice(void *agent, UNUSED int signal)
+{
+    send_empty(agent, AGENT_NOTICE);
+}
+
 /* Counts beats and not time, so that a pause of this process is not taken for silence. */
 static void on_heartbeat(void *context)
 {
     struct agent *agent = context;
-    if (++agent->silent_beats > HEARTBEATS_PER_TIMEOUT)
+    if (++agent->silent_beats > AGENT_SILENT_BEATS)
         hang_up(agent);
     else
         send_empty(agent, AGENT_HEARTBEAT);
 }
 
-static void answer_survey(struct agent *agent, struct frame *frame)
+static bool is_earlier_job_ending(const struct agent *agent)
 {
-    SCOPED_ARENA arena = {0};
-    uint32_t timeout_ms = frame_u32(frame);
-    struct survey_request request = survey_take_request(&arena, frame);
-    if (frame->malformed)
+    SCOPED_FD lock = runtime_lock(agent->root, ENDING_KEY, LOCK_ALONE);
+    return lock < 0 && errno == EAGAIN;
+}
+
+static bool is_claimed_elsewhere(struct agent *agent)
+{
+    if (!agent->request.claim || agent->claim_lock >= 0)
+        return false;
+    agent->claim_lock = runtime_lock(agent->root, agent->request.claim, LOCK_ALONE);
+    return agent->claim_lock < 0 && errno == EAGAIN;
+}
+
+static void try_survey(void *context)
+{
+    struct agent *agent = context;
+    if (agent->request.awaits_chips && agent->survey_tries++ < MAX_SURVEY_TRIES &&
+        is_earlier_job_ending(agent))
         return;
-    watch_stop(&agent->heartbeat);
-    if (timeout_ms)
-        agent->heartbeat = watch_timer(timeout_ms / HEARTBEATS_PER_TIMEOUT, on_heartbeat, agent);
+    watch_stop(&agent->survey_timer);
 
     struct survey survey;
-    survey_run(&arena, &request, &survey);
+    survey_run(&agent->arena, &agent->request, &survey);
+    survey.is_claimed_elsewhere = is_claimed_elsewhere(agent);
     struct buf *out = &agent->channel.outgoing;
     size_t start = wire_begin(out, AGENT_SURVEYED);
     survey_put(out, &survey);
     wire_end(out, start);
     channel_flush(&agent->channel);
+    arena_free(&agent->arena);
+}
+
+static void begin_survey(struct agent *agent, struct frame *frame)
+{
+    uint32_t timeout_ms = frame_u32(frame);
+    agent->request = survey_take_request(&agent->arena, frame);
+    if (frame->malformed)
+        return;
+    watch_stop(&agent->heartbeat);
+    if (timeout_ms)
+        agent->heartbeat = watch_timer(timeout_ms / BEATS_PER_TIMEOUT, on_heartbeat, agent);
+    watch_stop(&agent->survey_timer);
+    agent->survey_timer = watch_timer(SURVEY_RETRY_MS, try_survey, agent);
+    agent->survey_tries = 0;
+    try_survey(agent);
 }
 
 static void stop_workers(struct workers *workers, struct frame *frame)
@@ -104,7 +157,7 @@ static bool on_frame(void *context, struct frame *frame)
         return true;
     case AGENT_SURVEY:
         if (!agent->workers)
-            answer_survey(agent, frame);
+            begin_survey(agent, frame);
         return !agent->workers;
     case AGENT_START:
         if (agent->workers)
@@ -128,13 +181,18 @@ static bool on_frame(void *context, struct frame *frame)
     }
 }
 
-static int serve(pid_t guardian)
+static int serve(pid_t guardian, const sigset_t *mask)
 {
     children_adopt_orphans();
-    struct agent agent = {.channel = {.context = &agent, .on_frame = on_frame, .on_end = on_end}};
-    struct watch *signals[] = {watch_signal(SIGTERM, on_signal, &agent),
-                               watch_signal(SIGINT, on_signal, &agent),
-                               watch_signal(SIGHUP, on_signal, &agent)};
+    SCOPED_ARENA arena = {0};
+    struct agent agent = {.channel = {.context = &agent, .on_frame = on_frame, .on_end = on_end},
+                          .root = machine_root(env_from_strings(&arena, environ)),
+                          .ending_lock = -1,
+                          .claim_lock = -1};
+    struct watch *signals[] = {
+        watch_signal(SIGTERM, on_signal, &agent), watch_signal(SIGINT, on_signal, &agent),
+        watch_signal(SIGHUP, on_signal, &agent), watch_signal(SIGUSR1, on_notice, &agent)};
+    sigprocmask(SIG_SETMASK, mask, NULL);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
 
     if (getppid() == guardian) {
@@ -152,7 +210,21 @@ static int serve(pid_t guardian)
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         watch_stop(&signals[i]);
     channel_free(&agent.channel);
+    arena_free(&agent.arena);
     return EXIT_SUCCESS;
+}
+
+/* Asking the metadata server blocks, so the process with nothing else to do asks. */
+static int await_server(pid_t server, const sigset_t *wakers)
+{
+    const struct timespec interval = {.tv_sec = NOTICE_INTERVAL_MS / 1000};
+    struct notices notices = {0};
+    int wait_status = 0;
+    while (waitpid(server, &wait_status, WNOHANG) == 0) {
+        if (sigtimedwait(wakers, NULL, &interval) < 0 && errno == EAGAIN && notices_poll(&notices))
+            kill(server, SIGUSR1);
+    }
+    return process_exit_status(wait_status);
 }
 
 /* The agent is two processes, so that killing either leaves the other to end the job. */
@@ -160,15 +232,22 @@ int agent_main(void)
 {
     prctl(PR_SET_NAME, "slicerun-agent");
     children_adopt_orphans();
+    sigset_t wakers;
+    sigset_t original;
+    sigemptyset(&wakers);
+    sigaddset(&wakers, SIGCHLD);
+    sigaddset(&wakers, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &wakers, &original);
+
     pid_t guardian = getpid();
     pid_t server = fork();
     if (server == 0)
-        return serve(guardian);
+        return serve(guardian, &original);
     if (server < 0) {
         perror("slicerun: cannot start the agent");
         return EXIT_FAILURE;
     }
-    int status = process_wait(server);
+    int status = await_server(server, &wakers);
     while (children_kill() > 0) {
         for (pid_t pid = wait(NULL); pid > 0;)
             pid = waitpid(-1, NULL, WNOHANG);

@@ -1,15 +1,21 @@
 #include "agent/survey.h"
 
+#include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "discover/discover.h"
 #include "discover/machine.h"
 #include "io/install.h"
 #include "io/process.h"
+#include "topology/variables.h"
 #include "wire/lists.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+
+enum { MAX_SHELL_SCRIPT = 1 << 20 };
 
 static const char *expand_home(struct arena *arena, const char *path)
 {
@@ -76,6 +82,38 @@ static int read_type(struct arena *arena, struct survey *survey)
     return 0;
 }
 
+static void read_environment(struct arena *arena, struct survey *survey)
+{
+    struct env env = env_from_strings(arena, environ);
+    for (size_t i = 0; i < env.count; i++) {
+        if (variable_places_process(env.vars[i].name))
+            strings_push(arena, &survey->stale_variables, env.vars[i].name);
+    }
+    /* "client-address client-port server-address server-port" */
+    const char *connection = env_get(env, "SSH_CONNECTION");
+    struct strings words = strings_split(arena, connection ? connection : "", ' ');
+    if (words.count != 4)
+        return;
+    survey->user = env_get(env, "LOGNAME");
+    survey->address = words.items[2];
+    survey->port = words.items[3];
+    SCOPED_BUF id = {0};
+    struct error ignored;
+    file_read("/proc/sys/kernel/random/boot_id", PATH_MAX, &id, &ignored);
+    survey->boot_id = arena_copy_buf(arena, &id);
+}
+
+/* Hosts are compared by a program's text only if it is the user's own script. */
+static void hash_program(const char *name, struct survey *survey)
+{
+    SCOPED_BUF text = {0};
+    struct error ignored;
+    if (strchr(name, '/') && file_is_regular(name) &&
+        file_read(name, MAX_SHELL_SCRIPT, &text, &ignored) == 0 &&
+        text_after(buf_text(&text), "#!"))
+        survey->script.hash = hash_bytes(HASH_START, text.data, text.size);
+}
+
 static int look(struct arena *arena, const struct survey_request *request, struct survey *survey)
 {
     if (enter_folder(arena, request->folders, survey) < 0 ||
@@ -84,8 +122,12 @@ static int look(struct arena *arena, const struct survey_request *request, struc
         return -1;
     if (request->packages.count > 0 && survey->python)
         find_packages(arena, request->packages, survey);
-    if (!request->program || request->kind == PROGRAM_EXECUTABLE)
+    if (!request->program)
         return 0;
+    if (request->kind == PROGRAM_EXECUTABLE) {
+        hash_program(request->program, survey);
+        return 0;
+    }
     if (request->kind == PROGRAM_SCRIPT)
         return script_read_file(arena, request->program, &survey->script, &survey->problem);
     return script_read_module(arena, request->program, survey->python, &survey->script,
@@ -95,6 +137,7 @@ static int look(struct arena *arena, const struct survey_request *request, struc
 void survey_run(struct arena *arena, const struct survey_request *request, struct survey *survey)
 {
     *survey = (struct survey){0};
+    read_environment(arena, survey);
     survey->has_failed = look(arena, request, survey) < 0;
 }
 
@@ -106,6 +149,8 @@ void survey_put_request(struct buf *out, const struct survey_request *request)
     wire_put_optional(out, request->program);
     wire_put_strings(out, request->packages);
     wire_put_u32(out, request->wants_type);
+    wire_put_u32(out, request->awaits_chips);
+    wire_put_u64(out, request->claim);
 }
 
 struct survey_request survey_take_request(struct arena *arena, struct frame *frame)
@@ -117,6 +162,8 @@ struct survey_request survey_take_request(struct arena *arena, struct frame *fra
     request.program = frame_optional(arena, frame);
     request.packages = frame_strings(arena, frame);
     request.wants_type = frame_u32(frame);
+    request.awaits_chips = frame_u32(frame);
+    request.claim = frame_u64(frame);
     return request;
 }
 
@@ -138,6 +185,12 @@ void survey_put(struct buf *out, const struct survey *survey)
     wire_put_u32(out, traits->imports_jax);
     wire_put_optional(out, traits->spawns);
     wire_put_optional(out, traits->uses_spmd);
+    wire_put_strings(out, survey->stale_variables);
+    wire_put_u32(out, survey->is_claimed_elsewhere);
+    wire_put_optional(out, survey->user);
+    wire_put_optional(out, survey->address);
+    wire_put_optional(out, survey->port);
+    wire_put_optional(out, survey->boot_id);
 }
 
 void survey_take(struct arena *arena, struct frame *frame, struct survey *survey)
@@ -158,4 +211,10 @@ void survey_take(struct arena *arena, struct frame *frame, struct survey *survey
     traits->imports_jax = frame_u32(frame);
     traits->spawns = frame_optional(arena, frame);
     traits->uses_spmd = frame_optional(arena, frame);
+    survey->stale_variables = frame_strings(arena, frame);
+    survey->is_claimed_elsewhere = frame_u32(frame);
+    survey->user = frame_optional(arena, frame);
+    survey->address = frame_optional(arena, frame);
+    survey->port = frame_optional(arena, frame);
+    survey->boot_id = frame_optional(arena, frame);
 }

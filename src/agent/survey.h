@@ -13,6 +13,10 @@ struct survey_request {
     const char *program;     /* or NULL, if the host is to look for none */
     struct strings packages; /* to look for in that Python */
     bool wants_type;
+
+    /* These two are for the agent. */
+    bool awaits_chips; /* first let an earlier job whose launcher has gone finish ending */
+    uint64_t claim;    /* if not 0, only one agent on the host may hold this at a time */
 };
 
 struct survey {
@@ -25,6 +29,15 @@ struct survey {
     const char *accelerator_type;
     struct strings packages;
     struct script script;
+
+    struct strings stale_variables; /* set there, though they are a launcher's to set */
+    bool is_claimed_elsewhere;
+
+    /* How ssh reached it, which is how its peers can. NULL where ssh did not. */
+    const char *user;
+    const char *address;
+    const char *port;
+    const char *boot_id;
 };
 
 /* Looks at this machine, and enters the job's folder. */

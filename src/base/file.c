@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -68,6 +69,15 @@ int fd_read_all(int fd, size_t limit, struct buf *out)
     }
     errno = EFBIG;
     return -1;
+}
+
+int fd_from_bytes(const struct buf *bytes)
+{
+    errno = ENOMEM;
+    int fd = bytes->failed ? -1 : memfd_create("slicerun", MFD_CLOEXEC);
+    if (fd >= 0 && (fd_write_all(fd, bytes->data, bytes->size) < 0 || lseek(fd, 0, SEEK_SET) < 0))
+        fd_close(&fd);
+    return fd;
 }
 
 int file_read(const char *path, size_t limit, struct buf *out, struct error *err)

@@ -19,6 +19,9 @@ int fd_read_exactly(int fd, void *bytes, size_t size);
 /* Appends to `out` until the end of input. More than `limit` bytes is EFBIG. */
 int fd_read_all(int fd, size_t limit, struct buf *out);
 
+/* A file in memory that holds `bytes`, open at its start; or -1 with errno set. */
+int fd_from_bytes(const struct buf *bytes);
+
 int file_read(const char *path, size_t limit, struct buf *out, struct error *err);
 int file_write(const char *path, const void *bytes, size_t size, struct error *err);
 

@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/help.h"
 #include "io/process.h"
-#include "launch/job.h"
+#include "launch/handover.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,20 +14,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const struct command *const COMMANDS[] = {&LAUNCH_COMMAND, &TEST_COMMAND, &EXEC_COMMAND,
-                                          &TOPOLOGY_COMMAND, NULL};
-
-void say(const char *format, ...)
-{
-    SCOPED_BUF line = {0};
-    buf_puts(&line, "slicerun: ");
-    va_list args;
-    va_start(args, format);
-    buf_vprintf(&line, format, args);
-    va_end(args);
-    buf_putc(&line, '\n');
-    fd_write_all(STDERR_FILENO, line.data, line.size);
-}
+const struct command *const COMMANDS[] = {&LAUNCH_COMMAND,   &TEST_COMMAND, &EXEC_COMMAND,
+                                          &TOPOLOGY_COMMAND, &JOBS_COMMAND, &LOGS_COMMAND,
+                                          &STOP_COMMAND,     NULL};
 
 int print(const struct buf *text, struct error *err)
 {
@@ -74,8 +63,10 @@ static int show_help(const char *name, struct error *err)
     return print(&text, err);
 }
 
-static int dispatch(struct arena *arena, struct strings words, struct error *err)
+static int dispatch(struct invocation *call, struct error *err)
 {
+    struct arena *arena = call->arena;
+    struct strings words = call->words;
     if (words.count == 0) {
         error_usage(err, "no command was given");
         return error_hint(err, "try `slicerun launch SCRIPT`, or `slicerun --help`");
@@ -89,15 +80,17 @@ static int dispatch(struct arena *arena, struct strings words, struct error *err
         return print(&text, err);
     }
 
-    const struct command *command = find_command(name, err);
-    struct invocation call = {.arena = arena, .env = env_from_strings(arena, environ)};
+    if (text_equal(name, "supervise"))
+        return handover_accept(arena, err);
+
+    const struct command *command = call->command = find_command(name, err);
     struct strings arguments = {words.items + 1, words.count - 1};
     if (!command || options_parse(arena, command->bit, command->stops_at_operand, arguments,
-                                  &call.options, err) < 0)
+                                  &call->options, err) < 0)
         return -1;
-    if (call.options.help)
+    if (call->options.help)
         return show_help(name, err);
-    return install_find(arena, &call.install, err) < 0 ? -1 : command->run(&call, err);
+    return install_find(arena, &call->install, err) < 0 ? -1 : command->run(call, err);
 }
 
 /* Whoever started us may have closed a standard descriptor, or ignored or blocked a signal. */
@@ -123,12 +116,12 @@ int cli_main(int argc, char **argv)
 
     SCOPED_ARENA arena = {0};
     struct error err;
-    struct strings words = {(const char **)argv + 1, argc > 0 ? (size_t)argc - 1 : 0};
-    int status = dispatch(&arena, words, &err);
+    struct invocation call = {.arena = &arena,
+                              .words = {(const char **)argv + 1, argc > 0 ? (size_t)argc - 1 : 0},
+                              .env = env_from_strings(&arena, environ)};
+    int status = dispatch(&call, &err);
     if (status >= 0)
         return status;
-    say("error: %s", err.message);
-    if (*err.hint)
-        say("hint: %s", err.hint);
-    return err.is_usage ? EXIT_USAGE : EXIT_FAILURE;
+    say_error(&err);
+    return call.failure_status ? call.failure_status : err.is_usage ? EXIT_USAGE : EXIT_FAILURE;
 }

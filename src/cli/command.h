@@ -4,12 +4,16 @@
 #include "base/env.h"
 #include "cli/options.h"
 #include "io/install.h"
+#include "launch/message.h"
 
 struct invocation {
     struct arena *arena;
+    const struct command *command;
+    struct strings words; /* all but the program's name */
     struct options options;
     struct env env;
     struct install install;
+    int failure_status; /* the exit status for an error, if it is not the usual one */
 };
 
 struct command {
@@ -28,12 +32,12 @@ extern const struct command LAUNCH_COMMAND;
 extern const struct command TEST_COMMAND;
 extern const struct command EXEC_COMMAND;
 extern const struct command TOPOLOGY_COMMAND;
+extern const struct command JOBS_COMMAND;
+extern const struct command LOGS_COMMAND;
+extern const struct command STOP_COMMAND;
 
 /* Ends with NULL. */
 extern const struct command *const COMMANDS[];
-
-/* A line on standard error. */
-void say(const char *format, ...) PRINTF_LIKE(1);
 
 /* Writes data to standard output. */
 int print(const struct buf *text, struct error *err);

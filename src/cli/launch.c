@@ -10,20 +10,20 @@ static int launch(struct invocation *call, struct error *err)
     }
     if (options->module && options->no_python)
         return error_usage(err, "--module and --no_python exclude each other");
-    struct survey_request wanted = {.kind = options->no_python ? PROGRAM_EXECUTABLE
-                                            : options->module  ? PROGRAM_MODULE
-                                                               : PROGRAM_SCRIPT,
-                                    .program = options->operands.items[0]};
-    if (!options->no_python)
-        wanted.pythons = interpreter_for_job(call);
-
     SCOPED_RUN run = {0};
-    const struct survey *survey =
-        run_open(&run, call, err) < 0 ? NULL : run_survey(&run, wanted, err);
+    if (run_configure(&run, call, err) < 0 || run_open(&run, err) < 0)
+        return -1;
+    run.survey.program = options->operands.items[0];
+    run.survey.kind = options->no_python ? PROGRAM_EXECUTABLE
+                      : options->module  ? PROGRAM_MODULE
+                                         : PROGRAM_SCRIPT;
+    if (!options->no_python)
+        run.survey.pythons = interpreter_for_job(call, run.target.remote_count > 0);
+    const struct survey *survey = run_survey(&run, err);
     struct request request;
     if (!survey || request_from_options(&run, survey, &request, err) < 0)
         return -1;
-    request.kind = wanted.kind;
+    request.kind = run.survey.kind;
     request.command = options->operands;
     request.traits = survey->script.traits;
 

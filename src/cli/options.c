@@ -78,6 +78,7 @@ static int store(struct arena *arena, const struct option *option, const char *v
     case OPTION_CHOICE:
         return store_choice(arena, option, value, field, err);
     case OPTION_LIST:
+    case OPTION_WORDS:
         strings_push(arena, field, value);
         return 0;
     case OPTION_INT:
@@ -122,7 +123,11 @@ static int take_flag(struct arena *arena, enum command_bit command, struct strin
         return store(arena, option, equals ? equals + 1 : "true", options, err);
     if (*next == arguments.count || text_after(arguments.items[*next], "--"))
         return error_usage(err, "--%s needs a value: %s", option->name, option->value_name);
-    return store(arena, option, arguments.items[(*next)++], options, err);
+    int result = store(arena, option, arguments.items[(*next)++], options, err);
+    while (option->type == OPTION_WORDS && *next < arguments.count &&
+           *arguments.items[*next] != '-')
+        result = store(arena, option, arguments.items[(*next)++], options, err);
+    return result;
 }
 
 int options_parse(struct arena *arena, enum command_bit command, bool stops_at_operand,

@@ -11,6 +11,10 @@ enum command_bit {
     FOR_TEST = 1 << 1,
     FOR_EXEC = 1 << 2,
     FOR_TOPOLOGY = 1 << 3,
+    FOR_SYNC = 1 << 4,
+    FOR_JOBS = 1 << 5,
+    FOR_LOGS = 1 << 6,
+    FOR_STOP = 1 << 7,
 };
 
 enum { OPTION_UNSET = -1 };
@@ -25,8 +29,22 @@ struct options {
     bool tpu;
     bool cpu;
     struct strings hosts;
+    const char *hostfile;
     const char *accelerator_type;
     int machine_rank;
+
+    struct strings tpu_names;
+    const char *tpu_zone;
+    const char *project;
+    bool use_alpha;
+    bool internal_ip;
+    bool tunnel_through_iap;
+    bool tpu_cluster;
+    bool no_tpu_cluster;
+    bool tpu_use_sudo;
+    const char *ssh_config;
+    int host_timeout_ms;
+    const char *workdir;
 
     const char *config_file;
     int num_processes;
@@ -45,11 +63,20 @@ struct options {
 
     const char *log_dir;
     int grace_ms;
+    int preemption_grace_ms;
+    int max_restarts;
+    bool detach;
     bool quiet;
     bool dry_run;
     bool json;
 
     struct strings commands;
+    const char *command_file;
+    bool install_accelerate;
+    const char *accelerate_version;
+    bool no_fold;
+    bool follow;
+    bool all;
     const char *framework;
     const char *junit;
 
@@ -61,6 +88,7 @@ enum option_type {
     OPTION_TEXT,
     OPTION_CHOICE, /* one of the words in `value_name`, which has "|" between them */
     OPTION_LIST,   /* text that may be given many times */
+    OPTION_WORDS,  /* likewise, and it also takes the words after its first, up to a flag */
     OPTION_INT,
     OPTION_SECONDS, /* stored as an int of milliseconds */
     OPTION_BYTES,

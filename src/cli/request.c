@@ -16,13 +16,13 @@ static int count_processes(const struct run *run, struct request *request, struc
     int flag = run->call->options.num_processes;
     int wanted = flag != OPTION_UNSET ? flag : config->num_processes;
     if (request->device == DEVICE_TPU) {
-        int devices = shape_devices(&run->target.slice.shape);
+        int devices = target_devices(&run->target);
         if (flag == OPTION_UNSET && wanted > 0 && wanted != devices)
             say("warning: %s:%d: num_processes is %d; using all %d device%s of this slice",
                 config->path, config->num_processes_line, wanted, devices, text_plural(devices));
         wanted = flag;
     } else if (request->device == DEVICE_ANY) {
-        if (flag > (int)run->target.slice.hosts.count) {
+        if (flag > (int)run->target.hosts.count) {
             error_usage(err, "--num_processes is %d, and this machine has no TPU", flag);
             return error_hint(err, "add --cpu, or --virtual TYPE");
         }
@@ -36,8 +36,8 @@ static int count_processes(const struct run *run, struct request *request, struc
 static int choose_ports(const struct run *run, struct request *request, struct error *err)
 {
     const struct options *options = &run->call->options;
-    bool is_alone = !options->dry_run && options->hosts.count == 0 &&
-                    (options->virtual_type || run->target.slice.hosts.count == 1);
+    bool is_alone = !options->dry_run && run->target.remote_count == 0 &&
+                    (options->virtual_type || run->target.hosts.count == 1);
     int port = options->main_process_port != OPTION_UNSET ? options->main_process_port
                                                           : run->config.main_process_port;
     request->master_port = port > 0 ? port : is_alone ? net_free_port(err) : DEFAULT_MASTER_PORT;
@@ -48,15 +48,28 @@ static int choose_ports(const struct run *run, struct request *request, struct e
     return request->master_port < 0 || request->coordinator_port < 0 ? -1 : 0;
 }
 
+/* A framework's settings must be the same on every host. Nothing else leaves this machine unasked.
+ */
+static struct env forwarded_variables(const struct run *run)
+{
+    struct strings prefixes = STRINGS("XLA_", "PT_XLA_", "JAX_", "LIBTPU_", "ACCELERATE_");
+    struct env env = run->call->env;
+    struct env forwarded = {0};
+    for (size_t i = 0; i < env.count && run->target.remote_count > 0; i++) {
+        for (size_t p = 0; p < prefixes.count; p++) {
+            if (text_after(env.vars[i].name, prefixes.items[p]))
+                env_set(run->call->arena, &forwarded, env.vars[i].name, env.vars[i].value);
+        }
+    }
+    return forwarded;
+}
+
 int request_from_options(const struct run *run, const struct survey *survey,
                          struct request *request, struct error *err)
 {
     const struct options *options = &run->call->options;
     const struct config *config = &run->config;
     const char *model = options->process_model;
-    /* The file's address belongs to its own machines. */
-    bool is_config_pod = !options->virtual_type && run->target.device != DEVICE_TPU &&
-                         run->target.slice.hosts.count > 1;
     *request = (struct request){
         .device = run->target.device,
         .model = text_equal(model, "auto")   ? MODEL_AUTO
@@ -70,8 +83,10 @@ int request_from_options(const struct run *run, const struct survey *survey,
         .downcast_bf16 = options->downcast_bf16 || config->downcast_bf16,
         .debug = options->debug || config->debug,
         .run_id = "slicerun",
-        .master_address = first_given(options->main_process_ip,
-                                      is_config_pod ? config->main_process_ip : NULL, NULL),
+        .master_address = options->main_process_ip,
+        .coordinator_address = run->target.share.first_in_scheduler,
+        .max_restarts = options->max_restarts,
+        .forwarded = forwarded_variables(run),
         .inherited = run->target.inherited,
         .extra = run->user_env};
     if (options->downcast_bf16 && !text_equal(request->mixed_precision, "bf16"))
@@ -84,7 +99,8 @@ int request_plan(const struct run *run, const struct request *request, struct pl
                  struct error *err)
 {
     const struct pod *pod = &run->target.pod;
-    if (plan_job(run->call->arena, &run->target.slice, 1, request, plan, err) < 0)
+    if (plan_job(run->call->arena, run->target.place.slices, run->target.place.slice_count, request,
+                 plan, err) < 0)
         return -1;
     /* Otherwise every rank would report it, after its imports. */
     if (pod->pid > 0 && traits_framework(&request->traits) != FRAMEWORK_UNKNOWN &&

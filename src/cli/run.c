@@ -2,11 +2,15 @@
 
 #include "base/text.h"
 #include "cli/plan_output.h"
+#include "discover/machine.h"
+#include "discover/pci.h"
+#include "launch/detach.h"
+#include "launch/handover.h"
+#include "launch/supervise.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { HOST_TIMEOUT_MS = 20000 };
 
 static int add_user_variables(struct run *run, struct strings assignments, const char *source,
                               struct error *err)
@@ -26,114 +30,139 @@ static int add_user_variables(struct run *run, struct strings assignments, const
     return 0;
 }
 
-int run_open(struct run *run, const struct invocation *call, struct error *err)
+/* The file's TPU is meant for a machine that is not part of one. */
+static void take_tpu_from_config(struct invocation *call, const struct config *config)
+{
+    struct options *options = &call->options;
+    bool is_wanted = config->tpu_use_cluster || options->tpu_cluster ||
+                     !(call->command->bit & (FOR_LAUNCH | FOR_TEST));
+    if (!options->tpu_zone)
+        options->tpu_zone = config->tpu_zone;
+    if (config->tpu_name && is_wanted && !options->no_tpu_cluster && !options->cpu &&
+        !place_is_named(options) && pci_find_chips(machine_root(call->env)).count == 0)
+        strings_push(call->arena, &options->tpu_names, config->tpu_name);
+    /* A config for a pod may also serve a trial on this machine. */
+    if (!options->virtual_type && !options->cpu && call->command->bit != FOR_SYNC)
+        options->tpu_use_sudo |= config->tpu_use_sudo;
+}
+
+int run_configure(struct run *run, struct invocation *call, struct error *err)
 {
     const struct options *options = &call->options;
-    *run = (struct run){.call = call, .config = config_defaults()};
-    if (options->json && !options->dry_run)
-        return error_usage(err, "--json prints the plan, so it needs --dry-run");
+    *run = (struct run){.call = call, .config = config_defaults(), .parent_fd = -1};
     /* As in Accelerate, --cpu skips the default file. */
     if ((options->config_file || !options->cpu) &&
         config_load(call->arena, options->config_file, call->env, &run->config, err) < 0)
         return -1;
     for (size_t i = 0; i < run->config.warnings.count; i++)
         say("warning: %s", run->config.warnings.items[i]);
-    if (add_user_variables(run, run->config.tpu_env, "tpu_env", err) < 0 ||
-        add_user_variables(run, options->env, "--env", err) < 0)
-        return -1;
-    return target_open(call, &run->config, &run->target, err);
+    if (run->config.tpu_vm.count > 0)
+        say("warning: %s: tpu_vm is not used; the job runs on every host", run->config.path);
+    take_tpu_from_config(call, &run->config);
+    return add_user_variables(run, run->config.tpu_env, "tpu_env", err) < 0
+               ? -1
+               : add_user_variables(run, options->env, "--env", err);
 }
 
-/* A problem that every host has is the job's, and needs no list of hosts. */
-static int check_surveys(const struct cluster *cluster, const struct survey *first,
-                         struct error *err)
+int run_open(struct run *run, struct error *err)
 {
-    const char **problems = arena_array(cluster->arena, cluster->count, sizeof *problems);
-    const struct error *example = NULL;
-    bool is_general = true;
-    for (size_t i = 0; i < cluster->count; i++) {
-        const struct host *host = &cluster->hosts[i];
-        if (!host->route)
-            continue;
-        if (host->survey->has_failed) {
-            example = &host->survey->problem;
-            problems[i] = example->message;
-        }
-        is_general &= !host->route->is_remote && text_equal(problems[i], first->problem.message);
+    const struct options *options = &run->call->options;
+    if (options->json && !options->dry_run)
+        return error_usage(err, "--json prints the plan, so it needs --dry-run");
+    if (options->detach && !options->dry_run) {
+        run->parent_fd = detach_begin(err);
+        if (run->parent_fd < 0)
+            return -1;
     }
-    if (!example)
-        return 0;
-    *err = *example;
-    if (!is_general) {
-        cluster_merge_errors(cluster, problems, err);
-        error_hint(err, "%s", example->hint);
-        err->is_usage = example->is_usage;
-    }
-    return -1;
+    return target_open(run->call, &run->config, &run->target, err);
 }
 
-static const struct survey *
-survey_this_machine(const struct run *run, const struct survey_request *request, struct error *err)
+static void keep_own_hosts(const struct run *run, struct plan *plan)
 {
-    struct survey *survey = arena_array(run->call->arena, 1, sizeof *survey);
-    survey_run(run->call->arena, request, survey);
-    if (!survey->has_failed)
-        return survey;
-    if (run->call->options.hosts.count == 0) {
-        *err = survey->problem;
-        return NULL;
+    bool *is_ours = arena_array(run->call->arena, plan->hosts.count, sizeof *is_ours);
+    int only = run->target.share.only_host;
+    for (size_t i = 0; i < plan->hosts.count; i++) {
+        is_ours[i] = run->cluster.hosts ? run->cluster.hosts[i].route != NULL
+                                        : only == NO_WORKER || (size_t)only == i;
     }
-    say("warning: on this machine, %s", survey->problem.message);
-    survey->python = survey->python ? survey->python : request->pythons.items[0];
-    survey->boot = run->call->install.boot;
-    return survey;
-}
-
-const struct survey *run_survey(struct run *run, struct survey_request request, struct error *err)
-{
-    if (run->call->options.dry_run)
-        return survey_this_machine(run, &request, err);
-    struct cluster *cluster = &run->cluster;
-    cluster_create(run->call->arena, cluster, run->target.routes, run->target.slice.hosts.count,
-                   HOST_TIMEOUT_MS);
-    if (cluster_survey(cluster, &request, err) < 0)
-        return NULL;
-    const struct host *first = cluster->hosts;
-    while (!first->route)
-        first++;
-    return check_surveys(cluster, first->survey, err) < 0 ? NULL : first->survey;
+    plan_keep_hosts(plan, is_ours);
 }
 
 static void announce(const struct run *run, const struct plan *plan)
 {
+    const struct invocation *call = run->call;
     const struct target *target = &run->target;
     /* A virtual run always says that it is one. */
-    if (!run->call->options.quiet || target->is_virtual)
-        say("%s: %s", target_summary(run->call->arena, target), plan->summary);
-    if (target->only_host != NO_WORKER && plan->hosts.count > 1)
-        say("starting worker %d's share only; the other hosts must be started alike",
-            target->only_host);
+    if (target->is_virtual || (!call->options.quiet && call->command->bit != FOR_EXEC))
+        say("%s: %s", target_summary(call->arena, target), plan->summary);
+    if (target->share.only_host != NO_WORKER) {
+        say("starting only worker %d's share, because of %s; each other host needs the same "
+            "command",
+            target->share.only_host, target->share.reason);
+    }
     for (size_t i = 0; i < plan->notes.count; i++)
         say("%s", plan->notes.items[i]);
+}
+
+static int announce_detached(const struct record *record, struct error *err)
+{
+    say("detached; see `slicerun logs -f %s`, `slicerun jobs` and `slicerun stop`", record->id);
+    SCOPED_BUF id = {0};
+    buf_printf(&id, "%s\n", record->id);
+    return print(&id, err);
+}
+
+/* This machine keeps a record too, which says where the real one is. */
+static int hand_over(struct run *run, const struct plan *plan, struct job_options options,
+                     struct record *record, struct error *err)
+{
+    const struct invocation *call = run->call;
+    char path[PATH_MAX];
+    record->supervisor = *run->cluster.hosts[0].route->login;
+    if (call->options.ssh_config && realpath(call->options.ssh_config, path))
+        record->ssh_config = arena_strdup(call->arena, path);
+    if (record_create(call->arena, NULL, call->env, record, err) < 0)
+        return -1;
+    struct orders orders = {.record = *record,
+                            .log_dir = call->options.log_dir,
+                            .plan = *plan,
+                            .survey = run->survey,
+                            .options = options,
+                            .host_timeout_ms = call->options.host_timeout_ms,
+                            .uses_sudo = call->options.tpu_use_sudo};
+    if (handover(&run->cluster, &run->target.ssh, &orders, err) == 0)
+        return announce_detached(record, err);
+    record_remove(record, call->env);
+    return -1;
 }
 
 int run_start(struct run *run, struct plan *plan, struct job_options options, struct error *err)
 {
     const struct invocation *call = run->call;
-    if (run->target.only_host != NO_WORKER)
-        plan_keep_host(plan, run->target.only_host);
-    if (call->options.dry_run) {
-        announce(run, plan);
-        return plan_print(plan, call->options.json, err);
+    keep_own_hosts(run, plan);
+    if (plan->count == 0) {
+        say("another slicerun is already running this command on this host; leaving it to that");
+        return 0;
     }
-    if (record_create(call->arena, call->options.log_dir, call->env, &run->record, err) < 0)
-        return -1;
     announce(run, plan);
-    if (!call->options.quiet && !options.keeps_going)
-        say("logs are in %s", run->record.folder);
-    options.record = &run->record;
+    if (call->options.dry_run)
+        return plan_print(plan, call->options.json, err);
+
     options.grace_ms = call->options.grace_ms;
-    return job_run(&run->cluster, plan, &options, err);
+    options.preemption_grace_ms = call->options.preemption_grace_ms;
+    options.max_restarts = call->options.max_restarts;
+    struct record record = {.command = call->words,
+                            .target = target_summary(call->arena, &run->target)};
+    if (call->options.detach && run->target.remote_count == run->target.hosts.count)
+        return hand_over(run, plan, options, &record, err);
+    if (record_create(call->arena, call->options.log_dir, call->env, &record, err) < 0)
+        return -1;
+    if (!call->options.quiet && call->command->bit != FOR_EXEC)
+        say("logs are in %s", record.folder);
+    if (call->options.detach &&
+        (announce_detached(&record, err) < 0 || detach_commit(run->parent_fd, &record, err) < 0))
+        return -1;
+    return supervise(&run->cluster, &run->survey, plan, options, &record, err);
 }
 
 void run_close(struct run *run)

@@ -1,26 +1,34 @@
-/* The steps that launch, test and exec share: open, survey, then start a plan. */
+/* The steps that commands with hosts share: open, survey, then start a plan. */
 #pragma once
 
 #include "cli/target.h"
 #include "launch/job.h"
 
 struct run {
-    const struct invocation *call;
+    struct invocation *call;
     struct config config;
     struct target target;
     struct env user_env; /* from --env and the config */
+    struct survey_request survey;
     struct cluster cluster;
-    struct record record;
+    int parent_fd; /* with --detach */
 };
 
 #define SCOPED_RUN SCOPED(run_close) struct run
 
-/* Reads the config, and finds the slice. */
-int run_open(struct run *run, const struct invocation *call, struct error *err);
+/* Reads the config, and fills in the options that it may stand in for. */
+int run_configure(struct run *run, struct invocation *call, struct error *err);
 
-/* Reaches every host, and returns what the first found; NULL if any has a problem. A dry run
- * looks at this machine instead. */
-const struct survey *run_survey(struct run *run, struct survey_request request, struct error *err);
+/* Finds the slice, and the way to each host. */
+int run_open(struct run *run, struct error *err);
+
+/* Reaches every host and puts `run->survey` to it, with the job's folder filled in. Fails only for
+ * hosts that cannot be reached. It may be repeated. */
+int run_connect(struct run *run, struct error *err);
+
+/* Connects, and checks that the hosts are fit for the job and agree. Returns what the first found,
+ * or NULL. A dry run looks at this machine instead. */
+const struct survey *run_survey(struct run *run, struct error *err);
 
 /* Runs the plan, or shows it in a dry run. Returns the exit status, or -1. */
 int run_start(struct run *run, struct plan *plan, struct job_options options, struct error *err);

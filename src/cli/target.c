@@ -4,87 +4,17 @@
 #include "cli/interpreter.h"
 #include "discover/discover.h"
 #include "discover/machine.h"
+#include "discover/metadata.h"
 
-static int check_exclusive(const struct options *options, struct error *err)
-{
-    const char *tpu_flag = options->virtual_type       ? "--virtual"
-                           : options->accelerator_type ? "--accelerator-type"
-                           : options->tpu              ? "--tpu"
-                                                       : NULL;
-    if (options->cpu && tpu_flag)
-        return error_usage(err, "--cpu and %s exclude each other", tpu_flag);
-    if (options->virtual_type && (options->hosts.count || options->accelerator_type))
-        return error_usage(err, "--virtual makes its own hosts and type, so it excludes %s",
-                           options->hosts.count ? "--hosts" : "--accelerator-type");
-    if (options->virtual_hbm && !options->virtual_type)
-        return error_usage(err, "--virtual-hbm needs --virtual TYPE");
-    return 0;
-}
+#include <string.h>
+#include <unistd.h>
 
-static int read_host_list(const struct invocation *call, struct strings *hosts, struct error *err)
-{
-    for (size_t i = 0; i < call->options.hosts.count; i++)
-        strings_extend(call->arena, hosts,
-                       strings_split(call->arena, call->options.hosts.items[i], ','));
-    if (hosts->count == 0 || hosts->count > MAX_HOSTS)
-        return error_usage(err, "--hosts takes from 1 to %d hosts, not %zu", MAX_HOSTS,
-                           hosts->count);
-    for (size_t i = 0; i < hosts->count; i++) {
-        if (slice_check_host_name(hosts->items[i], err) < 0)
-            return error_context(err, "--hosts");
-        if (strings_contain((struct strings){hosts->items, i}, hosts->items[i]))
-            return error_usage(err, "--hosts names %s twice", hosts->items[i]);
-    }
-    return 0;
-}
-
-static int describe_listed_hosts(const struct invocation *call, struct slice *slice,
-                                 struct error *err)
-{
-    const char *type = call->options.accelerator_type;
-    *slice = (struct slice){.worker_id = NO_WORKER,
-                            .source = {"--accelerator-type", "the type", "--hosts", NULL}};
-    if (read_host_list(call, &slice->hosts, err) < 0 ||
-        (type && shape_parse(type, &slice->shape, err) < 0))
-        return -1;
-    if (type && (size_t)shape_hosts(&slice->shape) != slice->hosts.count) {
-        return error_usage(err, "a %s has %d host%s, but --hosts names %zu", type,
-                           shape_hosts(&slice->shape), text_plural(shape_hosts(&slice->shape)),
-                           slice->hosts.count);
-    }
-    return 0;
-}
-
-int target_describe(const struct invocation *call, struct slice *slice, struct error *err)
+/* A flag that names the device overrides the file, which exec has no use for. */
+static bool config_decides(const struct invocation *call)
 {
     const struct options *options = &call->options;
-    if (check_exclusive(options, err) < 0)
-        return -1;
-    if (options->virtual_type) {
-        struct shape shape;
-        if (shape_parse(options->virtual_type, &shape, err) < 0)
-            return -1;
-        *slice = pod_describe(call->arena, &shape);
-        return 0;
-    }
-    if (options->hosts.count)
-        return describe_listed_hosts(call, slice, err);
-
-    struct env env = {0};
-    env_apply(call->arena, &env, call->env);
-    if (options->accelerator_type) {
-        struct shape shape;
-        if (shape_parse(options->accelerator_type, &shape, err) < 0)
-            return -1;
-        env_set(call->arena, &env, "TPU_ACCELERATOR_TYPE", options->accelerator_type);
-    }
-    return discover_slice(call->arena, machine_root(env), env, slice, err);
-}
-
-/* A flag that says where to run overrides the file. */
-static bool config_decides(const struct options *options)
-{
-    return !options->cpu && !options->tpu && !options->virtual_type && !options->accelerator_type;
+    return !options->cpu && !options->tpu && !options->virtual_type && !options->accelerator_type &&
+           !options->tpu_names.count && (call->command->bit & (FOR_LAUNCH | FOR_TEST));
 }
 
 static int check_config_device(const struct config *config, struct error *err)
@@ -97,43 +27,43 @@ static int check_config_device(const struct config *config, struct error *err)
     return error_hint(err, "add --tpu, --virtual TYPE or --cpu, or name another --config_file");
 }
 
-static int no_tpu(const struct options *options, const struct config *config, struct error *err)
+static int no_tpu(const struct invocation *call, const struct config *config, struct error *err)
 {
-    if (config_decides(options) && config->distributed_type == DISTRIBUTED_XLA)
+    if (config_decides(call))
         error_usage(err, "%s:%d asks for a TPU, and this machine has none", config->path,
                     config->distributed_type_line);
     else
         error_usage(err, "a TPU was asked for, and this machine has none");
-    return error_hint(err, "add --virtual v4-8 to run on a virtual one, or --cpu to do without");
+    return error_hint(err, "add --virtual v4-8 for a virtual one, --tpu_name for one in the cloud, "
+                           "or --cpu to do without");
 }
 
 static int choose_device(const struct invocation *call, const struct config *config,
                          struct target *target, struct error *err)
 {
     const struct options *options = &call->options;
-    bool from_config = config_decides(options);
+    bool from_config = config_decides(call);
     if (from_config && check_config_device(config, err) < 0)
         return -1;
-    struct slice *slice = &target->slice;
-    if (options->cpu ||
-        (from_config && (config->use_cpu || config->distributed_type == DISTRIBUTED_MULTI_CPU))) {
-        target->device = DEVICE_CPU;
-        *slice = (struct slice){0};
-        if (check_exclusive(options, err) < 0 ||
-            (options->hosts.count && describe_listed_hosts(call, slice, err) < 0))
-            return -1;
-        return 0;
-    }
-    if (target_describe(call, slice, err) < 0)
+    bool is_cpu =
+        options->cpu ||
+        (from_config && (config->use_cpu || config->distributed_type == DISTRIBUTED_MULTI_CPU));
+    if (place_find(call, is_cpu, &target->place, err) < 0)
         return -1;
-    bool is_reachable = slice->local_chips > 0 || options->hosts.count > 0 || options->dry_run;
-    target->device = slice->shape.generation && is_reachable ? DEVICE_TPU : DEVICE_ANY;
-    if (target->device == DEVICE_TPU)
+
+    struct slice *slice = target->place.slices;
+    bool is_here = target->place.kind == PLACE_HERE;
+    bool has_tpu =
+        slice->shape.generation && (!is_here || slice->local_chips > 0 || options->dry_run);
+    target->device = is_cpu ? DEVICE_CPU : has_tpu ? DEVICE_TPU : DEVICE_ANY;
+    target->needs_tpu = options->tpu || options->accelerator_type ||
+                        (from_config && !is_cpu && config->distributed_type == DISTRIBUTED_XLA);
+    if (target->device != DEVICE_ANY || !is_here)
         return 0;
-    if (!from_config || config->distributed_type == DISTRIBUTED_XLA)
-        return no_tpu(options, config, err);
-    if (!options->hosts.count)
-        *slice = (struct slice){0};
+    if (target->needs_tpu)
+        return no_tpu(call, config, err);
+    if (call->command->bit & (FOR_LAUNCH | FOR_TEST) || slice->hosts.count == 0)
+        *slice = (struct slice){.worker_id = NO_WORKER};
     return 0;
 }
 
@@ -141,11 +71,11 @@ static int choose_device(const struct invocation *call, const struct config *con
 static int start_pod(const struct invocation *call, struct target *target, struct error *err)
 {
     const struct options *options = &call->options;
-    struct shape shape = target->slice.shape;
-    struct pod_options pod = {.shape = shape,
+    struct slice *slice = target->place.slices;
+    struct pod_options pod = {.shape = slice->shape,
                               .hbm_bytes = options->virtual_hbm
                                                ? options->virtual_hbm
-                                               : generation_usable_hbm(shape.generation),
+                                               : generation_usable_hbm(slice->shape.generation),
                               .timeout_seconds = options->virtual_timeout,
                               .install = &call->install,
                               .pythons = interpreter_for_virtual_tpu(call)};
@@ -153,69 +83,119 @@ static int start_pod(const struct invocation *call, struct target *target, struc
         return -1;
     env_apply(call->arena, &target->inherited,
               pod_host_env(call->arena, &target->pod, 0, call->env));
-    return discover_slice(call->arena, machine_root(target->inherited), target->inherited,
-                          &target->slice, err);
+    return discover_slice(call->arena, machine_root(target->inherited), target->inherited, slice,
+                          err);
 }
 
-static int choose_share(const struct invocation *call, struct target *target, struct error *err)
+/* The platform vouches for the hosts of this machine's own pod, as it does for gcloud. */
+static struct login *peer_logins(struct arena *arena, struct strings hosts)
+{
+    struct login *logins = arena_array(arena, hosts.count, sizeof *logins);
+    for (size_t i = 0; i < hosts.count; i++) {
+        logins[i].destination = hosts.items[i];
+        strings_push(arena, &logins[i].options, "-oStrictHostKeyChecking=accept-new");
+        ssh_add_gcloud_key(arena, &logins[i]);
+    }
+    return logins;
+}
+
+static bool is_this_machine(const struct target *target, int host)
+{
+    const struct place *place = &target->place;
+    if (place->kind == PLACE_VIRTUAL || host == target->share.only_host)
+        return true;
+    return place->kind == PLACE_HERE &&
+           (target->hosts.count == 1 || host == place->slices->worker_id);
+}
+
+static int make_routes(const struct invocation *call, struct target *target, struct error *err)
 {
     const struct options *options = &call->options;
-    int count = (int)target->slice.hosts.count;
-    if (options->num_machines != OPTION_UNSET && options->num_machines != count) {
-        error_usage(err, "--num_machines is %d, but the job has %d host%s", options->num_machines,
-                    count, text_plural(count));
-        return error_hint(err, "leave the flag out, or name the hosts with --hosts");
+    struct arena *arena = call->arena;
+    if (options->ssh_config && !text_equal(options->ssh_config, "none") &&
+        access(options->ssh_config, R_OK) < 0) {
+        error_errno(err, "cannot read the ssh config %s", options->ssh_config);
+        err->is_usage = true;
+        return -1;
     }
-    if (options->machine_rank >= count)
-        return error_usage(err, "--machine_rank is %d, but the job has %d host%s",
-                           options->machine_rank, count, text_plural(count));
-    target->only_host = options->machine_rank == OPTION_UNSET ? NO_WORKER : options->machine_rank;
-    if (target->only_host != NO_WORKER && options->virtual_type && count > 1)
-        return error_usage(err, "--virtual starts every host, so it excludes --machine_rank");
-    if (target->only_host == NO_WORKER && !options->virtual_type && !options->dry_run &&
-        count > 1) {
-        target->only_host = target->slice.worker_id;
-        if (target->only_host == NO_WORKER)
-            return error_usage(err, "cannot tell which worker this is; add --machine_rank");
+    const struct login *logins = target->place.logins;
+    target->routes = arena_array(arena, target->hosts.count, sizeof *target->routes);
+    target->remote_count = 0;
+    for (int i = 0; i < (int)target->hosts.count; i++) {
+        const char *name = target->hosts.items[i];
+        if (target->share.only_host != NO_WORKER && target->share.only_host != i)
+            continue;
+        if (is_this_machine(target, i)) {
+            struct env edits = target->pod.pid > 0 ? pod_host_env(arena, &target->pod, i, call->env)
+                                                   : (struct env){0};
+            target->routes[i] =
+                route_local(arena, &call->install, name, edits, options->tpu_use_sudo);
+        } else if (options->dry_run) {
+            target->remote_count++;
+        } else {
+            logins = logins ? logins : peer_logins(arena, target->hosts);
+            if (target->remote_count++ == 0 &&
+                ssh_create(arena, &call->install, options->ssh_config, &logins[i],
+                           options->host_timeout_ms, &target->ssh, err) < 0)
+                return -1;
+            target->routes[i] = ssh_route(&target->ssh, &logins[i], name, options->tpu_use_sudo);
+        }
     }
     return 0;
-}
-
-static void make_routes(const struct invocation *call, struct target *target)
-{
-    struct strings hosts = target->slice.hosts;
-    target->routes = arena_array(call->arena, hosts.count, sizeof *target->routes);
-    for (int i = 0; i < (int)hosts.count; i++) {
-        struct env edits = {0};
-        if (target->pod.pid > 0)
-            edits = pod_host_env(call->arena, &target->pod, i, call->env);
-        if (target->only_host == NO_WORKER || target->only_host == i)
-            target->routes[i] = route_local(call->arena, &call->install, hosts.items[i], edits);
-    }
 }
 
 int target_open(const struct invocation *call, const struct config *config, struct target *target,
                 struct error *err)
 {
     const struct options *options = &call->options;
-    *target = (struct target){.is_virtual = options->virtual_type || *machine_root(call->env)};
+    *target = (struct target){0};
     env_apply(call->arena, &target->inherited, call->env);
     if (choose_device(call, config, target, err) < 0 ||
-        (options->virtual_type && !options->dry_run && start_pod(call, target, err) < 0))
+        (options->virtual_type && !options->dry_run && start_pod(call, target, err) < 0) ||
+        share_decide(call, config, &target->place, &target->share, err) < 0)
         return -1;
+    target->is_virtual =
+        options->virtual_type || (target->place.kind == PLACE_HERE && *machine_root(call->env));
+    target->hosts = place_hosts(call->arena, &target->place);
+    return make_routes(call, target, err);
+}
 
-    struct slice *slice = &target->slice;
-    if (slice->hosts.count == 0 && target->device == DEVICE_TPU) {
-        error_usage(err, "this is a %s of %d hosts, and nothing says which they are",
-                    shape_type(&slice->shape).text, shape_hosts(&slice->shape));
-        return error_hint(err, "name them with --hosts, in worker order");
+static int explain_pod_access(const struct invocation *call, struct error *err)
+{
+    const char *server = discover_metadata_server(machine_root(call->env), call->env);
+    const char *name = server ? metadata_peek(call->arena, server, "attributes/instance-id") : NULL;
+    const char *zone = server ? metadata_peek(call->arena, server, "zone") : NULL;
+    return error_hint(
+        err,
+        "a pod's workers cannot log in to each other until they share a key. Run this "
+        "once, here:\n    gcloud compute tpus tpu-vm ssh %s --zone %s --worker=all "
+        "--internal-ip --command=true\n  or launch from your own machine with "
+        "--tpu_name, or start slicerun on each worker with --machine_rank",
+        name ? name : "NAME", zone ? basename(zone) : "ZONE");
+}
+
+static int publish_key(const struct invocation *call, struct target *target, struct error *err)
+{
+    for (size_t i = 0; i < target->place.slice_count; i++) {
+        say("%s does not accept your key yet; asking gcloud to publish it",
+            target->place.queries[i].name);
+        if (gcloud_authorize(&target->place.queries[i], err) < 0)
+            return -1;
     }
-    if (slice->hosts.count == 0)
-        strings_push(call->arena, &slice->hosts, "localhost");
-    if (choose_share(call, target, err) < 0)
+    return place_find(call, false, &target->place, err);
+}
+
+int target_regain_access(const struct invocation *call, struct target *target, struct error *err)
+{
+    if (target->share.may_have_siblings) {
+        target->share.only_host = 0;
+        target->share.reason = "a command sent over ssh to a worker that cannot reach the others";
+    } else if (target->place.kind == PLACE_HERE) {
+        return explain_pod_access(call, err);
+    } else if (target->place.kind != PLACE_CLOUD || publish_key(call, target, err) < 0) {
         return -1;
-    make_routes(call, target);
-    return 0;
+    }
+    return make_routes(call, target, err);
 }
 
 void target_close(struct target *target)
@@ -223,16 +203,24 @@ void target_close(struct target *target)
     pod_stop(&target->pod);
 }
 
+int target_devices(const struct target *target)
+{
+    return shape_devices(&target->place.slices->shape) * (int)target->place.slice_count;
+}
+
 const char *target_summary(struct arena *arena, const struct target *target)
 {
-    long hosts = (long)target->slice.hosts.count;
+    long hosts = (long)target->hosts.count;
     if (target->device != DEVICE_TPU) {
         const char *device = target->device == DEVICE_CPU ? "CPU" : "no TPU found";
         return hosts == 1 ? device : arena_printf(arena, "%s, %ld hosts", device, hosts);
     }
-    const struct shape *shape = &target->slice.shape;
-    return arena_printf(arena, "%s%s (%d device%s on %ld host%s%s)",
-                        target->is_virtual ? "virtual " : "", shape_type(shape).text,
-                        shape_devices(shape), text_plural(shape_devices(shape)), hosts,
-                        text_plural(hosts), target->is_virtual ? ", simulated on the CPU" : "");
+    const struct shape *shape = &target->place.slices->shape;
+    long slices = (long)target->place.slice_count;
+    long devices = target_devices(target);
+    return arena_printf(arena, "%s%s%s (%ld device%s on %ld host%s%s)",
+                        slices > 1 ? arena_printf(arena, "%ld x ", slices) : "",
+                        target->is_virtual ? "virtual " : "", shape_type(shape).text, devices,
+                        text_plural(devices), hosts, text_plural(hosts),
+                        target->is_virtual ? ", simulated on the CPU" : "");
 }

@@ -1,33 +1,38 @@
-/* Where a command runs: which slice, on which device, and how its hosts are reached. */
+/* Where a command runs: on which device, on which hosts, and how they are reached. */
 #pragma once
 
-#include "cli/command.h"
-#include "config/config.h"
+#include "cli/share.h"
 #include "plan/plan.h"
 #include "pod/pod.h"
-#include "transport/route.h"
+#include "transport/ssh.h"
 
 struct target {
+    struct place place;
+    struct share share;
     enum device device;
-    struct slice slice; /* off a TPU it has hosts and no shape */
-    bool is_virtual;    /* also when we were started on a virtual host */
+    bool needs_tpu;  /* so DEVICE_ANY means that the hosts have yet to say which they have */
+    bool is_virtual; /* also when we were started on a virtual host */
     struct pod pod;
 
-    struct route *routes; /* one for each host; empty for one that is not ours to start */
-    int only_host;        /* or NO_WORKER */
+    struct strings hosts; /* of all slices, by the names that the user knows */
+    struct route *routes; /* one for each; empty for one that is not ours to start */
+    size_t remote_count;
+    struct ssh ssh;
     struct env inherited; /* the environment of a local worker, before the plan's edits */
 };
-
-/* Describes the slice that the flags name, or else this machine's. Its generation is NULL if
- * there is none. It starts nothing. */
-int target_describe(const struct invocation *call, struct slice *slice, struct error *err);
 
 /* Starts the virtual pod, if one is asked for and this is no dry run. target_close is due even
  * after a failure. */
 int target_open(const struct invocation *call, const struct config *config, struct target *target,
                 struct error *err);
 
+/* For when ssh was refused. Returns 0 if something has changed, so that it is worth trying again;
+ * otherwise amends `err` with what to do. */
+int target_regain_access(const struct invocation *call, struct target *target, struct error *err);
+
 void target_close(struct target *target);
 
-/* "virtual v4-16 (8 chips on 2 hosts, simulated on this machine's CPU)". */
+int target_devices(const struct target *target); /* on a TPU */
+
+/* "virtual v4-16 (8 devices on 2 hosts, simulated on the CPU)". */
 const char *target_summary(struct arena *arena, const struct target *target);

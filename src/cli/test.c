@@ -26,10 +26,14 @@ static int plan_checks(struct run *run, struct plan *plan, struct check_results 
                        struct error *err)
 {
     struct arena *arena = run->call->arena;
-    struct survey_request wanted = {.pythons = interpreter_for_job(run->call)};
+    run->survey.pythons = interpreter_for_job(run->call, run->target.remote_count > 0);
     if (!run->call->options.framework)
-        strings_extend(arena, &wanted.packages, STRINGS("torch", "torch_xla", "jax"));
-    const struct survey *survey = run_survey(run, wanted, err);
+        strings_extend(arena, &run->survey.packages, STRINGS("torch", "torch_xla", "jax"));
+    const struct survey *survey = run_survey(run, err);
+    if (survey && run->target.device == DEVICE_ANY) {
+        error_usage(err, "there is no TPU to test");
+        return error_hint(err, "add --virtual v4-8 to test a virtual one, or --cpu");
+    }
     const char *framework = survey ? choose_framework(run, survey, err) : NULL;
     struct request request;
     if (!framework || request_from_options(run, survey, &request, err) < 0)
@@ -37,9 +41,9 @@ static int plan_checks(struct run *run, struct plan *plan, struct check_results 
 
     bool is_jax = text_equal(framework, "jax");
     bool is_tpu = run->target.device == DEVICE_TPU;
-    int devices = is_tpu                  ? shape_devices(&run->target.slice.shape)
+    int devices = is_tpu                  ? target_devices(&run->target)
                   : request.num_processes ? request.num_processes
-                                          : (int)run->target.slice.hosts.count;
+                                          : (int)run->target.hosts.count;
     request.kind = PROGRAM_MODULE;
     request.traits = (struct traits){.imports_jax = is_jax, .imports_torch = !is_jax};
     request.mixed_precision = NULL; /* the checks choose their own types */
@@ -52,14 +56,13 @@ static int plan_checks(struct run *run, struct plan *plan, struct check_results 
 
     /* A JAX process answers for all of its devices. */
     int ranks = is_jax ? (int)plan->count : devices;
-    *results = (struct check_results){
-        .arena = arena,
-        .suite = arena_printf(arena, "%s on %s",
-                              is_jax   ? "JAX"
-                              : is_tpu ? "torch_xla"
-                                       : "PyTorch",
-                              target_summary(arena, &run->target)),
-        .ranks = run->target.only_host == NO_WORKER ? ranks : ranks / (int)plan->hosts.count};
+    *results = (struct check_results){.arena = arena,
+                                      .suite = arena_printf(arena, "%s on %s",
+                                                            is_jax   ? "JAX"
+                                                            : is_tpu ? "torch_xla"
+                                                                     : "PyTorch",
+                                                            target_summary(arena, &run->target)),
+                                      .ranks = ranks};
     return 0;
 }
 
@@ -94,19 +97,19 @@ static int test(struct invocation *call, struct error *err)
         return error_hint(err, "for a virtual slice: slicerun test --virtual TYPE");
     }
     SCOPED_RUN run = {0};
-    if (run_open(&run, call, err) < 0)
+    if (run_configure(&run, call, err) < 0 || run_open(&run, err) < 0)
         return -1;
-    if (run.target.device == DEVICE_ANY) {
-        error_usage(err, "there is no TPU to test");
-        return error_hint(err, "add --virtual v4-8 to test a virtual one, or --cpu");
-    }
     struct plan plan;
     struct check_results results;
     if (plan_checks(&run, &plan, &results, err) < 0)
         return -1;
     struct job_options options = {.on_status = check_results_add, .context = &results};
+    int ranks_per_process = results.ranks / (int)plan.count;
     int status = run_start(&run, &plan, options, err);
-    return status < 0 || call->options.dry_run ? status : report(call, &results, status, err);
+    results.ranks = ranks_per_process * (int)plan.count; /* other launchers may have the rest */
+    return status < 0 || call->options.dry_run || plan.count == 0
+               ? status
+               : report(call, &results, status, err);
 }
 
 const struct command TEST_COMMAND = {

@@ -1,6 +1,6 @@
 #include "base/escape.h"
 #include "base/text.h"
-#include "cli/target.h"
+#include "cli/place.h"
 #include "discover/machine.h"
 #include "topology/drawing.h"
 
@@ -91,12 +91,18 @@ static int describe(struct invocation *call, struct slice *slice, struct error *
         return error_usage(err, "topology takes one type");
     if (options->operands.count)
         options->accelerator_type = options->operands.items[0];
-    if (options->accelerator_type && !options->hosts.count) {
+    if (options->accelerator_type && !options->hosts.count && !options->hostfile) {
         *slice = (struct slice){.worker_id = NO_WORKER};
         return shape_parse(options->accelerator_type, &slice->shape, err);
     }
-    if (target_describe(call, slice, err) < 0)
+    struct place place;
+    if (place_find(call, false, &place, err) < 0)
         return -1;
+    if (place.slice_count > 1)
+        return error_usage(err, "topology describes one slice at a time");
+    *slice = place.slices[0];
+    if (!slice->shape.generation && place.kind == PLACE_LISTED)
+        return error_usage(err, "name the hosts' type too, with --accelerator-type");
     if (slice->shape.generation)
         return 0;
     error_set(err, "found no TPU on this machine's PCI bus, in its environment or its metadata");

@@ -8,15 +8,29 @@
 
 enum { ATTEMPTS = 4, TIMEOUT_SECONDS = 2, FIRST_PAUSE_US = 100000 };
 
-int metadata_get(struct arena *arena, const char *server, const char *key, const char **value,
-                 struct error *err)
+static struct http_request request_for(struct arena *arena, const char *server, const char *key)
 {
-    struct http_request request = {
+    return (struct http_request){
         .url = arena_printf(arena, "http://%s/computeMetadata/v1/instance/%s", server, key),
         .header = "Metadata-Flavor: Google",
         .timeout_seconds = TIMEOUT_SECONDS,
         .bypasses_proxy = true,
     };
+}
+
+const char *metadata_peek(struct arena *arena, const char *server, const char *key)
+{
+    struct http_request request = request_for(arena, server, key);
+    SCOPED_BUF body = {0};
+    struct error ignored;
+    return http_get(&request, &body, &ignored) == 200 ? text_trim(arena_copy_buf(arena, &body))
+                                                      : NULL;
+}
+
+int metadata_get(struct arena *arena, const char *server, const char *key, const char **value,
+                 struct error *err)
+{
+    struct http_request request = request_for(arena, server, key);
     SCOPED_BUF body = {0};
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         if (attempt > 0)

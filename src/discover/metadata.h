@@ -11,6 +11,9 @@
 int metadata_get(struct arena *arena, const char *server, const char *key, const char **value,
                  struct error *err);
 
+/* One try, for a key that is polled. NULL unless the server answered with a value. */
+const char *metadata_peek(struct arena *arena, const char *server, const char *key);
+
 /* Reads the "KEY: 'value'" lines of the tpu-env attribute. */
 struct env metadata_parse_tpu_env(struct arena *arena, const char *text);
 

@@ -198,13 +198,20 @@ static void read_both(const int fds[2], struct buf *const into[2])
 int process_capture(struct strings argv, struct env edits, struct buf *out, struct buf *messages,
                     struct error *err)
 {
+    return process_feed(argv, edits, NULL, out, messages, err);
+}
+
+int process_feed(struct strings argv, struct env edits, const struct buf *input, struct buf *out,
+                 struct buf *messages, struct error *err)
+{
+    SCOPED_FD input_fd = input ? fd_from_bytes(input) : -1;
     int output[2] = {-1, -1};
     int errors[2] = {-1, -1};
     pid_t pid = -1;
-    if (pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0) {
+    if ((input && input_fd < 0) || pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0) {
         error_errno(err, "cannot run %s", argv.items[0]);
     } else {
-        int fds[] = {-1, output[1], errors[1]};
+        int fds[] = {input_fd, output[1], errors[1]};
         pid = process_spawn(&(struct spawn){.argv = argv,
                                             .edits = edits,
                                             .fds = fds,

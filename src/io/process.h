@@ -37,6 +37,10 @@ const char *process_describe_end(struct arena *arena, int wait_status);
 int process_capture(struct strings argv, struct env edits, struct buf *out, struct buf *messages,
                     struct error *err);
 
+/* Likewise, with `input` as its standard input. */
+int process_feed(struct strings argv, struct env edits, const struct buf *input, struct buf *out,
+                 struct buf *messages, struct error *err);
+
 /* The executable file that `name` stands for, or NULL. */
 const char *process_find(struct arena *arena, const char *name, const char *path_variable);
 

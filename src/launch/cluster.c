@@ -3,101 +3,52 @@
 #include "base/text.h"
 #include "launch/ranges.h"
 
-enum { EXIT_PATIENCE_MS = 1000, MESSAGE_LINES = 4, MAX_NAMED_HOSTS = 4, MAX_DISTINCT_ERRORS = 5 };
+#include <signal.h>
+#include <string.h>
 
-const char *host_describe(const struct host *host)
-{
-    return arena_printf(host->cluster->arena, "worker %d (%s)", host->index, host->route->name);
-}
+enum { MAX_NAMED_HOSTS = 8, MAX_DISTINCT_ERRORS = 5 };
 
-static void lose(struct host *host, const char *reason)
-{
-    const struct cluster_listener *listener = &host->cluster->listener;
-    host->loss = reason;
-    channel_free(&host->channel);
-    if (listener->on_lost)
-        listener->on_lost(listener->context, host);
-}
-
-void host_give_up(struct host *host, const char *reason)
-{
-    channel_close(&host->channel);
-    stream_finish(&host->stream, 0, NULL);
-    lose(host, reason);
-}
-
-static void on_end(void *context, bool is_garbled)
-{
-    struct host *host = context;
-    struct arena *arena = host->cluster->arena;
-    SCOPED_BUF messages = {0};
-    int status = stream_finish(&host->stream, EXIT_PATIENCE_MS, &messages);
-    const char *said = text_last_lines(text_trim(arena_copy_buf(arena, &messages)), MESSAGE_LINES);
-    if (is_garbled)
-        lose(host, "its agent sent something that makes no sense");
-    else if (*said)
-        lose(host, said);
-    else
-        lose(host, arena_printf(arena, "its agent ended with status %d", status));
-}
-
-static bool on_frame(void *context, struct frame *frame)
-{
-    struct host *host = context;
-    const struct cluster_listener *listener = &host->cluster->listener;
-    host->silent_beats = 0;
-    if (!host->has_greeted) {
-        host->has_greeted = true;
-        return frame->type == AGENT_HELLO && frame_u32(frame) == AGENT_PROTOCOL_VERSION;
-    }
-    if (frame->type == AGENT_HEARTBEAT)
-        return true;
-    return listener->on_frame && listener->on_frame(listener->context, host, frame);
-}
-
-/* Counts beats and not time, so that a pause of this process is not taken for silence. */
 static void on_heartbeat(void *context)
 {
     struct cluster *cluster = context;
-    for (size_t i = 0; i < cluster->count; i++) {
-        struct host *host = &cluster->hosts[i];
-        if (!host->channel.is_open || !host->route->is_remote || !host->has_greeted)
-            continue;
-        if (++host->silent_beats > HEARTBEATS_PER_TIMEOUT) {
-            host_give_up(host, arena_printf(cluster->arena, "it has not answered for %g s",
-                                            cluster->timeout_ms / 1000.0));
-            continue;
-        }
-        wire_end(&host->channel.outgoing, wire_begin(&host->channel.outgoing, AGENT_HEARTBEAT));
-        channel_flush(&host->channel);
-    }
+    for (size_t i = 0; i < cluster->count; i++)
+        host_beat(&cluster->hosts[i]);
+}
+
+static void on_signal(void *context, int signal)
+{
+    struct cluster *cluster = context;
+    if (!cluster->signal)
+        cluster->signal = signal;
+    if (cluster->listener.on_signal)
+        cluster->listener.on_signal(cluster->listener.context, signal);
+    else
+        loop_stop();
+}
+
+static bool is_ignored(int signal)
+{
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
 void cluster_create(struct arena *arena, struct cluster *cluster, const struct route *routes,
                     size_t count, int timeout_ms)
 {
-    *cluster = (struct cluster){.arena = arena, .count = count, .timeout_ms = timeout_ms};
-    cluster->hosts = arena_array(arena, count, sizeof *cluster->hosts);
+    *cluster = (struct cluster){
+        .arena = arena,
+        .hosts = arena_array(arena, count, sizeof *cluster->hosts),
+        .count = count,
+        .timeout_ms = timeout_ms,
+        .heartbeat = watch_timer((uint64_t)timeout_ms / BEATS_PER_TIMEOUT, on_heartbeat, cluster),
+        .signals = {watch_signal(SIGINT, on_signal, cluster),
+                    watch_signal(SIGTERM, on_signal, cluster),
+                    /* nohup ignores it. */
+                    is_ignored(SIGHUP) ? NULL : watch_signal(SIGHUP, on_signal, cluster)}};
     for (size_t i = 0; i < count; i++) {
         cluster->hosts[i] = (struct host){
             .cluster = cluster, .index = (int)i, .route = routes[i].argv.count ? &routes[i] : NULL};
     }
-    cluster->heartbeat =
-        watch_timer((uint64_t)timeout_ms / HEARTBEATS_PER_TIMEOUT, on_heartbeat, cluster);
-}
-
-static void connect_host(struct host *host)
-{
-    struct error err;
-    host->loss = NULL;
-    host->has_greeted = false;
-    if (route_open(host->route, &host->stream, &err) < 0) {
-        host->loss = arena_strdup(host->cluster->arena, err.message);
-        return;
-    }
-    host->channel = (struct channel){
-        .context = host, .on_frame = on_frame, .on_end = on_end, .marker = AGENT_MARKER};
-    channel_open(&host->channel, host->stream.read_fd, host->stream.write_fd);
 }
 
 static void stop_awaiting(void *context, struct host *host)
@@ -113,55 +64,109 @@ static bool on_surveyed(void *context, struct host *host, struct frame *frame)
     struct cluster *cluster = context;
     if (frame->type != AGENT_SURVEYED)
         return false;
-    host->survey = arena_array(cluster->arena, 1, sizeof *host->survey);
+    if (!host->survey)
+        host->survey = arena_array(cluster->arena, 1, sizeof *host->survey);
     survey_take(cluster->arena, frame, host->survey);
     stop_awaiting(cluster, host);
     return true;
 }
 
-static void ask(struct host *host, const struct survey_request *request)
+static int check_connections(const struct cluster *cluster, struct error *err)
 {
-    struct buf *out = &host->channel.outgoing;
-    size_t start = wire_begin(out, AGENT_SURVEY);
-    wire_put_u32(out, host->route->is_remote ? (uint32_t)host->cluster->timeout_ms : 0);
-    survey_put_request(out, request);
-    wire_end(out, start);
-    channel_flush(&host->channel);
-    host->is_awaited = true;
-    host->cluster->awaited++;
+    SCOPED_ARENA scratch = {0};
+    const char **losses = arena_array(&scratch, cluster->count, sizeof *losses);
+    const char *hint = NULL;
+    for (size_t i = 0; i < cluster->count; i++) {
+        losses[i] = cluster->hosts[i].loss.text;
+        hint = hint ? hint : cluster->hosts[i].loss.hint;
+    }
+    if (cluster_merge_errors(cluster, losses, "cannot reach ", err) == 0)
+        return 0;
+    return error_hint(err, "%s", hint ? hint : "");
 }
 
 int cluster_survey(struct cluster *cluster, const struct survey_request *request, struct error *err)
 {
-    cluster->listener = (struct cluster_listener){cluster, on_surveyed, stop_awaiting};
+    cluster->request = request;
+    cluster->listener = (struct cluster_listener){
+        .context = cluster, .on_frame = on_surveyed, .on_lost = stop_awaiting};
+    cluster->awaited = 1; /* until all have been asked, so that an early failure stops no loop */
     for (size_t i = 0; i < cluster->count; i++) {
         struct host *host = &cluster->hosts[i];
-        if (host->route && !host->channel.is_open)
-            connect_host(host);
-        if (host->channel.is_open)
-            ask(host, request);
+        host->is_awaited = host->route;
+        cluster->awaited += host->is_awaited;
+        if (host->route)
+            host_ask(host);
     }
-    while (cluster->awaited > 0)
+    for (cluster->awaited--; cluster->awaited > 0 && !cluster->signal;)
         loop_run();
     cluster->listener = (struct cluster_listener){0};
+    cluster->request = NULL;
+    if (cluster->signal)
+        return error_set(err, "%s while waiting for the hosts", strsignal(cluster->signal));
+    return check_connections(cluster, err);
+}
 
-    const char **losses = arena_array(cluster->arena, cluster->count, sizeof *losses);
-    for (size_t i = 0; i < cluster->count; i++)
-        losses[i] = cluster->hosts[i].loss;
-    return cluster_merge_errors(cluster, losses, err) < 0 ? error_context(err, "cannot connect")
-                                                          : 0;
+const struct host *cluster_first_host(const struct cluster *cluster)
+{
+    const struct host *first = cluster->hosts;
+    while (!first->route)
+        first++;
+    return first;
+}
+
+int cluster_check_surveys(const struct cluster *cluster, struct error *err)
+{
+    SCOPED_ARENA scratch = {0};
+    const char **problems = arena_array(&scratch, cluster->count, sizeof *problems);
+    const char *first = cluster_first_host(cluster)->survey->problem.message;
+    const struct error *example = NULL;
+    bool is_general = true; /* then it is this machine's, and needs no list of hosts */
+    for (size_t i = 0; i < cluster->count; i++) {
+        const struct host *host = &cluster->hosts[i];
+        if (host->route && host->survey->has_failed) {
+            example = &host->survey->problem;
+            problems[i] = example->message;
+        }
+        if (host->route)
+            is_general &= !host->route->is_remote && text_equal(problems[i], first);
+    }
+    if (!example)
+        return 0;
+    *err = *example;
+    if (!is_general) {
+        cluster_merge_errors(cluster, problems, "on ", err);
+        error_hint(err, "%s", example->hint);
+        err->is_usage = example->is_usage;
+    }
+    return -1;
+}
+
+bool cluster_was_denied(const struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->count; i++) {
+        if (cluster->hosts[i].loss.verdict == ROUTE_DENIED)
+            return true;
+    }
+    return false;
+}
+
+void cluster_drop(struct host *host)
+{
+    host_hang_up(host);
+    host_collect(host);
+    *host = (struct host){.cluster = host->cluster, .index = host->index};
 }
 
 void cluster_close(struct cluster *cluster)
 {
     watch_stop(&cluster->heartbeat);
+    for (size_t i = 0; i < CLUSTER_SIGNALS; i++)
+        watch_stop(&cluster->signals[i]);
     for (size_t i = 0; i < cluster->count; i++)
-        channel_free(&cluster->hosts[i].channel);
-    for (size_t i = 0; i < cluster->count; i++) {
-        struct host *host = &cluster->hosts[i];
-        if (host->stream.pid > 0)
-            stream_finish(&host->stream, host->route->is_remote ? 0 : EXIT_PATIENCE_MS, NULL);
-    }
+        host_hang_up(&cluster->hosts[i]);
+    for (size_t i = 0; i < cluster->count; i++)
+        host_collect(&cluster->hosts[i]);
     *cluster = (struct cluster){0};
 }
 
@@ -181,7 +186,8 @@ const char *cluster_describe_hosts(const struct cluster *cluster, const bool *is
     return arena_copy_buf(cluster->arena, &text);
 }
 
-int cluster_merge_errors(const struct cluster *cluster, const char *const *texts, struct error *err)
+int cluster_merge_errors(const struct cluster *cluster, const char *const *texts,
+                         const char *before, struct error *err)
 {
     SCOPED_ARENA scratch = {0};
     struct strings distinct = {0};
@@ -197,7 +203,7 @@ int cluster_merge_errors(const struct cluster *cluster, const char *const *texts
         strings_push(&scratch, &distinct, texts[i]);
         for (size_t other = 0; other < cluster->count; other++)
             is_member[other] = text_equal(texts[other], texts[i]);
-        buf_printf(&message, "%s%s: %s", message.size ? "\n  " : "",
+        buf_printf(&message, "%s%s%s: %s", message.size ? "\n  " : "", before,
                    cluster_describe_hosts(cluster, is_member), texts[i]);
     }
     return distinct.count ? error_set(err, "%s", buf_text(&message)) : 0;

@@ -17,12 +17,6 @@ enum {
     LAST_WORDS_MS = 500,         /* how long an interrupted job waits for a slow reader */
 };
 
-static void flush_frame(struct host *host, size_t start)
-{
-    wire_end(&host->channel.outgoing, start);
-    channel_flush(&host->channel);
-}
-
 static void set_deadline(struct job *job, uint64_t ms, loop_callback *callback)
 {
     watch_stop(&job->deadline);
@@ -41,6 +35,8 @@ static void end_if_idle(struct job *job)
     if (!job->has_reported) {
         job->has_reported = true;
         watch_stop(&job->deadline);
+        if (job->fold)
+            fold_finish(job->fold);
         job_report(job);
         console_erase_bars(job->console);
     }
@@ -77,7 +73,7 @@ static void stop_everywhere(struct job *job, int signal, int grace_ms)
         wire_put_u32(&host->channel.outgoing, (uint32_t)grace_ms);
         wire_put_u32(&host->channel.outgoing,
                      has_culprit ? (uint32_t)(job->culprit - job->hosts[i].tasks) : UINT32_MAX);
-        flush_frame(host, start);
+        host_send(host, start);
     }
     if (job->busy_hosts > 0)
         set_deadline(job, (uint64_t)grace_ms + UNKILLABLE_AFTER_MS, on_stop_overdue);
@@ -96,6 +92,19 @@ static void fail(struct job *job, enum job_cause cause, int status, const struct
     if (!job->is_stopping && !(is_local_matter && job->options->keeps_going))
         stop_everywhere(job, cause == CAUSE_SIGNAL ? status - EXIT_SIGNAL_BASE : SIGTERM,
                         job->options->grace_ms);
+}
+
+static void on_notice(void *context, struct host *host)
+{
+    struct job *job = context;
+    if (job->is_stopping || job->busy_hosts == 0 || job->options->keeps_going)
+        return;
+    int grace_ms = job->options->preemption_grace_ms;
+    console_say(job->console,
+                "%s has a preemption notice; every rank gets SIGTERM and %g s to save",
+                host_describe(host), grace_ms / 1000.0);
+    stop_everywhere(job, SIGTERM, grace_ms);
+    fail(job, CAUSE_PREEMPTED, EXIT_PREEMPTED, NULL, host_describe(host));
 }
 
 static void on_signal(void *context, int signal)
@@ -119,7 +128,7 @@ static void give_credit(struct job *job, struct host *host)
         return;
     size_t start = wire_begin(&host->channel.outgoing, AGENT_CREDIT);
     wire_put_u32(&host->channel.outgoing, share->owed);
-    flush_frame(host, start);
+    host_send(host, start);
     share->owed = 0;
 }
 
@@ -150,7 +159,10 @@ static bool on_output(struct job *job, struct host *host, struct job_task *task,
     struct error err;
     if (task_keep_output(task, bytes, size, &err) < 0)
         console_say(job->console, "warning: %s; the job goes on without that log", err.message);
-    console_add(job->console, (size_t)(task - job->tasks), (int)fd, bytes, size);
+    if (job->fold)
+        fold_add(job->fold, (size_t)host->index, (int)fd, bytes, size);
+    else
+        console_add(job->console, (size_t)(task - job->tasks), (int)fd, bytes, size);
     job->hosts[host->index].owed += (uint32_t)size;
     give_credit(job, host);
     return true;
@@ -163,7 +175,7 @@ static void tell_everyone(struct job *job, const char *line)
         if (job->hosts[i].is_busy) {
             size_t start = wire_begin(&host->channel.outgoing, AGENT_TELL);
             wire_put_string(&host->channel.outgoing, line);
-            flush_frame(host, start);
+            host_send(host, start);
         }
     }
 }
@@ -248,7 +260,7 @@ static void on_lost(void *context, struct host *host)
         return;
     retire_host(job, host);
     fail(job, CAUSE_HOST_LOST, EXIT_HOST_LOST, NULL,
-         arena_printf(job->arena, "lost %s: %s", host_describe(host), host->loss));
+         arena_printf(job->arena, "lost %s: %s", host_describe(host), host->loss.text));
     end_if_idle(job);
 }
 
@@ -277,7 +289,7 @@ static void start_host(struct job *job, struct host *host)
         put_argv(out, job, &share->tasks[i]);
         wire_put_env(out, share->tasks[i].planned->edits);
     }
-    flush_frame(host, start);
+    host_send(host, start);
     share->is_busy = true;
     job->busy_hosts++;
 }
@@ -303,44 +315,41 @@ static void create_tasks(struct job *job, const char **labels)
     for (size_t i = 0; i < plan->count; i++) {
         const char *name = task_name(job, &job->tasks[i]);
         job->tasks[i].log_path =
-            arena_printf(job->arena, "%s/%s.log", job->options->record->folder, name);
+            arena_printf(job->arena, "%s/%s.log", job->options->log_folder, name);
         if (plan->count > 1 || plan->hosts.count > 1)
             labels[i] = arena_printf(job->arena, "[%s] ", name);
     }
 }
 
-static bool is_ignored(int signal)
-{
-    struct sigaction action;
-    return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
 static void run(struct job *job, const char *const *labels)
 {
-    struct watch *signals[] = {
-        watch_signal(SIGINT, on_signal, job), watch_signal(SIGTERM, on_signal, job),
-        is_ignored(SIGHUP) ? NULL : watch_signal(SIGHUP, on_signal, job)}; /* as under nohup */
     job->printer = printer_start(on_printer_change, job);
     job->console = console_open(job->printer, labels, job->plan->count);
-    job->cluster->listener = (struct cluster_listener){job, on_frame, on_lost};
+    if (job->options->folds && job->plan->count > 1)
+        job->fold = fold_open(job->console, job->cluster->count);
+    job->cluster->listener =
+        (struct cluster_listener){job, on_frame, on_lost, on_notice, on_signal};
     for (size_t i = 0; i < job->cluster->count; i++) {
         if (job->hosts[i].task_count > 0)
             start_host(job, &job->cluster->hosts[i]);
     }
     if (job->busy_hosts < job->cluster->count)
         tell_everyone(job, ""); /* the leader may be some other launcher's */
+    for (size_t i = 0; i < job->cluster->count; i++) {
+        if (job->cluster->hosts[i].loss.text) /* just after it had answered */
+            on_lost(job, &job->cluster->hosts[i]);
+    }
     loop_run();
 
     job->cluster->listener = (struct cluster_listener){0};
     watch_stop(&job->deadline);
+    fold_close(job->fold);
     console_close(job->console);
     printer_stop(job->printer);
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        watch_stop(&signals[i]);
 }
 
 int job_run(struct cluster *cluster, const struct plan *plan, const struct job_options *options,
-            struct error *err)
+            enum job_cause *cause, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     size_t window = ALL_WINDOWS / cluster->count;
@@ -361,5 +370,6 @@ int job_run(struct cluster *cluster, const struct plan *plan, const struct job_o
         run(&job, labels);
     for (size_t i = 0; i < plan->count; i++)
         task_close(&job.tasks[i]);
+    *cause = job.cause;
     return result < 0 ? -1 : job.status;
 }

@@ -1,16 +1,29 @@
-/* Runs a plan on a cluster, until nothing of it is left on any host. */
+/* Runs a plan once on a cluster, until nothing of it is left on any host. */
 #pragma once
 
 #include "launch/cluster.h"
-#include "launch/record.h"
 
-/* Besides a worker's own status, 128 + a signal, and 2 for a usage error. */
-enum { EXIT_USAGE = 2, EXIT_HOST_LOST = 69 };
+/* Besides a worker's own status, and 128 + a signal. */
+enum { EXIT_USAGE = 2, EXIT_HOST_LOST = 69, EXIT_PREEMPTED = 75 };
+
+/* The first thing to go wrong decides; what follows from it is noise. */
+enum job_cause {
+    CAUSE_NONE,
+    CAUSE_TASK_FAILED,
+    CAUSE_TASK_REFUSED, /* the worker found, before the script began, that it cannot run */
+    CAUSE_HOST_LOST,
+    CAUSE_PREEMPTED,
+    CAUSE_SIGNAL,
+    CAUSE_OUTPUT_FAILED,
+};
 
 struct job_options {
-    const struct record *record;
-    int grace_ms;     /* between SIGTERM and SIGKILL */
+    const char *log_folder;
+    int grace_ms; /* between SIGTERM and SIGKILL */
+    int preemption_grace_ms;
+    int max_restarts;
     bool keeps_going; /* each process runs to its own end, whatever the others do */
+    bool folds;       /* with one process a host, equal output is shown once */
 
     /* Gets the status lines that the launcher has no use for itself. May be NULL. */
     void (*on_status)(void *context, const char *task, const char *line);
@@ -19,4 +32,4 @@ struct job_options {
 
 /* Every host has been surveyed. Returns the exit status, having reported any failure; or -1. */
 int job_run(struct cluster *cluster, const struct plan *plan, const struct job_options *options,
-            struct error *err);
+            enum job_cause *cause, struct error *err);

@@ -27,7 +27,7 @@ static void report_each_host(struct job *job)
         const struct job_task *task = &job->tasks[i];
         endings[task->host->index] =
             task->has_exited ? task->ending
-                             : arena_printf(job->arena, "was lost: %s", task->host->loss);
+                             : arena_printf(job->arena, "was lost: %s", task->host->loss.text);
     }
     bool *is_member = arena_array(job->arena, count, sizeof *is_member);
     for (size_t i = 0; i < count; i++) {
@@ -74,6 +74,9 @@ void job_report(struct job *job)
     case CAUSE_OUTPUT_FAILED:
         if (job->detail)
             console_say(job->console, "error: %s", job->detail);
+        break;
+    case CAUSE_PREEMPTED:
+        console_say(job->console, "the job was stopped because %s is being preempted", job->detail);
         break;
     case CAUSE_NONE:
     case CAUSE_SIGNAL:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launch/console.h"
+#include "launch/fold.h"
 #include "launch/job.h"
 #include "launch/task.h"
 
@@ -10,16 +11,6 @@ struct job_host {
     size_t task_count;
     bool is_busy;  /* between START and DONE */
     uint32_t owed; /* output that has been taken, and not yet given back as credit */
-};
-
-/* The first thing to go wrong decides; what follows from it is noise. */
-enum job_cause {
-    CAUSE_NONE,
-    CAUSE_TASK_FAILED,
-    CAUSE_TASK_REFUSED, /* the worker found, before the script began, that it cannot run */
-    CAUSE_HOST_LOST,
-    CAUSE_SIGNAL,
-    CAUSE_OUTPUT_FAILED,
 };
 
 struct job {
@@ -35,6 +26,7 @@ struct job {
 
     struct printer *printer;
     struct console *console;
+    struct fold *fold; /* or NULL */
 
     enum job_cause cause;
     int status;

@@ -1,17 +1,58 @@
-/* The folder in which a job keeps its logs. */
+/* The folder in which a job keeps its logs, and job.json, which says what it was and how it ended.
+ * docs/jobs.md gives the format. */
 #pragma once
 
 #include "base/env.h"
 #include "base/error.h"
+#include "io/login.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { RECORD_VERSION = 1, STILL_RUNNING = -1 };
+
+/* All that a detached job has printed. */
+#define RECORD_OUTPUT_FILE "output.log"
 
 struct record {
-    const char *id; /* "20260131-235959-k3f9"; later jobs sort later */
+    const char *id; /* "20260131-235959-a3f9"; later jobs sort later */
     const char *folder;
+
+    struct strings command;
+    const char *target;
+    int64_t started; /* seconds since 1970 */
+    int64_t ended;
+    int exit_status; /* or STILL_RUNNING, which a launcher that was killed leaves behind */
+
+    /* The host that has the job's real record, if it is not this one. */
+    struct login supervisor;
+    const char *ssh_config;
 };
 
-/* Where jobs go unless --log_dir says otherwise; NULL if the environment names no home. */
+const char *record_new_id(struct arena *arena);
+
+/* Where jobs are listed, and where they go unless --log_dir says otherwise; NULL with no home. */
 const char *record_default_parent(struct arena *arena, struct env env);
 
-/* With no `parent`, uses the default one, or else a temporary folder. */
+/* Makes the folder of a record whose command and target are set, and perhaps its id. With no
+ * `parent` it uses the default one, or else a temporary folder. This process is the record's owner
+ * until it exits. */
 int record_create(struct arena *arena, const char *parent, struct env env, struct record *record,
                   struct error *err);
+
+/* For a job that never started. */
+void record_remove(const struct record *record, struct env env);
+
+/* Replaces job.json in one step. */
+int record_save(const struct record *record, struct error *err);
+
+/* The members that job.json and `jobs --json` have in common, without braces. */
+void record_append_json(const struct record *record, struct buf *out);
+
+int record_load(struct arena *arena, const char *folder, struct record *record, struct error *err);
+
+/* The launcher that is running the job, or 0. */
+pid_t record_owner(const struct record *record);
+
+/* The ids of this machine's jobs, oldest first. */
+struct strings record_list(struct arena *arena, struct env env);

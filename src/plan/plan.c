@@ -35,6 +35,7 @@ static const char *choose_model(struct planner *p)
         return arena_printf(p->arena, "for SPMD (%s)", traits->uses_spmd);
     bool is_spmd = false;
     const char *spmd = env_get(p->request->extra, "XLA_USE_SPMD");
+    spmd = spmd ? spmd : env_get(p->request->forwarded, "XLA_USE_SPMD");
     spmd = spmd ? spmd : env_get(p->request->inherited, "XLA_USE_SPMD");
     if (spmd && text_to_bool(spmd, &is_spmd) && is_spmd)
         return "for SPMD (XLA_USE_SPMD is set)";
@@ -165,8 +166,10 @@ static void set_jax_variables(const struct planner *p, struct env *env)
         env_set(p->arena, env, "MEGASCALE_NUM_SLICES", "1");
         env_set(p->arena, env, "MEGASCALE_SLICE_ID", "0");
     }
-    env_set(p->arena, env, "JAX_COORDINATOR_ADDRESS",
-            arena_printf(p->arena, "%s:%d", first_host(p), p->request->coordinator_port));
+    const char *host = p->request->coordinator_address;
+    env_set(
+        p->arena, env, "JAX_COORDINATOR_ADDRESS",
+        arena_printf(p->arena, "%s:%d", host ? host : first_host(p), p->request->coordinator_port));
 }
 
 static void set_tpu_variables(const struct planner *p, struct env *env, int host, int local_rank)
@@ -215,6 +218,8 @@ static void set_common_variables(const struct planner *p, struct env *env)
 {
     const struct request *request = p->request;
     env_set(p->arena, env, "PYTHONUNBUFFERED", "1");
+    env_set_int(p->arena, env, "TORCHELASTIC_RESTART_COUNT", 0);
+    env_set_int(p->arena, env, "TORCHELASTIC_MAX_RESTARTS", request->max_restarts);
     if (request->mixed_precision)
         env_set(p->arena, env, "ACCELERATE_MIXED_PRECISION", request->mixed_precision);
     if (request->debug)
@@ -257,6 +262,7 @@ static void add_processes(struct planner *p)
         *process = (struct planned_process){.host = (int)task / p->per_host,
                                             .local_rank = (int)task % p->per_host,
                                             .argv = p->argv};
+        env_apply(p->arena, &process->edits, p->request->forwarded);
         env_apply(p->arena, &process->edits, stale);
         if (p->request->device == DEVICE_TPU) {
             if (task % per_slice == 0) {
@@ -301,16 +307,24 @@ struct plan plan_command(struct arena *arena, struct strings hosts, struct strin
 {
     struct plan plan = {.hosts = hosts, .count = hosts.count, .summary = "one process per host"};
     plan.processes = arena_array(arena, plan.count, sizeof *plan.processes);
-    for (size_t i = 0; i < plan.count; i++)
-        plan.processes[i] = (struct planned_process){.host = (int)i, .argv = argv, .edits = edits};
+    for (size_t i = 0; i < plan.count; i++) {
+        plan.processes[i] = (struct planned_process){.host = (int)i, .argv = argv};
+        env_apply(arena, &plan.processes[i].edits, edits);
+    }
     return plan;
 }
 
-void plan_keep_host(struct plan *plan, int host)
+void plan_set_restart_count(struct arena *arena, struct plan *plan, int count)
+{
+    for (size_t i = 0; i < plan->count; i++)
+        env_set_int(arena, &plan->processes[i].edits, "TORCHELASTIC_RESTART_COUNT", count);
+}
+
+void plan_keep_hosts(struct plan *plan, const bool *is_kept)
 {
     size_t kept = 0;
     for (size_t i = 0; i < plan->count; i++) {
-        if (plan->processes[i].host == host)
+        if (is_kept[plan->processes[i].host])
             plan->processes[kept++] = plan->processes[i];
     }
     plan->count = kept;

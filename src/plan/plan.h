@@ -34,9 +34,12 @@ struct request {
     const char *run_id;
     const char *master_address; /* or NULL */
     int master_port;
+    const char *coordinator_address; /* or NULL */
     int coordinator_port;
+    int max_restarts;
 
     struct env inherited; /* what the workers would otherwise get */
+    struct env forwarded; /* from this machine to remote hosts; the plan's own win */
     struct env extra;     /* the user's own, which win */
 };
 
@@ -67,5 +70,7 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
 struct plan plan_command(struct arena *arena, struct strings hosts, struct strings argv,
                          struct env edits);
 
-/* Drops the processes of every other host. */
-void plan_keep_host(struct plan *plan, int host);
+/* Drops the processes of the hosts whose entry is not set. */
+void plan_keep_hosts(struct plan *plan, const bool *is_kept);
+
+void plan_set_restart_count(struct arena *arena, struct plan *plan, int count);

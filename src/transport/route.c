@@ -12,15 +12,30 @@
 enum { MAX_MESSAGES = 1 << 20, FIRST_PAUSE_US = 50, LONGEST_PAUSE_US = 10000 };
 
 struct route route_local(struct arena *arena, const struct install *install, const char *name,
-                         struct env edits)
+                         struct env edits, bool uses_sudo)
 {
     struct route route = {.name = name, .edits = edits};
+    if (uses_sudo) {
+        /* sudo empties the environment. */
+        struct env inherited = env_from_strings(arena, environ);
+        struct env kept = {0};
+        env_set(arena, &kept, "HOME", env_get(inherited, "HOME"));
+        env_set(arena, &kept, "PATH", env_get(inherited, "PATH"));
+        env_apply(arena, &kept, edits);
+        strings_extend(arena, &route.argv, STRINGS("sudo", "-n", "env"));
+        strings_extend(arena, &route.argv, env_to_strings(arena, kept));
+    }
     strings_extend(arena, &route.argv, STRINGS(install->executable, "agent"));
     return route;
 }
 
-int route_open(const struct route *route, struct stream *stream, struct error *err)
+int route_open(const struct route *route, enum route_purpose purpose, struct stream *stream,
+               struct error *err)
 {
+    bool installs = purpose == FOR_INSTALL;
+    SCOPED_FD archive = installs ? bundle_open_archive(route->bundle, err) : -1;
+    if (installs && archive < 0)
+        return -1;
     int to_agent[2] = {-1, -1};
     int from_agent[2] = {-1, -1};
     *stream = (struct stream){.pid = -1, .messages_fd = memfd_create("messages", MFD_CLOEXEC)};
@@ -29,9 +44,9 @@ int route_open(const struct route *route, struct stream *stream, struct error *e
         error_errno(err, "cannot open a stream to %s", route->name);
     } else {
         /* In a session of its own, Ctrl-C reaches the launcher alone, which ends the job. */
-        int fds[] = {to_agent[0], from_agent[1], stream->messages_fd};
+        int fds[] = {installs ? archive : to_agent[0], from_agent[1], stream->messages_fd};
         stream->pid =
-            process_spawn(&(struct spawn){.argv = route->argv,
+            process_spawn(&(struct spawn){.argv = installs ? route->install_argv : route->argv,
                                           .edits = route->edits,
                                           .fds = fds,
                                           .fd_count = COUNT_OF(fds),

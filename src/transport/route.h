@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/env.h"
-#include "io/install.h"
+#include "io/login.h"
+#include "transport/bundle.h"
 
 #include <sys/types.h>
 
@@ -10,11 +11,22 @@ struct route {
     const char *name;    /* the host as the user knows it */
     struct strings argv; /* runs the agent, with its stream as standard input and output */
     struct env edits;
-    bool is_remote;
+
+    bool is_remote; /* the rest is set only then */
+    const struct login *login;
+    struct bundle *bundle;
+    struct strings install_argv; /* unpacks the bundle from standard input */
+};
+
+/* Why a route ended before its agent spoke. */
+struct route_failure {
+    enum { ROUTE_FAILED, ROUTE_DENIED, ROUTE_TRY_AGAIN, ROUTE_NEEDS_BUNDLE } verdict;
+    const char *text;
+    const char *hint; /* or NULL */
 };
 
 struct route route_local(struct arena *arena, const struct install *install, const char *name,
-                         struct env edits);
+                         struct env edits, bool uses_sudo);
 
 struct stream {
     pid_t pid;
@@ -23,7 +35,11 @@ struct stream {
     int messages_fd; /* a file that collects the program's standard error */
 };
 
-int route_open(const struct route *route, struct stream *stream, struct error *err);
+enum route_purpose { FOR_AGENT, FOR_INSTALL };
+
+/* A stream that installs says nothing, and ends when it is done. */
+int route_open(const struct route *route, enum route_purpose purpose, struct stream *stream,
+               struct error *err);
 
 /* Call it once the two ends are closed. Waits up to `patience_ms` for the program and then kills
  * it. Returns its exit status, and appends what it had to say. */

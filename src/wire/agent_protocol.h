@@ -14,7 +14,17 @@
 /* A Python worker's descriptor for lines to and from the launcher; see docs/architecture.md. */
 #define STATUS_FD_VARIABLE "SLICERUN_STATUS_FD"
 
-enum { AGENT_PROTOCOL_VERSION = 1, HEARTBEATS_PER_TIMEOUT = 5 };
+enum {
+    AGENT_PROTOCOL_VERSION = 1,
+
+    /* Each side beats this often in one timeout, and gives up after so many beats of silence. The
+     * agent is first, so that its job is already ending when the launcher reports it lost. */
+    BEATS_PER_TIMEOUT = 8,
+    AGENT_SILENT_BEATS = 5,
+    LAUNCHER_SILENT_BEATS = 7,
+
+    NOTICE_INTERVAL_MS = 1000,
+};
 
 enum agent_message {
     /* To the agent. */
@@ -35,4 +45,5 @@ enum agent_message {
     AGENT_STATUS = 10,  /* u32 process, string line */
     AGENT_EXITED = 11,  /* u32 process, u32 wait status, string why it never started or "" */
     AGENT_DONE = 12,    /* every process and descendant has gone, and all output has been sent */
+    AGENT_NOTICE = 13,  /* this machine is about to be preempted; repeated while that holds */
 };

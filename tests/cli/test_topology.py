@@ -35,7 +35,9 @@ def test_the_drawing_has_every_chip_and_host(slicerun):
 
 @pytest.mark.parametrize("kind", ["v3-32", "v4-16", "v5litepod-16", "tpu7x-16"])
 def test_each_host_of_a_pod_discovers_its_place(slicerun, kind):
-    result = slicerun("exec", "--virtual", kind, "--", slicerun.path, "topology", "--json")
+    result = slicerun(
+        "exec", "--virtual", kind, "--no-fold", "--", slicerun.path, "topology", "--json"
+    )
     hosts = {label: json.loads("".join(text)) for label, text in by_label(result.stdout).items()}
     assert len(hosts) == hosts["w0"]["num_hosts"] == len(hosts["w0"]["hosts"])
     for label, facts in hosts.items():

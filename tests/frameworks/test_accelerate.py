@@ -1,6 +1,7 @@
 """Accelerate's own tests, unmodified. docs/frameworks.md says why they need an older release."""
 
 import os
+import sys
 
 import pytest
 from conftest import ROOT
@@ -28,6 +29,7 @@ use_cpu: false
 @pytest.fixture
 def older(slicerun):
     slicerun.env["PATH"] = f"{OLDER}{os.pathsep}{slicerun.env['PATH']}"
+    slicerun.env["SLICERUN_VIRTUAL_PYTHON"] = sys.executable
     slicerun.write(".huggingface/accelerate/default_config.yaml", CONFIG)
     return slicerun
 

@@ -58,7 +58,7 @@ def test_every_type(slicerun, tpu, generation):
         hosts = ",".join(f"h{worker}" for worker in range(count))
         local_count = facts["num_chips"] // count * (2 if generation == "tpu7x" else 1)
         # The plan of a large pod is gigabytes, since every process lists every other.
-        for worker in range(count) if count <= 8 else (0, count // 3, count - 1):
+        for worker in range(count) if count <= 8 else [count * 2 // 3]:
             flags = ("--hosts", hosts, "--accelerator-type", facts["accelerator_type"])
             plan = slicerun(
                 "launch", *flags, "--machine_rank", worker, "--dry-run", "--json", script

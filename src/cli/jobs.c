@@ -1,0 +1,111 @@
+#include "base/escape.h"
+#include "base/text.h"
+#include "cli/job_lookup.h"
+#include "cli/place.h"
+
+#include <ctype.h>
+#include <time.h>
+
+enum { RECENT_JOBS = 20, MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
+
+static const char *duration(struct arena *arena, long seconds)
+{
+    if (seconds >= DAY)
+        return arena_printf(arena, "%ldd%02ldh", seconds / DAY, seconds % DAY / HOUR);
+    if (seconds >= HOUR)
+        return arena_printf(arena, "%ldh%02ldm", seconds / HOUR, seconds % HOUR / MINUTE);
+    return arena_printf(arena, "%ldm%02lds", seconds / MINUTE, seconds % MINUTE);
+}
+
+static void append_row(struct arena *arena, const struct record *record, const char *state,
+                       struct buf *out)
+{
+    bool has_ended = record->exit_status != STILL_RUNNING;
+    long seconds = (long)((has_ended ? record->ended : time(NULL)) - record->started);
+    buf_printf(out, "%-20s  %-9s  %6s  %7s ", record->id, state,
+               has_ended ? arena_printf(arena, "%d", record->exit_status) : "-",
+               has_ended || text_equal(state, "running") ? duration(arena, seconds) : "-");
+    size_t start = out->size;
+    for (size_t i = 0; i < record->command.count; i++) {
+        buf_putc(out, ' ');
+        text_shell_quote(out, record->command.items[i]);
+    }
+    for (size_t i = start; i < out->size; i++) {
+        if (iscntrl((unsigned char)out->data[i]))
+            out->data[i] = '?';
+    }
+    buf_putc(out, '\n');
+}
+
+static void append_job(const struct invocation *call, struct record *record, bool is_first,
+                       struct buf *out)
+{
+    const char *state = job_state(call, record);
+    if (!call->options.json) {
+        append_row(call->arena, record, state, out);
+        return;
+    }
+    buf_puts(out, is_first ? "\n  {" : ",\n  {");
+    record_append_json(record, out);
+    buf_puts(out, ", \"state\": ");
+    escape_json(out, state);
+    buf_puts(out, ", \"folder\": ");
+    escape_json(out, record->folder);
+    buf_putc(out, '}');
+}
+
+static void append_all(const struct invocation *call, struct buf *out)
+{
+    const char *parent = record_default_parent(call->arena, call->env);
+    struct strings ids = record_list(call->arena, call->env);
+    size_t shown = 0;
+    for (size_t i = 0; i < ids.count; i++) {
+        struct record record;
+        struct error err;
+        bool is_wanted = call->options.all || call->options.json || i + RECENT_JOBS >= ids.count;
+        if (record_load(call->arena, arena_printf(call->arena, "%s/%s", parent, ids.items[i]),
+                        &record, &err) < 0) {
+            if (is_wanted)
+                say("warning: %s", err.message);
+        } else if (is_wanted || job_may_be_running(&record)) {
+            append_job(call, &record, shown++ == 0, out);
+        }
+    }
+}
+
+static int jobs(struct invocation *call, struct error *err)
+{
+    const struct options *options = &call->options;
+    const char *id = job_operand(call, err);
+    if (!id)
+        return -1;
+    if (place_is_named(options)) {
+        return job_ask_named_host(call,
+                                  arena_printf(call->arena, "jobs %s %s %s",
+                                               options->json ? "--json" : "",
+                                               options->all ? "--all" : "", id),
+                                  err);
+    }
+    SCOPED_BUF out = {0};
+    if (options->json)
+        buf_puts(&out, "{\"jobs\": [");
+    else
+        buf_printf(&out, "%-20s  %-9s  %6s  %7s  %s\n", "ID", "STATE", "STATUS", "TIME", "COMMAND");
+    struct record record;
+    if (!*id)
+        append_all(call, &out);
+    else if (job_lookup(call, false, &record, err) == 0)
+        append_job(call, &record, true, &out);
+    else
+        return -1;
+    buf_puts(&out, options->json ? "\n]}\n" : "");
+    return print(&out, err);
+}
+
+const struct command JOBS_COMMAND = {
+    .name = "jobs",
+    .bit = FOR_JOBS,
+    .operands = "[JOB]",
+    .summary = "List the jobs started from this machine, with how they ended.",
+    .run = jobs,
+};

@@ -1,0 +1,45 @@
+#include "cli/remote_paths.h"
+
+#include "base/text.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *below(const char *folder, const char *path)
+{
+    const char *rest = folder ? text_after(path, folder) : NULL;
+    return rest && (*rest == '/' || !*rest) ? rest : NULL;
+}
+
+const char *remote_path_in_home(const struct invocation *call, const char *path)
+{
+    char resolved[PATH_MAX];
+    const char *home = env_get(call->env, "HOME");
+    const char *rest = below(home, path);
+    if (!rest && home)
+        rest = below(realpath(home, resolved), path);
+    return rest ? arena_printf(call->arena, "~%s", rest) : NULL;
+}
+
+struct strings remote_folders(const struct invocation *call)
+{
+    struct arena *arena = call->arena;
+    struct strings folders = {0};
+    char here[PATH_MAX];
+    if (call->options.workdir) {
+        strings_push(arena, &folders, call->options.workdir);
+        return folders;
+    }
+    if (getcwd(here, sizeof here)) {
+        const char *in_home = remote_path_in_home(call, here);
+        if (in_home)
+            strings_push(arena, &folders, in_home);
+        strings_push(arena, &folders, arena_strdup(arena, here));
+        if (!in_home)
+            strings_push(arena, &folders, arena_printf(arena, "~/%s", basename(here)));
+    }
+    strings_push(arena, &folders, "~");
+    return folders;
+}

@@ -1,0 +1,52 @@
+#include "cli/job_lookup.h"
+#include "cli/place.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+enum { POLL_US = 10000 };
+
+static int stop_here(const struct invocation *call, struct record *record, struct error *err)
+{
+    pid_t owner = record_owner(record);
+    if (owner < 0 || (owner > 0 && kill(owner, SIGTERM) < 0))
+        return error_set(err, "cannot signal the launcher of job %s", record->id);
+    if (owner > 0)
+        kill(owner, SIGCONT);
+    /* The launcher exits only when every host is clear, and it has deadlines of its own. */
+    while (record_owner(record))
+        usleep(POLL_US);
+    if (record_load(call->arena, record->folder, record, err) < 0)
+        return -1;
+    if (record->exit_status == STILL_RUNNING)
+        say("job %s had already died", record->id);
+    else
+        say("job %s %s with status %d", record->id, owner ? "has stopped" : "had already ended",
+            record->exit_status);
+    return 0;
+}
+
+static int stop(struct invocation *call, struct error *err)
+{
+    const char *id = job_operand(call, err);
+    if (id && place_is_named(&call->options))
+        return job_ask_named_host(call, arena_printf(call->arena, "stop %s", id), err);
+    struct record record;
+    if (!id || job_lookup(call, true, &record, err) < 0)
+        return -1;
+    if (!record.supervisor.destination)
+        return stop_here(call, &record, err);
+    int status = job_ask_supervisor(call, &record, arena_printf(call->arena, "stop %s", record.id),
+                                    NULL, err);
+    if (status == 0)
+        job_state(call, &record);
+    return status;
+}
+
+const struct command STOP_COMMAND = {
+    .name = "stop",
+    .bit = FOR_STOP,
+    .operands = "[JOB]",
+    .summary = "Stop a job on every host, and wait until it has gone.",
+    .run = stop,
+};

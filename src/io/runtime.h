@@ -1,0 +1,16 @@
+/* The user's private folder on this machine, and the locks by which slicerun's processes there
+ * take turns. A lock goes when its descriptor is closed, however the process ends. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#include <stdint.h>
+
+/* ROOT/tmp/slicerun-UID: the same in every login session, and short enough for a socket's name. */
+const char *runtime_folder(struct arena *arena, const char *root, struct error *err);
+
+enum runtime_lock_mode { LOCK_SHARED, LOCK_ALONE };
+
+/* Never waits. Returns the descriptor, or -1 with errno EAGAIN if another holds `key`. */
+int runtime_lock(const char *root, uint64_t key, enum runtime_lock_mode mode);

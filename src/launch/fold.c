@@ -1,0 +1,103 @@
+#include "launch/fold.h"
+
+#include "launch/lines.h"
+#include "launch/ranges.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { HOLD_MS = 5000, MAX_HELD = 16 << 20, STREAMS = 2 };
+
+struct held {
+    struct lines lines;
+    struct buf text; /* whole lines */
+};
+
+struct fold {
+    struct console *console;
+    size_t hosts;
+    struct held *streams[STREAMS]; /* standard output and error, by host */
+    bool *is_member;
+    size_t size;
+    struct watch *timer;
+};
+
+static bool is_same(const struct buf *a, const struct buf *b)
+{
+    return a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
+}
+
+static void print_group(struct fold *fold, struct held *held, size_t first, int fd)
+{
+    for (size_t host = 0; host < fold->hosts; host++)
+        fold->is_member[host] = is_same(&held[first].text, &held[host].text);
+    SCOPED_BUF label = {0};
+    buf_puts(&label, "[w");
+    ranges_append(&label, fold->is_member, fold->hosts);
+    buf_puts(&label, "] ");
+
+    SCOPED_BUF out = {0};
+    struct lines lines = {0};
+    lines_add(&lines, held[first].text.data, held[first].text.size, buf_text(&label), &out);
+    console_print(fold->console, fd, &out);
+    for (size_t host = 0; host < fold->hosts; host++) {
+        if (fold->is_member[host])
+            buf_free(&held[host].text);
+    }
+}
+
+static void print_held(void *context)
+{
+    struct fold *fold = context;
+    for (int stream = 0; stream < STREAMS; stream++) {
+        for (size_t host = 0; host < fold->hosts; host++) {
+            if (fold->streams[stream][host].text.size > 0)
+                print_group(fold, fold->streams[stream], host, STDOUT_FILENO + stream);
+        }
+    }
+    fold->size = 0;
+    watch_stop(&fold->timer);
+}
+
+struct fold *fold_open(struct console *console, size_t hosts)
+{
+    struct fold *fold = or_abort(malloc(sizeof *fold));
+    *fold = (struct fold){
+        .console = console, .hosts = hosts, .is_member = or_abort(calloc(hosts, sizeof(bool)))};
+    for (int stream = 0; stream < STREAMS; stream++)
+        fold->streams[stream] = or_abort(calloc(hosts, sizeof(struct held)));
+    return fold;
+}
+
+void fold_add(struct fold *fold, size_t host, int fd, const char *bytes, size_t size)
+{
+    struct held *held = &fold->streams[fd == STDERR_FILENO][host];
+    lines_add(&held->lines, bytes, size, "", &held->text);
+    fold->size += size;
+    if (fold->size > MAX_HELD)
+        print_held(fold);
+    else if (!fold->timer)
+        fold->timer = watch_timer(HOLD_MS, print_held, fold);
+}
+
+void fold_finish(struct fold *fold)
+{
+    for (int stream = 0; stream < STREAMS; stream++) {
+        for (size_t host = 0; host < fold->hosts; host++) {
+            struct held *held = &fold->streams[stream][host];
+            lines_finish(&held->lines, "", &held->text);
+        }
+    }
+    print_held(fold);
+}
+
+void fold_close(struct fold *fold)
+{
+    if (!fold)
+        return;
+    for (int stream = 0; stream < STREAMS; stream++)
+        free(fold->streams[stream]);
+    free(fold->is_member);
+    free(fold);
+}
