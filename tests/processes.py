@@ -1,6 +1,9 @@
 """Watches processes from outside. Waits have generous deadlines; nothing here measures speed."""
 
+import contextlib
+import os
 import re
+import signal
 import time
 from pathlib import Path
 
@@ -26,6 +29,12 @@ def marked(mark):
     """The ids of the live processes that have inherited the variable MARK=mark."""
     wanted = f"MARK={mark}".encode()
     return [int(p.name) for p in Path("/proc").glob("[0-9]*") if wanted in _environment(p)]
+
+
+def kill_marked(mark):
+    for pid in marked(mark):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 def parent(pid):

@@ -9,7 +9,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from processes import marked, wait_until
+from processes import kill_marked, marked, wait_until
 
 SSHD = shutil.which("sshd", path="/usr/sbin:/usr/local/sbin:/sbin")
 
@@ -140,6 +140,4 @@ class SshHosts:
     def __exit__(self, *_):
         for host in self.all:
             host.stop()
-        for pid in self.processes():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        kill_marked(self.mark)

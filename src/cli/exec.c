@@ -101,8 +101,10 @@ static int exec(struct invocation *call, struct error *err)
     struct plan plan =
         plan_command(call->arena, run.target.hosts,
                      is_plain ? options->operands : shell_argv(call->arena, texts), run.user_env);
-    for (size_t i = 0; i < plan.count; i++)
-        env_set_int(call->arena, &plan.processes[i].edits, EVERY_HOST_VARIABLE, (long)i);
+    for (size_t i = 0; i < plan.count; i++) {
+        env_set_int(call->arena, &plan.processes[i].edits, HOST_INDEX_VARIABLE, (long)i);
+        env_set_int(call->arena, &plan.processes[i].edits, HOST_COUNT_VARIABLE, (long)plan.count);
+    }
     return run_start(&run, &plan,
                      (struct job_options){.keeps_going = true, .folds = !options->no_fold}, err);
 }

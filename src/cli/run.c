@@ -42,7 +42,7 @@ static void take_tpu_from_config(struct invocation *call, const struct config *c
         !place_is_named(options) && pci_find_chips(machine_root(call->env)).count == 0)
         strings_push(call->arena, &options->tpu_names, config->tpu_name);
     /* A config for a pod may also serve a trial on this machine. */
-    if (!options->virtual_type && !options->cpu && call->command->bit != FOR_SYNC)
+    if (is_wanted && !options->virtual_type && !options->cpu && call->command->bit != FOR_SYNC)
         options->tpu_use_sudo |= config->tpu_use_sudo;
 }
 

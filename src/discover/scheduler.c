@@ -102,9 +102,12 @@ int scheduler_detect(struct arena *arena, struct env env, struct scheduler *sche
                      struct error *err)
 {
     *scheduler = (struct scheduler){.rank = NO_WORKER};
-    if (env_get(env, EVERY_HOST_VARIABLE)) {
+    int exec_hosts = 0;
+    if (read_number(env, HOST_COUNT_VARIABLE, &exec_hosts, err) < 0)
+        return -1;
+    if (exec_hosts > 1) {
         scheduler->name = "slicerun exec";
-        return read_number(env, EVERY_HOST_VARIABLE, &scheduler->rank, err);
+        return read_number(env, HOST_INDEX_VARIABLE, &scheduler->rank, err);
     }
     if (env_get(env, "JOB_COMPLETION_INDEX")) {
         scheduler->name = "Kubernetes";

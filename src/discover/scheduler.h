@@ -3,8 +3,9 @@
 
 #include "topology/slice.h"
 
-/* Set by `slicerun exec` to the host's number. */
-#define EVERY_HOST_VARIABLE "SLICERUN_HOST_INDEX"
+/* Set by `slicerun exec`. */
+#define HOST_INDEX_VARIABLE "SLICERUN_HOST_INDEX"
+#define HOST_COUNT_VARIABLE "SLICERUN_HOST_COUNT"
 
 struct scheduler {
     const char *name;     /* NULL if there is none */

@@ -74,16 +74,18 @@ static int send_orders(const struct ssh *ssh, const struct login *first, const s
                        const char *agent_socket, struct buf *messages, struct error *err)
 {
     struct login login = {.destination = first->destination};
-    /* A shared connection cannot start to forward an agent. */
+    struct env edits = {0};
     if (agent_socket) {
+        /* ssh forwards nothing without the variable, nor over a connection that is already open. */
+        env_set(ssh->arena, &edits, "SSH_AUTH_SOCK", agent_socket);
         strings_extend(ssh->arena, &login.options,
                        STRINGS("-oControlPath=none",
                                arena_printf(ssh->arena, "-oForwardAgent=%s", agent_socket)));
     }
     strings_extend(ssh->arena, &login.options, first->options);
     buf_truncate(messages, 0);
-    return process_feed(ssh_slicerun_argv(ssh, &login, "supervise", false), (struct env){0}, orders,
-                        NULL, messages, err);
+    return process_feed(ssh_slicerun_argv(ssh, &login, "supervise", false), edits, orders, NULL,
+                        messages, err);
 }
 
 /* An ssh-agent of our own, holding the key files that ssh would use. Returns its pid, or -1. */

@@ -1,5 +1,6 @@
 #include "pod/metadata_server.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "io/loop.h"
 #include "wire/wire.h"
@@ -73,7 +74,12 @@ static const char *look_up(struct arena *arena, const struct server *server, con
         return "projects/0/zones/" ZONE;
     if (text_equal(key, "maintenance-event"))
         return "NONE";
-    return text_equal(key, "preempted") ? "FALSE" : NULL;
+    if (!text_equal(key, "preempted"))
+        return NULL;
+    /* Users try their checkpoints against a preemption by creating this file. */
+    const char *sign =
+        arena_printf(arena, "%s/preempted", server->pod->hosts[server->worker].folder);
+    return file_is_regular(sign) ? "TRUE" : "FALSE";
 }
 
 static void answer(const struct visitor *visitor)

@@ -1,0 +1,107 @@
+"""--max_restarts, preemption, and hosts that are lost."""
+
+import os
+import signal
+from pathlib import Path
+
+from processes import by_label, marked, read_lines, wait_until
+
+POD = ("launch", "--virtual", "v4-16")
+ATTEMPT = "$TORCHELASTIC_RESTART_COUNT"
+
+
+def shell(script):
+    return "--no_python", "sh", "-c", script
+
+
+def test_the_whole_slice_restarts_until_it_succeeds(slicerun):
+    script = f"echo {ATTEMPT}; [ {ATTEMPT} = 2 ] && exit; touch up.{ATTEMPT}.$RANK; "
+    script += f"[ $RANK = 5 ] || exec sleep 900; until [ $(ls up.{ATTEMPT}.* | wc -l) = 8 ]; "
+    script += "do sleep 0.01; done; exit 3"
+    result = slicerun(*POD, "--max_restarts", 5, *shell(script))
+    assert list(by_label(result.stdout).values()) == [["0", "1", "2"]] * 8
+    assert "restart 1 of 5 in 1 s" in result.stderr
+    assert "restart 2 of 5 in 2 s" in result.stderr
+    (log,) = slicerun.folder.glob(".state/**/w0.0.log")
+    assert log.read_text() == "0\n1\n2\n"
+
+
+def test_the_last_failure_is_the_exit_status(slicerun):
+    result = slicerun("launch", "--max-restarts=1", *shell(f"echo run; exit 1{ATTEMPT}"), status=11)
+    assert result.stdout == "run\nrun\n"
+
+
+def test_nothing_restarts_unasked_or_after_a_refusal(slicerun):
+    assert slicerun("launch", *shell("echo run; exit 3"), status=3).stdout == "run\n"
+    result = slicerun("launch", "--max_restarts", 3, "--no_python", "none-such", status=127)
+    assert "restart 1" not in result.stderr
+
+
+def test_a_signal_ends_the_wait_for_a_restart(slicerun):
+    job = slicerun.start("launch", "--max_restarts", 1000, *shell("exit 3"))
+    while "restart 1 of" not in job.stderr.readline():
+        pass
+    job.terminate()
+    assert job.wait(60) == 143
+
+
+# Worker 1 gets the notice. Saving takes longer than the usual grace period.
+PREEMPTED = (
+    "trap 'sleep 0.3; echo saved; exit 0' TERM; echo $SLICERUN_VIRTUAL_HOST; "
+    f"[ {ATTEMPT} = 1 ] && exit 3; [ {ATTEMPT} = 2 ] && exit 0; while :; do sleep 0.05; done"
+)
+
+
+def start_and_preempt(slicerun, *flags):
+    job = slicerun.start(*POD, "--grace-period", 0.01, *flags, *shell(PREEMPTED))
+    sign = Path(max(line.split()[1] for line in read_lines(job, 8))) / "preempted"
+    sign.touch()
+    assert all(line.endswith("] saved\n") for line in read_lines(job, 8))
+    return job, sign
+
+
+def test_a_preemption_leaves_time_to_save_and_has_its_own_status(slicerun):
+    job, _ = start_and_preempt(slicerun)
+    messages = job.communicate(timeout=60)[1]
+    assert job.returncode == 75
+    assert "worker 1 (127." in messages.partition("has a preemption notice")[0]
+
+
+def test_a_preemption_does_not_use_up_a_restart(slicerun):
+    job, sign = start_and_preempt(slicerun, "--max_restarts", 1)
+    sign.unlink()
+    messages = job.communicate(timeout=60)[1]
+    assert job.returncode == 0
+    assert messages.index("does not count") < messages.index("restart 1 of 1")
+
+
+def test_a_restart_reconnects_to_a_host_that_was_lost(slicerun, hosts):
+    script = f"echo {ATTEMPT}; [ {ATTEMPT} = 0 ] && exec sleep 900; exit 0"
+    job = slicerun.start("launch", *hosts.flags, "--cpu", "--max_restarts", 3, *shell(script))
+    read_lines(job, 3)
+    hosts[1].restart()
+    output, messages = job.communicate(timeout=60)
+    assert job.returncode == 0
+    assert "lost worker 1 (host1)" in messages
+    assert by_label(output) == {f"w{host}": ["1"] for host in range(3)}
+
+
+def test_a_silent_host_is_given_up(slicerun, hosts):
+    script = "echo $PPID; exec sleep 900"
+    job = slicerun.start("launch", *hosts.flags, "--cpu", "--host-timeout", 2, *shell(script))
+    agent = int(max(read_lines(job, 3)).split()[1])
+    os.kill(agent, signal.SIGSTOP)
+    assert "lost worker 2 (host2): it was silent for 2 s" in job.communicate(timeout=60)[1]
+    assert job.returncode == 69
+    os.kill(agent, signal.SIGCONT)
+    wait_until(lambda: not marked(hosts.mark))
+
+
+def test_a_relaunch_waits_for_the_job_of_a_killed_launcher(slicerun, hosts):
+    hold = "trap '' TERM; exec flock -n chips sh -c 'echo holding; sleep $0' "
+    flags = ("launch", *hosts.flags, "--cpu", "--grace-period", 1)
+    job = slicerun.start(*flags, *shell(hold + "900"))
+    read_lines(job, 3)
+    job.kill()
+    job.wait()
+    assert slicerun(*flags, *shell(hold + "0")).stdout.count("holding") == 3
