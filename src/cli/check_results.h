@@ -19,8 +19,8 @@ struct check_results {
     struct check_result checks[CHECK_COUNT];
 };
 
-/* Takes a "check NAME passed|failed SECONDS DETAIL" status line. */
-void check_results_add(void *results, const char *task, const char *line);
+/* Takes a "check NAME passed|failed SECONDS DETAIL" status line. `context` is the results. */
+void check_results_add(void *context, const char *task, const char *line);
 
 /* The first check that not every rank has passed takes the blame for a job that failed, or that
  * ended early. Returns whether all is well. */

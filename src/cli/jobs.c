@@ -21,7 +21,7 @@ static void append_row(struct arena *arena, const struct record *record, const c
                        struct buf *out)
 {
     bool has_ended = record->exit_status != STILL_RUNNING;
-    long seconds = (long)((has_ended ? record->ended : time(NULL)) - record->started);
+    int64_t seconds = (has_ended ? record->ended : time(NULL)) - record->started;
     buf_printf(out, "%-20s  %-9s  %6s  %7s ", record->id, state,
                has_ended ? arena_printf(arena, "%d", record->exit_status) : "-",
                has_ended || text_equal(state, "running") ? duration(arena, seconds) : "-");

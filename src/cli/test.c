@@ -54,8 +54,8 @@ static int plan_checks(struct run *run, struct plan *plan, struct check_results 
     if (request_plan(run, &request, plan, err) < 0)
         return -1;
 
-    /* A JAX process answers for all of its devices. */
-    int ranks = is_jax ? (int)plan->count : devices;
+    /* For each process. One that runs JAX answers for all of its devices. */
+    int ranks = is_jax ? 1 : devices / (int)plan->count;
     *results = (struct check_results){.arena = arena,
                                       .suite = arena_printf(arena, "%s on %s",
                                                             is_jax   ? "JAX"
@@ -99,14 +99,13 @@ static int test(struct invocation *call, struct error *err)
     SCOPED_RUN run = {0};
     if (run_configure(&run, call, err) < 0 || run_open(&run, err) < 0)
         return -1;
-    struct plan plan;
-    struct check_results results;
+    struct plan plan = {0};
+    struct check_results results = {0};
     if (plan_checks(&run, &plan, &results, err) < 0)
         return -1;
     struct job_options options = {.on_status = check_results_add, .context = &results};
-    int ranks_per_process = results.ranks / (int)plan.count;
     int status = run_start(&run, &plan, options, err);
-    results.ranks = ranks_per_process * (int)plan.count; /* other launchers may have the rest */
+    results.ranks *= (int)plan.count; /* other launchers may have the rest */
     return status < 0 || call->options.dry_run || plan.count == 0
                ? status
                : report(call, &results, status, err);

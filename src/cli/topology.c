@@ -103,10 +103,7 @@ static int describe(struct invocation *call, struct slice *slice, struct error *
     *slice = place.slices[0];
     if (!slice->shape.generation && place.kind == PLACE_LISTED)
         return error_usage(err, "name the hosts' type too, with --accelerator-type");
-    if (slice->shape.generation)
-        return 0;
-    error_set(err, "found no TPU on this machine's PCI bus, in its environment or its metadata");
-    return error_hint(err, "name a type to see its shape: slicerun topology v4-32");
+    return 0;
 }
 
 static int topology(struct invocation *call, struct error *err)
@@ -114,6 +111,11 @@ static int topology(struct invocation *call, struct error *err)
     struct slice slice = {0};
     if (describe(call, &slice, err) < 0)
         return -1;
+    if (!slice.shape.generation) {
+        error_set(err,
+                  "found no TPU on this machine's PCI bus, in its environment or its metadata");
+        return error_hint(err, "name a type to see its shape: slicerun topology v4-32");
+    }
     bool is_virtual = call->options.virtual_type || (slice.local_chips && *machine_root(call->env));
     SCOPED_BUF text = {0};
     if (call->options.json)

@@ -183,20 +183,23 @@ static void tell_everyone(struct job *job, const char *line)
 /* The lines are listed in python/slicerun/_worker/status.py. */
 static void on_status(struct job *job, struct job_task *task, const char *line)
 {
-    const char *rest;
+    const char *ranks = text_after(line, "ranks ");
+    const char *failed = text_after(line, "failed ");
+    const char *refused = text_after(line, "refused ");
+    const char *note = text_after(line, "note ");
     int status;
-    if ((rest = text_after(line, "ranks "))) {
-        task->ranks = arena_strdup(job->arena, rest);
+    if (ranks) {
+        task->ranks = arena_strdup(job->arena, ranks);
     } else if (text_equal(line, "leader")) {
         tell_everyone(job, job->plan->hosts.items[task->host->index]);
-    } else if ((rest = text_after(line, "failed ")) && text_to_int(rest, 1, 255, &status)) {
+    } else if (failed && text_to_int(failed, 1, UINT8_MAX, &status)) {
         task->ending = arena_printf(job->arena, "failed with status %d", status);
         fail(job, CAUSE_TASK_FAILED, status, task, NULL);
-    } else if ((rest = text_after(line, "refused "))) {
-        fail(job, CAUSE_TASK_REFUSED, EXIT_USAGE, task, arena_strdup(job->arena, rest));
-    } else if ((rest = text_after(line, "note "))) {
+    } else if (refused) {
+        fail(job, CAUSE_TASK_REFUSED, EXIT_USAGE, task, arena_strdup(job->arena, refused));
+    } else if (note) {
         if (task == job->tasks)
-            console_say(job->console, "%s", rest);
+            console_say(job->console, "%s", note);
     } else if (job->options->on_status) {
         job->options->on_status(job->options->context, task_describe(job->arena, task), line);
     }

@@ -81,10 +81,11 @@ void lines_finish(struct lines *lines, const char *label, struct buf *out)
 /* Nested bars move the cursor, which would draw over other ranks' lines. */
 static size_t skip_escape(const struct buf *text, size_t at)
 {
-    if (++at < text->size && text->data[at] == '[') {
-        while (++at < text->size && text->data[at] < '@') {
-        }
-    }
+    at++;
+    if (at >= text->size || text->data[at] != '[')
+        return at;
+    for (at++; at < text->size && text->data[at] < '@';)
+        at++;
     return at;
 }
 

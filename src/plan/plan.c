@@ -172,12 +172,10 @@ static void set_jax_variables(const struct planner *p, struct env *env)
         arena_printf(p->arena, "%s:%d", host ? host : first_host(p), p->request->coordinator_port));
 }
 
-static void set_tpu_variables(const struct planner *p, struct env *env, int host, int local_rank)
+static void set_tpu_variables(const struct planner *p, struct env *env, size_t slice, int host,
+                              int local_rank)
 {
-    int hosts_per_slice = (int)p->slices[0].hosts.count;
-    size_t slice = (size_t)(host / hosts_per_slice);
-    int worker = host % hosts_per_slice;
-
+    int worker = host - (int)(slice * p->slices[0].hosts.count);
     env_set(p->arena, env, "PJRT_DEVICE", "TPU");
     env_apply(p->arena, env, p->description);
     env_set_int(p->arena, env, "TPU_WORKER_ID", worker);
@@ -249,32 +247,37 @@ static struct env stale_variables(const struct planner *p)
     return stale;
 }
 
+static void add_process(struct planner *p, size_t slice, int host, int local_rank, struct env stale)
+{
+    int task = host * p->per_host + local_rank;
+    struct planned_process *process = &p->plan->processes[task];
+    *process = (struct planned_process){.host = host, .local_rank = local_rank, .argv = p->argv};
+    env_apply(p->arena, &process->edits, p->request->forwarded);
+    env_apply(p->arena, &process->edits, stale);
+    if (p->request->device == DEVICE_TPU)
+        set_tpu_variables(p, &process->edits, slice, host, local_rank);
+    else if (p->request->device == DEVICE_CPU)
+        set_cpu_variables(p, &process->edits, host, local_rank);
+    set_common_variables(p, &process->edits);
+    env_apply(p->arena, &process->edits, p->request->extra);
+}
+
 static void add_processes(struct planner *p)
 {
     struct plan *plan = p->plan;
     plan->count = plan->hosts.count * (size_t)p->per_host;
     plan->processes = arena_array(p->arena, plan->count, sizeof *plan->processes);
     struct env stale = stale_variables(p);
-    size_t per_slice = plan->count / p->slice_count;
-
-    for (size_t task = 0; task < plan->count; task++) {
-        struct planned_process *process = &plan->processes[task];
-        *process = (struct planned_process){.host = (int)task / p->per_host,
-                                            .local_rank = (int)task % p->per_host,
-                                            .argv = p->argv};
-        env_apply(p->arena, &process->edits, p->request->forwarded);
-        env_apply(p->arena, &process->edits, stale);
+    int host = 0;
+    for (size_t slice = 0; slice < p->slice_count; slice++) {
         if (p->request->device == DEVICE_TPU) {
-            if (task % per_slice == 0) {
-                p->description = tpu_env_describe_slice(p->arena, &p->slices[task / per_slice]);
-                p->addresses = tpu_env_process_addresses(p->arena, &p->slices[task / per_slice]);
-            }
-            set_tpu_variables(p, &process->edits, process->host, process->local_rank);
-        } else if (p->request->device == DEVICE_CPU) {
-            set_cpu_variables(p, &process->edits, process->host, process->local_rank);
+            p->description = tpu_env_describe_slice(p->arena, &p->slices[slice]);
+            p->addresses = tpu_env_process_addresses(p->arena, &p->slices[slice]);
         }
-        set_common_variables(p, &process->edits);
-        env_apply(p->arena, &process->edits, p->request->extra);
+        for (size_t worker = 0; worker < p->slices[slice].hosts.count; worker++, host++) {
+            for (int local_rank = 0; local_rank < p->per_host; local_rank++)
+                add_process(p, slice, host, local_rank, stale);
+        }
     }
 }
 
@@ -284,6 +287,8 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
     *plan = (struct plan){.runs_python = request->kind != PROGRAM_EXECUTABLE};
     for (size_t i = 0; i < slice_count; i++)
         strings_extend(arena, &plan->hosts, slices[i].hosts);
+    if (slice_count == 0 || plan->hosts.count == 0)
+        return error_set(err, "the job has no hosts");
     struct planner p = {.arena = arena,
                         .slices = slices,
                         .slice_count = slice_count,

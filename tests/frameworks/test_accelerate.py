@@ -4,8 +4,9 @@ import os
 import sys
 
 import pytest
-from conftest import ROOT
 from virtual_support import SCRIPTS, results
+
+from conftest import ROOT
 
 OLDER = ROOT / ".venv-2.5/bin"
 CONFIG = """\

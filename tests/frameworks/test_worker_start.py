@@ -47,3 +47,11 @@ def test_torch_xla_launch_on_a_pod(slicerun):
     assert "2 processes, one per host" in result.stderr
     facts = sorted((f["rank"], f["index"], f["total"]) for f in results(result))
     assert facts == [(rank, rank, 36) for rank in range(8)]
+
+
+def test_a_transformers_trainer_script(slicerun):
+    result = slicerun("launch", "--virtual", "v4-8", SCRIPTS / "worker_trainer.py")
+    facts = results(result)
+    assert sorted(f["rank"] for f in facts) == [0, 1, 2, 3]
+    assert len({f["weights"] for f in facts}) == 1
+    assert facts[0]["losses"][-1] < facts[0]["losses"][0]
