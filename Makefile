@@ -20,7 +20,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
 LINTERS := lint-format lint-layers lint-ruff lint-mypy lint-shell lint-tidy
 C_FILES = $(shell find src tests $(wildcard examples include) -name '*.[ch]')
-SHELL_FILES = .ci/run $(filter-out %.py %__pycache__,$(wildcard scripts/*))
+SHELL_FILES = .ci/run examples/slurm.sbatch $(filter-out %.py %__pycache__,$(wildcard scripts/*))
 
 # The stamps of these files of requirements/, once they are installed in .venv.
 installed = $(1:%=.venv/.installed-%)
@@ -28,7 +28,7 @@ installed = $(1:%=.venv/.installed-%)
 MAKEFLAGS += --no-print-directory
 # apt takes one caller at a time. Compiling is still parallel.
 .NOTPARALLEL:
-.PHONY: all build-packages configure-checked checked env demo format lint $(LINTERS) \
+.PHONY: all build-packages ssh-packages configure-checked checked env demo format lint $(LINTERS) \
         test test-quick test-abi test-frameworks test-system clean
 
 all: build-packages
@@ -103,14 +103,18 @@ lint-tidy: $(call installed,lint) configure-checked
 
 test: lint test-quick test-abi test-frameworks
 
-test-quick: checked $(call installed,jax test)
+ssh-packages:
+	@scripts/install-packages openssh-client:ssh
+	@scripts/install-servers openssh-server rsync
+
+test-quick: checked ssh-packages $(call installed,jax test)
 	cd $(CHECKED) && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) tests/cli
 
 test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) tests/unit
 
-test-frameworks: all env
+test-frameworks: all env ssh-packages
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) tests/frameworks
 
 $(GCLOUD)/bin/gcloud:
@@ -119,9 +123,9 @@ $(GCLOUD)/bin/gcloud:
 	micromamba create --yes --quiet --prefix $(abspath $(GCLOUD)) --override-channels \
 	    --channel conda-forge google-cloud-sdk=$(GCLOUD_VERSION)
 
-test-system: all env $(GCLOUD)/bin/gcloud
-	@scripts/install-packages iproute2:ip openssh-client:ssh sudo:sudo
-	@scripts/install-servers openssh-server nftables rsync munge slurmctld slurmd slurm-client
+test-system: all env ssh-packages $(GCLOUD)/bin/gcloud
+	@scripts/install-packages iproute2:ip sudo:sudo
+	@scripts/install-servers nftables munge slurmctld slurmd slurm-client
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun GCLOUD=$(abspath $(GCLOUD)) $(PYTEST) tests/system
 
 clean:

@@ -147,6 +147,8 @@ static int find_in_cloud(const struct invocation *call, struct place *place, str
         struct tpu_node node;
         if (gcloud_describe(call->arena, &place->queries[i], &node, err) < 0)
             return -1;
+        if (node.warning)
+            say("warning: %s", node.warning);
         place->slices[i] = node.slice;
         for (size_t worker = 0; worker < node.slice.hosts.count; worker++, hosts++) {
             place->logins = arena_grow(call->arena, place->logins, hosts, sizeof *place->logins);

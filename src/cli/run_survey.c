@@ -35,10 +35,11 @@ int run_connect(struct run *run, struct error *err)
     if (run->target.share.may_have_siblings)
         run->survey.claim = hash_words(run->call->words);
     int result = connect_once(run, err);
-    if (result < 0 && !run->cluster.signal && cluster_was_denied(&run->cluster)) {
+    while (result < 0 && !run->cluster.signal && cluster_was_denied(&run->cluster)) {
         cluster_close(&run->cluster);
-        result =
-            target_regain_access(run->call, &run->target, err) < 0 ? -1 : connect_once(run, err);
+        if (target_regain_access(run->call, &run->target, err) < 0)
+            break;
+        result = connect_once(run, err);
     }
     if (result < 0 && !err->is_usage)
         run->call->failure_status =

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { KEY_WAITS = 15, KEY_WAIT_SECONDS = 3 };
+
 /* A flag that names the device overrides the file, which exec has no use for. */
 static bool config_decides(const struct invocation *call)
 {
@@ -187,15 +189,22 @@ static int publish_key(const struct invocation *call, struct target *target, str
 
 int target_regain_access(const struct invocation *call, struct target *target, struct error *err)
 {
+    int earlier_denials = target->denials++;
     if (target->share.may_have_siblings) {
         target->share.only_host = 0;
         target->share.reason = "a command sent over ssh to a worker that cannot reach the others";
-    } else if (target->place.kind == PLACE_HERE) {
-        return explain_pod_access(call, err);
-    } else if (target->place.kind != PLACE_CLOUD || publish_key(call, target, err) < 0) {
-        return -1;
+        return make_routes(call, target, err);
     }
-    return make_routes(call, target, err);
+    if (target->place.kind == PLACE_HERE)
+        return explain_pod_access(call, err);
+    if (target->place.kind != PLACE_CLOUD || earlier_denials > KEY_WAITS)
+        return -1;
+    if (earlier_denials == 0)
+        return publish_key(call, target, err) < 0 ? -1 : make_routes(call, target, err);
+    if (earlier_denials == 1)
+        say("waiting up to %d s for the workers to take the key", KEY_WAITS * KEY_WAIT_SECONDS);
+    sleep(KEY_WAIT_SECONDS);
+    return 0;
 }
 
 void target_close(struct target *target)

@@ -18,6 +18,7 @@ struct target {
     struct route *routes; /* one for each; empty for one that is not ours to start */
     size_t remote_count;
     struct ssh ssh;
+    int denials;
     struct env inherited; /* the environment of a local worker, before the plan's edits */
 };
 

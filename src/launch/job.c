@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -26,24 +27,6 @@ static void set_deadline(struct job *job, uint64_t ms, loop_callback *callback)
 static void on_last_words_over(UNUSED void *context)
 {
     loop_stop();
-}
-
-static void end_if_idle(struct job *job)
-{
-    if (job->busy_hosts > 0)
-        return;
-    if (!job->has_reported) {
-        job->has_reported = true;
-        watch_stop(&job->deadline);
-        if (job->fold)
-            fold_finish(job->fold);
-        job_report(job);
-        console_erase_bars(job->console);
-    }
-    if (printer_backlog(job->printer) == 0)
-        loop_stop();
-    else if (job->signals_seen > 0 && !job->deadline)
-        set_deadline(job, LAST_WORDS_MS, on_last_words_over);
 }
 
 static void on_stop_overdue(void *context)
@@ -94,6 +77,37 @@ static void fail(struct job *job, enum job_cause cause, int status, const struct
                         job->options->grace_ms);
 }
 
+static void check_output(struct job *job)
+{
+    int failure = printer_failure(job->printer);
+    if (failure == EPIPE && job->busy_hosts > 0) {
+        fail(job, CAUSE_OUTPUT_FAILED, EXIT_SIGNAL_BASE + SIGPIPE, NULL, NULL);
+    } else if (failure && failure != EPIPE && job->cause == CAUSE_NONE) {
+        fail(job, CAUSE_OUTPUT_FAILED, EXIT_FAILURE, NULL, NULL);
+        console_say(job->console, "error: cannot write standard output: %s", strerror(failure));
+    }
+}
+
+static void end_if_idle(struct job *job)
+{
+    if (job->busy_hosts > 0)
+        return;
+    if (!job->has_reported) {
+        job->has_reported = true;
+        watch_stop(&job->deadline);
+        if (job->fold)
+            fold_finish(job->fold);
+        job_report(job);
+        console_erase_bars(job->console);
+    }
+    bool is_written = printer_backlog(job->printer) == 0;
+    check_output(job); /* the last write may be the one that failed, and this may print */
+    if (is_written && printer_backlog(job->printer) == 0)
+        loop_stop();
+    else if (job->signals_seen > 0 && !job->deadline)
+        set_deadline(job, LAST_WORDS_MS, on_last_words_over);
+}
+
 static void on_notice(void *context, struct host *host)
 {
     struct job *job = context;
@@ -135,14 +149,7 @@ static void give_credit(struct job *job, struct host *host)
 static void on_printer_change(void *context)
 {
     struct job *job = context;
-    int failure = printer_failure(job->printer);
-    if (failure == EPIPE && job->busy_hosts > 0) {
-        fail(job, CAUSE_OUTPUT_FAILED, EXIT_SIGNAL_BASE + SIGPIPE, NULL, NULL);
-    } else if (failure && failure != EPIPE && job->cause == CAUSE_NONE) {
-        fail(job, CAUSE_OUTPUT_FAILED, 1, NULL,
-             arena_printf(job->arena, "cannot write standard output: %s", strerror(failure)));
-        job->has_reported = false;
-    }
+    check_output(job);
     for (size_t i = 0; i < job->cluster->count; i++)
         give_credit(job, &job->cluster->hosts[i]);
     end_if_idle(job);

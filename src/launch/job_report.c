@@ -71,15 +71,14 @@ void job_report(struct job *job)
         report_refusal(job);
         break;
     case CAUSE_HOST_LOST:
-    case CAUSE_OUTPUT_FAILED:
-        if (job->detail)
-            console_say(job->console, "error: %s", job->detail);
+        console_say(job->console, "error: %s", job->detail);
         break;
     case CAUSE_PREEMPTED:
         console_say(job->console, "the job was stopped because %s is being preempted", job->detail);
         break;
     case CAUSE_NONE:
     case CAUSE_SIGNAL:
+    case CAUSE_OUTPUT_FAILED:
         break;
     }
 }

@@ -17,13 +17,15 @@ PJRT_CALL(Layouts_PJRT_Buffer_MemoryLayout, PJRT_Buffer *buffer; PJRT_Layouts_Me
 
 typedef struct PJRT_Layouts_Extension {
     PJRT_Extension_Base base;
-    PJRT_Error *(*destroy)(PJRT_Layouts_MemoryLayout_Destroy_Args *);
-    PJRT_Error *(*serialize)(PJRT_Layouts_MemoryLayout_Serialize_Args *);
-    PJRT_Error *(*client_default)(PJRT_Layouts_PJRT_Client_GetDefaultLayout_Args *);
-    PJRT_Error *(*of_buffer)(PJRT_Layouts_PJRT_Buffer_MemoryLayout_Args *);
+    PJRT_Error *(*PJRT_Layouts_MemoryLayout_Destroy)(PJRT_Layouts_MemoryLayout_Destroy_Args *);
+    PJRT_Error *(*PJRT_Layouts_MemoryLayout_Serialize)(PJRT_Layouts_MemoryLayout_Serialize_Args *);
+    PJRT_Error *(*PJRT_Layouts_PJRT_Client_GetDefaultLayout)(
+        PJRT_Layouts_PJRT_Client_GetDefaultLayout_Args *);
+    PJRT_Error *(*PJRT_Layouts_PJRT_Buffer_MemoryLayout)(
+        PJRT_Layouts_PJRT_Buffer_MemoryLayout_Args *);
 
     /* Clients read these without checking the size, and do without those that are NULL. */
-    void *topology_default;
-    void *of_outputs;
-    void *of_parameters;
+    void *PJRT_Layouts_PJRT_Topology_GetDefaultLayout;
+    void *PJRT_Layouts_PJRT_Executable_GetOutputLayouts;
+    void *PJRT_Layouts_PJRT_Executable_GetParameterLayouts;
 } PJRT_Layouts_Extension;

@@ -66,10 +66,10 @@ void layout_install(PJRT_Api *api)
 {
     static PJRT_Layouts_Extension extension = {
         .base = {.struct_size = sizeof extension, .type = PJRT_Extension_Type_Layouts},
-        .destroy = api_destroy,
-        .serialize = api_serialize,
-        .client_default = api_client_default,
-        .of_buffer = api_of_buffer,
+        .PJRT_Layouts_MemoryLayout_Destroy = api_destroy,
+        .PJRT_Layouts_MemoryLayout_Serialize = api_serialize,
+        .PJRT_Layouts_PJRT_Client_GetDefaultLayout = api_client_default,
+        .PJRT_Layouts_PJRT_Buffer_MemoryLayout = api_of_buffer,
     };
     extension.base.next = api->extension_start;
     api->extension_start = &extension;

@@ -65,6 +65,7 @@ def test_endings_are_pythons_own(slicerun, source):
             ["top", "train"],
         ),
         ("def fn(index): print(index)", ["--main-training-function=fn"], ["3"]),
+        ("def train(): print('train')\nresult = train()", [], ["train"]),
         ("from library import main", [], ["imported"]),
     ],
 )

@@ -143,6 +143,15 @@ def test_the_key_is_published_once_and_shared_with_gcloud(slicerun, cloud, pod):
     assert cloud.changes == ["metadata"]
 
 
+def test_workers_that_are_slow_to_take_the_key_are_waited_for(slicerun, pod):
+    published = []
+    authorize, pod.authorize = pod.authorize, published.extend
+    job = slicerun.start("exec", *on("pod"), "--", "true")
+    assert any("for the workers to take the key" in line for line in job.stderr)
+    authorize(published)
+    assert job.wait(120) == 0
+
+
 def test_a_new_host_key_must_be_one_that_the_worker_published(slicerun, pod):
     slicerun("exec", *on("pod"), "--", "true")
     worker = pod.workers[1]

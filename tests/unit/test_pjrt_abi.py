@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-OURS = ROOT / "src/pjrt/calls.h"
+CALLS = ROOT / "src/pjrt/calls.h"
+OURS = ROOT / "src/pjrt/layouts.h"  # which includes the rest
 UPSTREAM = Path(os.environ.get("PJRT_HEADER", ROOT / "build/upstream/pjrt_c_api.h"))
 
 STRUCT = re.compile(r"typedef struct (PJRT_\w+) \{(.*?)\} \1\s*;", re.DOTALL)
@@ -74,7 +75,7 @@ def test_every_kind_of_declaration_is_compared(expressions):
         "offsetof(PJRT_Event_OnReady_Args, callback)",
         "offsetof(PJRT_Error_FunctionTable, for_each_payload)",
     } <= set(expressions)
-    for name in re.findall(r"^PJRT_CALL\((\w+),", OURS.read_text(), re.MULTILINE):
+    for name in re.findall(r"^PJRT_CALL\((\w+),", CALLS.read_text() + OURS.read_text(), re.MULTILINE):
         assert f"offsetof(PJRT_{name}_Args, struct_size)" in expressions
 
 

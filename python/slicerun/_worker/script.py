@@ -1,7 +1,7 @@
 """The user's script, cut in two so that the TPU can be opened in between.
 
 Scripts set variables and import libraries before they use the device, and that order matters. So
-the prologue, which does nothing else, runs first; then the runtime starts; then the body runs.
+the prologue, which cannot use it, runs first; then the runtime starts; then the body runs.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from . import status
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _SETTINGS = {("os", "environ"), ("os", "putenv"), ("sys", "path"), ("warnings", "filterwarnings")}
+_STANDARD_LIBRARY = getattr(sys, "stdlib_module_names", {"argparse", "logging", "os", "sys"})
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 
 
@@ -32,15 +33,15 @@ def _is_setting(node: ast.AST) -> bool:
     )
 
 
-def _belongs_to_prologue(statement: ast.stmt) -> bool:
+def _is_preparation(statement: ast.stmt) -> bool:
     if isinstance(statement, (ast.Import, ast.ImportFrom, ast.Pass)):
         return True
     if isinstance(statement, ast.If) and not _is_guard(statement):
-        return all(map(_belongs_to_prologue, statement.body + statement.orelse))
+        return all(map(_is_preparation, statement.body + statement.orelse))
     if isinstance(statement, ast.Try):
-        return all(map(_belongs_to_prologue, statement.body + statement.orelse))
+        return all(map(_is_preparation, statement.body + statement.orelse))
     value = getattr(statement, "value", None)
-    if isinstance(value, ast.Constant):
+    if isinstance(statement, ast.Expr) and isinstance(value, ast.Constant):
         return True
     if isinstance(statement, ast.Assign):
         return all(any(map(_is_setting, ast.walk(target))) for target in statement.targets)
@@ -61,6 +62,32 @@ def _names_read(nodes: Iterable[ast.AST]) -> set[str]:
 
 def _is_guard(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.If) and "__name__" in _names_read([statement.test])
+
+
+def _names_imported_from_outside(statement: ast.stmt) -> set[str]:
+    """What is not from the standard library may come to use the device."""
+    names = set()
+    for node in ast.walk(statement):
+        for alias in node.names if isinstance(node, (ast.Import, ast.ImportFrom)) else ():
+            origin = (node.module or "") if isinstance(node, ast.ImportFrom) else alias.name
+            if origin.partition(".")[0] not in _STANDARD_LIBRARY:
+                names.add(alias.asname or alias.name.partition(".")[0])
+    return names
+
+
+def _prologue_length(statements: list[ast.stmt]) -> int:
+    """Up to the last import or setting before anything that could use the device."""
+    length = 0
+    risky: set[str] = set()
+    for index, statement in enumerate(statements):
+        risky |= _names_imported_from_outside(statement)
+        if _is_preparation(statement):
+            length = index + 1
+        elif isinstance(statement, _DEFINITIONS):
+            risky.add(statement.name)
+        elif "*" in risky or risky & _names_read([statement]):
+            break
+    return length
 
 
 def _has_entry_point(statements: list[ast.stmt], function: str) -> bool:
@@ -91,9 +118,7 @@ class Script:
         self.module = types.ModuleType("__main__")
         vars(self.module).update(attributes, __file__=path, __builtins__=builtins)
         self._statements = ast.parse(source, path).body
-        length = 0
-        while length < len(self._statements) and _belongs_to_prologue(self._statements[length]):
-            length += 1
+        length = _prologue_length(self._statements)
         self.prologue = self._compile(self._statements[:length], 0)
         self.body = self._compile(self._statements[length:], self.prologue.co_flags & _FUTURE_FLAGS)
 
@@ -109,9 +134,13 @@ class Script:
 
     def only_defines(self) -> bool:
         """Whether running it would call nothing at the top level."""
-        inert = (*_DEFINITIONS, ast.Assign, ast.AnnAssign)
-        return any(isinstance(s, ast.FunctionDef) for s in self._statements) and all(
-            isinstance(s, inert) or _belongs_to_prologue(s) for s in self._statements
+        functions = [s for s in self._statements if isinstance(s, ast.FunctionDef)]
+        others = [s for s in self._statements if s not in functions and not _is_preparation(s)]
+        return (
+            bool(functions)
+            and not any(function.decorator_list for function in functions)
+            and all(isinstance(s, (ast.Assign, ast.AnnAssign)) for s in others)
+            and not any(isinstance(node, ast.Call) for s in others for node in ast.walk(s))
         )
 
 
