@@ -21,6 +21,11 @@ static bool config_decides(const struct invocation *call)
 
 static int check_config_device(const struct config *config, struct error *err)
 {
+    if (config->distributed_type == DISTRIBUTED_XLA && config->use_cpu) {
+        error_usage(err, "%s:%d asks for a TPU, but use_cpu is true", config->path,
+                    config->distributed_type_line);
+        return error_hint(err, "correct the file, or choose with --tpu or --cpu");
+    }
     if (config->distributed_type != DISTRIBUTED_MULTI_GPU &&
         config->distributed_type != DISTRIBUTED_OTHER)
         return 0;

@@ -22,6 +22,7 @@ def one_error(result):
         ("launch --tpu ok.py", "this machine has none", "--virtual v4-8"),
         ("launch --config_file xla.yaml ok.py", "xla.yaml:1 asks for a TPU", "--virtual v4-8"),
         ("launch --config_file gpu.yaml ok.py", "gpu.yaml:1", "--cpu"),
+        ("launch --config_file both.yaml ok.py", "use_cpu is true", "--tpu or --cpu"),
         ("launch --virtual v9-8 ok.py", "v9-8", "v4"),
         ("launch --virtual v4-12 ok.py", "v4-12", "v4-16"),
         ("launch --virtual v4-16 missing.py", "no script missing.py", "check the path"),
@@ -50,6 +51,7 @@ def one_error(result):
 def test_usage_errors(slicerun, command, cause, next_step):
     slicerun.write("ok.py", "print('started')")
     slicerun.write("xla.yaml", "distributed_type: XLA\n")
+    slicerun.write("both.yaml", "distributed_type: XLA\nuse_cpu: true\n")
     slicerun.write("gpu.yaml", "distributed_type: DEEPSPEED\n")
     slicerun.write("typo.yaml", "debug: false\nnum_proceses: 4\n")
     slicerun.write("broken.yaml", "tpu_env: [\n")

@@ -1,4 +1,4 @@
-"""Each way of writing a torch_xla script, started by `launch`."""
+"""Each way of writing a script, started by `launch`."""
 
 from virtual_support import SCRIPTS, results
 
@@ -55,3 +55,9 @@ def test_a_transformers_trainer_script(slicerun):
     assert sorted(f["rank"] for f in facts) == [0, 1, 2, 3]
     assert len({f["weights"] for f in facts}) == 1
     assert facts[0]["losses"][-1] < facts[0]["losses"][0]
+
+
+def test_a_jax_failure_is_blamed_on_the_rank_that_jax_gave_it(slicerun):
+    source = "import jax, time\njax.distributed.initialize()\nassert jax.process_index()\ntime.sleep(900)"
+    result = slicerun("launch", "--virtual", "v4-16", slicerun.write("t.py", source), status=1)
+    assert "slicerun: rank 0 (process 0 on worker 1, " in result.stderr

@@ -26,6 +26,14 @@ def _exit_status(request: SystemExit) -> int:
     return 1
 
 
+def _jax_rank() -> int | None:
+    """Asking before JAX has started would start it."""
+    bridge = sys.modules.get("jax._src.xla_bridge")
+    if bridge and getattr(bridge, "_default_backend", None):
+        return int(bridge.process_index())
+    return None
+
+
 def report(error: BaseException, rank: int | None = None) -> int:
     """Prints what Python would, tells the launcher, and returns the exit status."""
     if isinstance(error, SystemExit):
@@ -39,6 +47,8 @@ def report(error: BaseException, rank: int | None = None) -> int:
             sys.excepthook(type(error), error.with_traceback(traceback), traceback)
     if code:
         status.flush_output()
+        if rank is None and "RANK" not in os.environ:
+            rank = _jax_rank()
         if rank is not None:
             status.send(f"ranks {rank}")
         status.send(f"failed {code}")
