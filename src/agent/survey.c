@@ -17,7 +17,7 @@
 
 enum { MAX_SHELL_SCRIPT = 1 << 20 };
 
-static const char *expand_home(struct arena *arena, const char *path)
+const char *survey_expand_home(struct arena *arena, const char *path)
 {
     const char *home = getenv("HOME");
     if (home && (text_equal(path, "~") || text_after(path, "~/")))
@@ -28,7 +28,7 @@ static const char *expand_home(struct arena *arena, const char *path)
 static int enter_folder(struct arena *arena, struct strings folders, struct survey *survey)
 {
     size_t tried = 0;
-    while (tried < folders.count && chdir(expand_home(arena, folders.items[tried])) < 0)
+    while (tried < folders.count && chdir(survey_expand_home(arena, folders.items[tried])) < 0)
         tried++;
     if (folders.count > 0 && tried == folders.count)
         return error_usage(&survey->problem, "there is no folder %s", folders.items[0]);
@@ -42,7 +42,8 @@ static int enter_folder(struct arena *arena, struct strings folders, struct surv
 static int find_python(struct arena *arena, struct strings pythons, struct survey *survey)
 {
     for (size_t i = 0; i < pythons.count && !survey->python; i++)
-        survey->python = process_find(arena, expand_home(arena, pythons.items[i]), getenv("PATH"));
+        survey->python =
+            process_find(arena, survey_expand_home(arena, pythons.items[i]), getenv("PATH"));
     if (!survey->python) {
         error_usage(&survey->problem, "found no Python (tried %s)",
                     strings_join(arena, pythons, ", "));

@@ -43,6 +43,9 @@ struct survey {
 /* Looks at this machine, and enters the job's folder. */
 void survey_run(struct arena *arena, const struct survey_request *request, struct survey *survey);
 
+/* Reads a leading "~" as this machine's home folder. */
+const char *survey_expand_home(struct arena *arena, const char *path);
+
 void survey_put_request(struct buf *out, const struct survey_request *request);
 struct survey_request survey_take_request(struct arena *arena, struct frame *frame);
 

@@ -7,6 +7,7 @@
 #include "cli/help.h"
 #include "io/process.h"
 #include "launch/handover.h"
+#include "sync/receive.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,9 +15,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const struct command *const COMMANDS[] = {&LAUNCH_COMMAND,   &TEST_COMMAND, &EXEC_COMMAND,
-                                          &TOPOLOGY_COMMAND, &JOBS_COMMAND, &LOGS_COMMAND,
-                                          &STOP_COMMAND,     NULL};
+const struct command *const COMMANDS[] = {&LAUNCH_COMMAND, &TEST_COMMAND,     &EXEC_COMMAND,
+                                          &SYNC_COMMAND,   &TOPOLOGY_COMMAND, &JOBS_COMMAND,
+                                          &LOGS_COMMAND,   &STOP_COMMAND,     NULL};
 
 int print(const struct buf *text, struct error *err)
 {
@@ -82,6 +83,8 @@ static int dispatch(struct invocation *call, struct error *err)
 
     if (text_equal(name, "supervise"))
         return handover_accept(arena, err);
+    if (text_equal(name, "receive"))
+        return receive_main(arena);
 
     const struct command *command = call->command = find_command(name, err);
     struct strings arguments = {words.items + 1, words.count - 1};

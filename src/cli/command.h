@@ -31,6 +31,7 @@ struct command {
 extern const struct command LAUNCH_COMMAND;
 extern const struct command TEST_COMMAND;
 extern const struct command EXEC_COMMAND;
+extern const struct command SYNC_COMMAND;
 extern const struct command TOPOLOGY_COMMAND;
 extern const struct command JOBS_COMMAND;
 extern const struct command LOGS_COMMAND;

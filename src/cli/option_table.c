@@ -15,7 +15,7 @@ enum {
 };
 
 const struct option OPTIONS[] = {
-    {"virtual", FOR_RUNS | FOR_TOPOLOGY, OPTION_TEXT, AT(virtual_type), "TYPE",
+    {"virtual", FOR_HOSTS | FOR_TOPOLOGY, OPTION_TEXT, AT(virtual_type), "TYPE",
      .help = "Use a virtual TPU of this type, such as v4-8, on this machine."},
     {"virtual-hbm", FOR_RUNS, OPTION_BYTES, AT(virtual_hbm), "SIZE",
      .help = "HBM of each virtual device, such as 512M. Default: the real figure."},
@@ -58,6 +58,10 @@ const struct option OPTIONS[] = {
      .max = DAY},
     {"workdir", FOR_HOSTS, OPTION_TEXT, AT(workdir), "FOLDER",
      .help = "The job's folder on the hosts. Default: the one that matches this."},
+    {"sync", FOR_LAUNCH | FOR_EXEC, OPTION_FLAG, AT(sync),
+     .help = "First send this folder to every host, as `slicerun sync` does."},
+    {"delete", FOR_LAUNCH | FOR_EXEC | FOR_SYNC, OPTION_FLAG, AT(deletes),
+     .help = "When syncing, delete what only the hosts have, unless it is ignored."},
 
     {"config_file", FOR_HOSTS, OPTION_TEXT, AT(config_file), "FILE",
      .help = "Accelerate's config. Default: its default_config.yaml, if there is one."},
@@ -121,6 +125,8 @@ const struct option OPTIONS[] = {
     {"detach", FOR_LAUNCH, OPTION_FLAG, AT(detach),
      .help = "Print the job's id and return; the job goes on without this terminal or machine."},
     {"dry-run", FOR_RUNS, OPTION_FLAG, AT(dry_run), .help = "Show the plan, and start nothing."},
+    {"dry-run", FOR_SYNC, OPTION_FLAG, AT(dry_run),
+     .help = "List what would be sent and deleted, and change nothing."},
     {"json", FOR_RUNS | FOR_TOPOLOGY | FOR_JOBS, OPTION_FLAG, AT(json),
      .help = "Print the plan, the topology or the jobs as JSON."},
     {"quiet", FOR_HOSTS, OPTION_FLAG, AT(quiet), .help = "Say only what is unusual.",

@@ -45,6 +45,8 @@ struct options {
     const char *ssh_config;
     int host_timeout_ms;
     const char *workdir;
+    bool sync;
+    bool deletes;
 
     const char *config_file;
     int num_processes;

@@ -69,6 +69,8 @@ int run_open(struct run *run, struct error *err)
     const struct options *options = &run->call->options;
     if (options->json && !options->dry_run)
         return error_usage(err, "--json prints the plan, so it needs --dry-run");
+    if (options->deletes && !options->sync && run->call->command->bit != FOR_SYNC)
+        return error_usage(err, "--delete needs --sync");
     if (options->detach && !options->dry_run) {
         run->parent_fd = detach_begin(err);
         if (run->parent_fd < 0)

@@ -26,6 +26,9 @@ int run_open(struct run *run, struct error *err);
  * hosts that cannot be reached. It may be repeated. */
 int run_connect(struct run *run, struct error *err);
 
+/* Sends the current folder to every remote host. Call it before anything else connects. */
+int run_sync(struct run *run, struct error *err);
+
 /* Connects, and checks that the hosts are fit for the job and agree. Returns what the first found,
  * or NULL. A dry run looks at this machine instead. */
 const struct survey *run_survey(struct run *run, struct error *err);

@@ -183,7 +183,7 @@ const struct survey *run_survey(struct run *run, struct error *err)
 
     run->survey.wants_type = lacks_type;
     run->survey.awaits_chips = is_job;
-    if (run_connect(run, err) < 0)
+    if ((run->call->options.sync && run_sync(run, err) < 0) || run_connect(run, err) < 0)
         return NULL;
     if (cluster_check_surveys(&run->cluster, err) < 0) {
         if (target->remote_count > 0 && strstr(err->message, "there is no script"))

@@ -126,7 +126,7 @@ void ssh_add_gcloud_key(struct arena *arena, struct login *login)
     }
 }
 
-static struct strings ssh_prefix(const struct ssh *ssh, const struct login *login)
+struct strings ssh_prefix(const struct ssh *ssh, const struct login *login)
 {
     struct strings argv = {0};
     strings_extend(ssh->arena, &argv, ssh->program);

@@ -17,6 +17,9 @@ struct ssh {
 int ssh_create(struct arena *arena, const struct install *install, const char *config_file,
                const struct login *example, int timeout_ms, struct ssh *ssh, struct error *err);
 
+/* ssh and all its options, up to the destination. */
+struct strings ssh_prefix(const struct ssh *ssh, const struct login *login);
+
 /* Runs the host's copy of slicerun. `arguments` passes through a shell, so it must hold only words
  * of our own. */
 struct strings ssh_slicerun_argv(const struct ssh *ssh, const struct login *login,

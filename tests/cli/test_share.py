@@ -123,3 +123,15 @@ def test_sent_to_all_workers_each_process_starts_once(slicerun, workers, order, 
     slicerun.write("go", "")
     assert (first.wait(60), second.wait(60), first.stdout.read()) == (0, 0, "")
     assert tasks(output) == list(range(8))
+
+
+def test_a_worker_syncs_its_folder_to_the_others(slicerun, workers):
+    slicerun.write("task.sh", "echo $CLOUD_TPU_TASK_ID")
+    copy = workers[0].home / slicerun.folder.name
+    copy.mkdir()
+    slicerun.env["HOME"] = str(slicerun.folder.parent)
+    job = on_worker(slicerun, workers, 0, "--sync", "--no_python", "sh", "task.sh")
+    output, messages = job.communicate(timeout=60)
+    assert tasks(output) == list(range(8))
+    assert f"slicerun: worker 1 ({workers[0].address}): sent " in messages
+    assert (copy / "task.sh").exists()

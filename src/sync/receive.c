@@ -1,0 +1,169 @@
+#include "sync/receive.h"
+
+#include "base/file.h"
+#include "io/process.h"
+#include "sync/changes.h"
+#include "sync/commit.h"
+#include "sync/destination.h"
+#include "sync/protocol.h"
+#include "sync/tree.h"
+#include "wire/lists.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct receiver {
+    struct arena *arena;
+    struct manifest manifest;
+    struct destination destination;
+    struct changes changes;
+    const char *scratch; /* NULL if nothing is to change */
+};
+
+static int broken(struct error *err)
+{
+    return error_set(err, "the files did not arrive whole");
+}
+
+static size_t count_wanted(const struct receiver *receiver)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < receiver->manifest.count; i++)
+        count += receiver->changes.is_wanted[i];
+    return count;
+}
+
+static int make_plan(struct receiver *receiver, struct error *err)
+{
+    const struct manifest *manifest = &receiver->manifest;
+    struct changes *changes = &receiver->changes;
+    changes->is_wanted = arena_array(receiver->arena, manifest->count, sizeof(bool));
+    if (destination_enter(receiver->arena, manifest, &receiver->destination, err) < 0)
+        return -1;
+    if (!receiver->destination.exists)
+        memset(changes->is_wanted, true, manifest->count);
+    else if (!receiver->destination.is_source &&
+             changes_find(receiver->arena, manifest, changes, err) < 0)
+        return -1;
+    if (manifest->is_dry_run || count_wanted(receiver) + changes->extra.count == 0)
+        return 0;
+    receiver->scratch = scratch_create(receiver->arena);
+    return receiver->scratch ? 0
+                             : error_errno(err, "cannot write in %s", receiver->destination.name);
+}
+
+static int send_plan(const struct receiver *receiver, struct error *err)
+{
+    struct arena *arena = receiver->arena;
+    SCOPED_BUF out = {0};
+    size_t start = wire_begin(&out, SYNC_PLAN);
+    wire_put_string(&out, receiver->destination.name);
+    wire_put_u32(&out, receiver->destination.is_source);
+    /* This path has none of the user's words, so rsync may take it through a shell. */
+    wire_put_optional(&out, receiver->scratch ? arena_printf(arena, "/proc/%d/cwd/%s", getpid(),
+                                                             receiver->scratch)
+                                              : NULL);
+    wire_put_u32(&out, process_find(arena, "rsync", getenv("PATH")) != NULL);
+    wire_put_strings(&out, receiver->changes.extra);
+    wire_put_u32(&out, (uint32_t)count_wanted(receiver));
+    for (uint32_t i = 0; i < receiver->manifest.count; i++) {
+        if (receiver->changes.is_wanted[i])
+            wire_put_u32(&out, i);
+    }
+    wire_end(&out, start);
+    return out.failed || fd_write_all(STDOUT_FILENO, out.data, out.size) < 0 ? broken(err) : 0;
+}
+
+static const char *staged_path(const struct receiver *receiver, size_t index)
+{
+    return arena_printf(receiver->arena, "%s/%zu", receiver->scratch, index);
+}
+
+/* Reads one file's frames, and the frame after them. */
+static int stage_file(const struct receiver *receiver, struct buf *storage, struct frame *frame,
+                      struct error *err)
+{
+    size_t index = frame_u32(frame);
+    if (index >= receiver->manifest.count)
+        return broken(err);
+    const char *path = receiver->manifest.entries[index].path;
+    SCOPED_FD fd = open(staged_path(receiver, index), O_WRONLY | O_CREAT | O_EXCL, 0600);
+    if (fd < 0)
+        return error_errno(err, "cannot write %s", path);
+    for (;;) {
+        if (wire_receive(STDIN_FILENO, storage, frame) < 0)
+            return broken(err);
+        if (frame->type != SYNC_DATA)
+            break;
+        size_t size;
+        const char *bytes = frame_bytes(frame, &size);
+        if (fd_write_all(fd, bytes, size) < 0)
+            return error_errno(err, "cannot write %s", path);
+    }
+    /* NFS tells of a full disk only when a descriptor is closed. */
+    return close(dup(fd)) < 0 ? error_errno(err, "cannot write %s", path) : 0;
+}
+
+static int commit(const struct receiver *receiver, bool came_by_rsync, struct error *err)
+{
+    /* Backwards, so that a folder comes after all that is in it. */
+    for (size_t i = receiver->changes.extra.count; i-- > 0;) {
+        if (commit_delete(receiver->changes.extra.items[i], err) < 0)
+            return -1;
+    }
+    for (size_t i = 0; i < receiver->manifest.count; i++) {
+        const struct entry *entry = &receiver->manifest.entries[i];
+        if (!receiver->changes.is_wanted[i])
+            continue;
+        const char *staged = came_by_rsync && !entry->link
+                                 ? arena_printf(receiver->arena, "%s/" RSYNC_TREE "%s",
+                                                receiver->scratch, entry->path)
+                                 : staged_path(receiver, i);
+        if (commit_entry(entry, staged, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int receive(struct receiver *receiver, struct error *err)
+{
+    SCOPED_BUF storage = {0};
+    struct frame frame;
+    if (wire_receive(STDIN_FILENO, &storage, &frame) < 0 || frame.type != SYNC_MANIFEST ||
+        !manifest_take(receiver->arena, &frame, &receiver->manifest))
+        return broken(err);
+    if (make_plan(receiver, err) < 0 || send_plan(receiver, err) < 0)
+        return -1;
+    if (!receiver->scratch)
+        return 0;
+    if (wire_receive(STDIN_FILENO, &storage, &frame) < 0)
+        return broken(err);
+    while (frame.type == SYNC_FILE) {
+        if (stage_file(receiver, &storage, &frame, err) < 0)
+            return -1;
+    }
+    return frame.type == SYNC_COMMIT ? commit(receiver, frame_u32(&frame), err) : broken(err);
+}
+
+int receive_main(struct arena *arena)
+{
+    signal(SIGXFSZ, SIG_IGN);
+    fd_write_all(STDOUT_FILENO, SYNC_MARKER, strlen(SYNC_MARKER));
+    struct receiver receiver = {.arena = arena};
+    struct error err;
+    bool has_failed = receive(&receiver, &err) < 0;
+    scratch_remove(receiver.scratch);
+
+    SCOPED_BUF out = {0};
+    size_t start = wire_begin(&out, has_failed ? SYNC_FAILED : SYNC_DONE);
+    if (has_failed) {
+        wire_put_string(&out, err.message);
+        wire_put_string(&out, err.hint);
+    }
+    wire_end(&out, start);
+    fd_write_all(STDOUT_FILENO, out.data, out.size);
+    return has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

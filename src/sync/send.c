@@ -1,0 +1,141 @@
+#include "sync/send.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "sync/protocol.h"
+#include "sync/rsync.h"
+#include "wire/lists.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { CHUNK_SIZE = 1 << 17, EXIT_PATIENCE_MS = 1000 };
+
+static int explain_end(struct sender *sender, struct error *err)
+{
+    struct arena *arena = sender->ssh->arena;
+    SCOPED_BUF messages = {0};
+    fd_close(&sender->stream.write_fd);
+    fd_close(&sender->stream.read_fd);
+    int status = stream_finish(&sender->stream, EXIT_PATIENCE_MS, &messages);
+    const char *said = text_trim(arena_copy_buf(arena, &messages));
+    return error_set(err, "the connection ended (%s)", ssh_explain(arena, status, said).text);
+}
+
+static int expect(struct sender *sender, int type, struct buf *storage, struct frame *frame,
+                  struct error *err)
+{
+    if (wire_receive(sender->stream.read_fd, storage, frame) < 0)
+        return explain_end(sender, err);
+    if (frame->type == type)
+        return 0;
+    error_set(err, "%s", frame_string(frame));
+    return error_hint(err, "%s", frame_string(frame));
+}
+
+/* A login may print anything first. */
+static bool skip_to_marker(int fd)
+{
+    char last[sizeof SYNC_MARKER - 1] = {0};
+    while (memcmp(last, SYNC_MARKER, sizeof last) != 0) {
+        memmove(last, last + 1, sizeof last - 1);
+        if (fd_read_exactly(fd, last + sizeof last - 1, 1) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* A host that has stopped reading says why in its next frame. */
+static bool put(const struct sender *sender, const struct buf *frame)
+{
+    return fd_write_all(sender->stream.write_fd, or_abort(frame->failed ? NULL : frame->data),
+                        frame->size) == 0;
+}
+
+static bool put_number(const struct sender *sender, int type, uint32_t number)
+{
+    SCOPED_BUF out = {0};
+    size_t start = wire_begin(&out, type);
+    wire_put_u32(&out, number);
+    wire_end(&out, start);
+    return put(sender, &out);
+}
+
+int sender_plan(struct sender *sender, const struct buf *request, struct error *err)
+{
+    struct arena *arena = sender->ssh->arena;
+    struct route route = {.name = sender->login->destination,
+                          .argv = ssh_slicerun_argv(sender->ssh, sender->login, "receive", false),
+                          .is_remote = true};
+    if (route_open(&route, FOR_AGENT, &sender->stream, err) < 0)
+        return -1;
+    if (skip_to_marker(sender->stream.read_fd))
+        put(sender, request);
+    SCOPED_BUF storage = {0};
+    struct frame frame;
+    if (expect(sender, SYNC_PLAN, &storage, &frame, err) < 0)
+        return -1;
+    sender->folder = arena_strdup(arena, frame_string(&frame));
+    sender->is_source = frame_u32(&frame);
+    sender->scratch = frame_optional(arena, &frame);
+    sender->has_rsync = frame_u32(&frame);
+    sender->extra = frame_strings(arena, &frame);
+    sender->wanted_count = frame_count(&frame, sizeof(uint32_t));
+    sender->wanted = arena_array(arena, sender->wanted_count, sizeof(const struct entry *));
+    for (size_t i = 0; i < sender->wanted_count; i++) {
+        size_t index = frame_u32(&frame);
+        frame.malformed |= index >= sender->manifest->count;
+        sender->wanted[i] = frame.malformed ? NULL : &sender->manifest->entries[index];
+    }
+    return frame.malformed ? error_set(err, "it sent something that makes no sense") : 0;
+}
+
+/* Returns whether the host is still reading, or -1. */
+static int stream_file(const struct sender *sender, const struct entry *entry, struct error *err)
+{
+    SCOPED_FD fd = open(entry->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    SCOPED_BUF out = {0};
+    char chunk[CHUNK_SIZE];
+    bool is_read = put_number(sender, SYNC_FILE, (uint32_t)(entry - sender->manifest->entries));
+    while (is_read) {
+        ssize_t got = fd < 0 ? -1 : read(fd, chunk, sizeof chunk);
+        if (got <= 0)
+            return got ? error_errno(err, "cannot read %s on this machine", entry->path) : 1;
+        buf_truncate(&out, 0);
+        size_t start = wire_begin(&out, SYNC_DATA);
+        wire_put_bytes(&out, chunk, (size_t)got);
+        wire_end(&out, start);
+        is_read = put(sender, &out);
+    }
+    return 0;
+}
+
+/* If rsync fails, the stream either does the job or finds the reason. A noisy login is enough to
+ * make rsync fail. */
+static int transfer(struct sender *sender, struct error *err)
+{
+    struct strings paths = {0};
+    for (size_t i = 0; i < sender->wanted_count; i++) {
+        if (!sender->wanted[i]->link)
+            strings_push(sender->ssh->arena, &paths, sender->wanted[i]->path);
+    }
+    sender->used_rsync = sender->has_rsync && paths.count > 0 &&
+                         rsync_send(sender->ssh, sender->login, sender->scratch, paths);
+    for (size_t i = 0; i < sender->wanted_count && !sender->used_rsync; i++) {
+        int result = sender->wanted[i]->link ? 1 : stream_file(sender, sender->wanted[i], err);
+        if (result <= 0)
+            return result;
+    }
+    put_number(sender, SYNC_COMMIT, sender->used_rsync);
+    return 0;
+}
+
+int sender_finish(struct sender *sender, struct error *err)
+{
+    if (sender->scratch && transfer(sender, err) < 0)
+        return -1;
+    SCOPED_BUF storage = {0};
+    struct frame frame;
+    return expect(sender, SYNC_DONE, &storage, &frame, err);
+}

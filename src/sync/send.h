@@ -1,0 +1,29 @@
+/* This machine's end of a sync with one host. Every call blocks. */
+#pragma once
+
+#include "sync/manifest.h"
+#include "transport/ssh.h"
+
+struct sender {
+    const struct ssh *ssh;
+    const struct login *login;
+    const struct manifest *manifest;
+    struct stream stream;
+
+    /* The host's plan. */
+    const char *folder;
+    bool is_source;
+    const char *scratch;
+    bool has_rsync;
+    struct strings extra;
+    const struct entry **wanted;
+    size_t wanted_count;
+
+    bool used_rsync;
+};
+
+/* Asks the host what it lacks. `request` is the manifest's frame. */
+int sender_plan(struct sender *sender, const struct buf *request, struct error *err);
+
+/* Sends that, and waits until it is in place. */
+int sender_finish(struct sender *sender, struct error *err);

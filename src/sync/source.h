@@ -1,0 +1,8 @@
+/* Finds the files of the current folder that are to be on the hosts. */
+#pragma once
+
+#include "sync/manifest.h"
+
+/* Fills in the entries and the rules; `manifest->source` must be set. Blocks: it reads each file.
+ */
+int source_scan(struct arena *arena, struct manifest *manifest, struct error *err);

@@ -1,0 +1,19 @@
+/* Syncs all the remote hosts of a cluster at once, while the event loop keeps running. */
+#pragma once
+
+#include "launch/cluster.h"
+#include "sync/manifest.h"
+#include "transport/ssh.h"
+
+/* Each has an entry for every host, which is NULL where there is nothing to say. */
+struct sync_results {
+    const char **outcomes;
+    const char **changes; /* only in a dry run */
+    const char **failures;
+    const char *hint; /* for the first failure */
+    bool has_lost_host;
+};
+
+/* The hosts must be connected. A host's failure is a result, and stops no other host. */
+int sync_hosts(struct cluster *cluster, const struct ssh *ssh, struct manifest manifest,
+               struct sync_results *results, struct error *err);
