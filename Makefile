@@ -104,7 +104,7 @@ lint-tidy: $(call installed,lint) configure-checked
 test: lint test-quick test-abi test-frameworks
 
 ssh-packages:
-	@scripts/install-packages openssh-client:ssh
+	@scripts/install-packages openssh-client:ssh git:git
 	@scripts/install-servers openssh-server rsync
 
 test-quick: checked ssh-packages $(call installed,jax test)

@@ -23,16 +23,21 @@ const char *remote_path_in_home(const struct invocation *call, const char *path)
     return rest ? arena_printf(call->arena, "~%s", rest) : NULL;
 }
 
-struct strings remote_folders(const struct invocation *call)
+struct strings remote_folders(const struct invocation *call, bool is_remote)
 {
     struct arena *arena = call->arena;
     struct strings folders = {0};
     char here[PATH_MAX];
-    if (call->options.workdir) {
-        strings_push(arena, &folders, call->options.workdir);
+    bool knows_here = getcwd(here, sizeof here);
+    const char *named = call->options.workdir;
+    if (named) {
+        /* An agent that is asked again has already left the folder that it started in. */
+        if (*named != '/' && *named != '~' && (is_remote || knows_here))
+            named = arena_printf(arena, "%s/%s", is_remote ? "~" : here, named);
+        strings_push(arena, &folders, named);
         return folders;
     }
-    if (getcwd(here, sizeof here)) {
+    if (knows_here) {
         const char *in_home = remote_path_in_home(call, here);
         if (in_home)
             strings_push(arena, &folders, in_home);

@@ -31,7 +31,7 @@ int run_connect(struct run *run, struct error *err)
 {
     if (run->survey.folders.count == 0 &&
         (run->target.remote_count > 0 || run->call->options.workdir))
-        run->survey.folders = remote_folders(run->call);
+        run->survey.folders = remote_folders(run->call, run->target.remote_count > 0);
     if (run->target.share.may_have_siblings)
         run->survey.claim = hash_words(run->call->words);
     int result = connect_once(run, err);

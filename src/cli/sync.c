@@ -15,10 +15,11 @@ static int choose_folders(const struct invocation *call, struct manifest *manife
     if (!getcwd(here, sizeof here))
         return error_errno(err, "cannot find the current folder");
     manifest->source = arena_strdup(call->arena, here);
-    manifest->folders = remote_folders(call);
-    manifest->new_folder = call->options.workdir;
-    if (manifest->new_folder)
+    manifest->folders = remote_folders(call, true);
+    if (call->options.workdir) {
+        manifest->new_folder = manifest->folders.items[0];
         return 0;
+    }
     if (text_equal(here, "/") || text_equal(remote_path_in_home(call, here), "~")) {
         error_usage(err, "refusing to send all of %s", here[1] ? "the home folder" : "/");
         return error_hint(err, "run this in the project's folder, or name a destination with "
@@ -87,7 +88,6 @@ int run_sync(struct run *run, struct error *err)
         error_usage(err, "%s has no file to send", manifest.source);
         return error_hint(err, "it is empty, or a " IGNORE_FILE " in or above it ignores it all");
     }
-    call->options.dry_run = false; /* regaining access makes the routes anew */
     struct sync_results results;
     if (connect_hosts(run, err) < 0)
         return -1;
@@ -112,13 +112,8 @@ static int sync_command(struct invocation *call, struct error *err)
                     call->options.operands.items[0]);
         return error_hint(err, "--workdir names the folder on the hosts");
     }
-    /* To run_open, a dry run means no ssh, which this needs, and no virtual pod, which it does not.
-     */
-    bool is_dry_run = call->options.dry_run;
-    call->options.dry_run = call->options.virtual_type;
     if (run_configure(&run, call, err) < 0 || run_open(&run, err) < 0)
         return -1;
-    call->options.dry_run = is_dry_run;
     return run_sync(&run, err);
 }
 

@@ -137,7 +137,8 @@ static int make_routes(const struct invocation *call, struct target *target, str
                                                    : (struct env){0};
             target->routes[i] =
                 route_local(arena, &call->install, name, edits, options->tpu_use_sudo);
-        } else if (options->dry_run) {
+        } else if (options->dry_run &&
+                   call->command->bit != FOR_SYNC) { /* sync asks what differs */
             target->remote_count++;
         } else {
             logins = logins ? logins : peer_logins(arena, target->hosts);
@@ -155,10 +156,11 @@ int target_open(const struct invocation *call, const struct config *config, stru
                 struct error *err)
 {
     const struct options *options = &call->options;
+    bool needs_pod = options->virtual_type && !options->dry_run && (call->command->bit != FOR_SYNC);
     *target = (struct target){0};
     env_apply(call->arena, &target->inherited, call->env);
     if (choose_device(call, config, target, err) < 0 ||
-        (options->virtual_type && !options->dry_run && start_pod(call, target, err) < 0) ||
+        (needs_pod && start_pod(call, target, err) < 0) ||
         share_decide(call, config, &target->place, &target->share, err) < 0)
         return -1;
     target->is_virtual =

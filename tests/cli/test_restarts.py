@@ -105,3 +105,9 @@ def test_a_relaunch_waits_for_the_job_of_a_killed_launcher(slicerun, hosts):
     job.kill()
     job.wait()
     assert slicerun(*flags, *shell(hold + "0")).stdout.count("holding") == 3
+
+
+def test_a_restart_runs_in_the_same_relative_workdir(slicerun, hosts):
+    flags = ("--cpu", "--workdir", "project", "--max_restarts", 1)
+    result = slicerun("launch", *hosts.flags, *flags, *shell(f"[ {ATTEMPT} = 1 ] && pwd"))
+    assert by_label(result.stdout)["w1"] == [f"{hosts[1].home}/project"]

@@ -58,6 +58,7 @@ def test_a_transformers_trainer_script(slicerun):
 
 
 def test_a_jax_failure_is_blamed_on_the_rank_that_jax_gave_it(slicerun):
-    source = "import jax, time\njax.distributed.initialize()\nassert jax.process_index()\ntime.sleep(900)"
+    source = "import jax, time\njax.distributed.initialize()\n"
+    source += "assert jax.process_index()\ntime.sleep(900)"
     result = slicerun("launch", "--virtual", "v4-16", slicerun.write("t.py", source), status=1)
     assert "slicerun: rank 0 (process 0 on worker 1, " in result.stderr

@@ -75,7 +75,9 @@ def test_every_kind_of_declaration_is_compared(expressions):
         "offsetof(PJRT_Event_OnReady_Args, callback)",
         "offsetof(PJRT_Error_FunctionTable, for_each_payload)",
     } <= set(expressions)
-    for name in re.findall(r"^PJRT_CALL\((\w+),", CALLS.read_text() + OURS.read_text(), re.MULTILINE):
+    for name in re.findall(
+        r"^PJRT_CALL\((\w+),", CALLS.read_text() + OURS.read_text(), re.MULTILINE
+    ):
         assert f"offsetof(PJRT_{name}_Args, struct_size)" in expressions
 
 
