@@ -172,6 +172,10 @@ static bool on_frame(void *context, struct frame *frame)
         if (agent->workers)
             workers_tell(agent->workers, frame_string(frame));
         return true;
+    case AGENT_SIGNAL:
+        if (agent->workers)
+            workers_signal(agent->workers, frame_u32(frame) == 1 ? SIGUSR1 : SIGUSR2);
+        return true;
     case AGENT_STOP:
         if (agent->workers)
             stop_workers(agent->workers, frame);

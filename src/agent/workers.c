@@ -163,7 +163,16 @@ void workers_add_credit(struct workers *workers, uint32_t bytes)
 void workers_abandon(struct workers *workers)
 {
     workers_add_credit(workers, 0);
-    workers_stop(workers, SIGTERM, workers->grace_ms, UINT32_MAX);
+    if (!workers->is_stopping)
+        workers_stop(workers, SIGTERM, workers->grace_ms, UINT32_MAX);
+}
+
+void workers_signal(const struct workers *workers, int signal)
+{
+    for (size_t i = 0; i < workers->count; i++) {
+        if (workers->all[i].pid)
+            kill(workers->all[i].pid, signal);
+    }
 }
 
 void workers_tell(const struct workers *workers, const char *line)

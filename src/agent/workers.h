@@ -14,9 +14,11 @@ struct workers *workers_start(struct frame *frame, struct channel *channel, loop
 
 void workers_add_credit(struct workers *workers, uint32_t bytes);
 void workers_tell(const struct workers *workers, const char *line);
+void workers_signal(const struct workers *workers, int signal);
 
 /* A later call signals nobody again, but may bring the SIGKILL forward. */
 void workers_stop(struct workers *workers, int signal, uint32_t grace_ms, uint32_t spared);
 
-/* Stops them with the job's own grace period, when nobody is listening any more. */
+/* Stops them with the job's own grace period, when nobody is listening any more. If they are
+ * already stopping, they keep the time that they were given. */
 void workers_abandon(struct workers *workers);

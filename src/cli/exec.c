@@ -9,7 +9,8 @@
 static struct strings shell_argv(struct arena *arena, struct strings texts)
 {
     struct strings argv = {0};
-    const char *script = "for command; do set --; eval \"$command\" || exit; done";
+    const char *script = "for command; do set --; eval \"$command\"; status=$?; "
+                         "set +e; [ $status = 0 ] || exit $status; done";
     strings_extend(arena, &argv, STRINGS("bash", "-c", script, "bash"));
     strings_extend(arena, &argv, texts);
     return argv;
@@ -44,10 +45,9 @@ static int gather_texts(const struct run *run, struct strings *texts, struct err
     struct strings lines = {0};
     if (file && text_file_read(arena, file, &lines, err) < 0)
         return -1;
-    for (size_t i = 0; i < lines.count; i++) {
-        if (*lines.items[i])
-            strings_push(arena, texts, lines.items[i]);
-    }
+    if (file) /* as one text, since a loop may span lines */
+        strings_push(arena, texts,
+                     arena_printf(arena, "set -e\n%s", strings_join(arena, lines, "\n")));
     strings_extend(arena, texts, listed);
     return 0;
 }

@@ -46,7 +46,9 @@ int job_lookup(const struct invocation *call, bool prefers_running, struct recor
                         &candidate, err) < 0) {
             if (*wanted)
                 return -1;
-        } else if (*wanted || !prefers_running || job_may_be_running(&candidate)) {
+        } else if (*wanted || !prefers_running ||
+                   (job_may_be_running(&candidate) &&
+                    text_equal(job_state(call, &candidate), "running"))) {
             *record = candidate;
             strings_push(call->arena, &matches, ids.items[i]);
         }
@@ -107,14 +109,6 @@ int job_ask_named_host(struct invocation *call, const char *arguments, struct er
     return ask(call, &ssh, place.logins, arguments, NULL, err);
 }
 
-static const char *ended_state(int status)
-{
-    return status == 0                ? "succeeded"
-           : status == EXIT_PREEMPTED ? "preempted"
-           : status == EXIT_SIGNAL_BASE + SIGINT || status == EXIT_SIGNAL_BASE + SIGTERM ? "stopped"
-                                                                                         : "failed";
-}
-
 /* Once a job has ended, this machine's record says so too, and the host is asked no more. */
 static const char *ask_for_state(const struct invocation *call, struct record *record)
 {
@@ -136,6 +130,7 @@ static const char *ask_for_state(const struct invocation *call, struct record *r
     if (status) {
         record->exit_status = json_object_get_int(status);
         record->ended = json_object_get_int64(json_object_object_get(job, "ended"));
+        record->outcome = state;
         record_save(record, &err);
     }
     json_object_put(root);
@@ -154,5 +149,5 @@ const char *job_state(const struct invocation *call, struct record *record)
         (record_load(call->arena, record->folder, record, &ignored) < 0 ||
          record->exit_status == STILL_RUNNING))
         return "died";
-    return ended_state(record->exit_status);
+    return record->outcome;
 }

@@ -96,7 +96,7 @@ const struct option OPTIONS[] = {
     {"command", FOR_EXEC, OPTION_WORDS, AT(commands), "TEXT",
      .help = "Shell text to run. Several run in order, until one fails."},
     {"command_file", FOR_EXEC, OPTION_TEXT, AT(command_file), "FILE",
-     .help = "A file of such commands, one on each line."},
+     .help = "A file of shell text, which runs until a command fails."},
     {"install_accelerate", FOR_EXEC, OPTION_FLAG, AT(install_accelerate),
      .help = "First install Accelerate with pip."},
     {"accelerate_version", FOR_EXEC, OPTION_TEXT, AT(accelerate_version), "VERSION",

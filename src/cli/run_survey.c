@@ -47,50 +47,17 @@ int run_connect(struct run *run, struct error *err)
     return result;
 }
 
-/* The odd ones out are those that differ from this machine, or else from most hosts. */
-static uint64_t choose_reference(const struct cluster *cluster, uint64_t local)
-{
-    uint64_t reference = 0;
-    size_t most = 0;
-    for (size_t i = 0; i < cluster->count; i++) {
-        if (!cluster->hosts[i].route)
-            continue;
-        uint64_t hash = cluster->hosts[i].survey->script.hash;
-        size_t votes = 0;
-        for (size_t other = 0; other < cluster->count; other++)
-            votes +=
-                cluster->hosts[other].route && cluster->hosts[other].survey->script.hash == hash;
-        if (local && hash == local)
-            return hash;
-        reference = votes > most ? hash : reference;
-        most = votes > most ? votes : most;
-    }
-    return reference;
-}
-
 static int check_same_script(const struct run *run, struct error *err)
 {
-    const struct cluster *cluster = &run->cluster;
+    const char *program = run->survey.program;
     struct survey here;
     survey_run(run->call->arena,
-               &(struct survey_request){.kind = run->survey.kind, .program = run->survey.program},
-               &here);
-    uint64_t reference = choose_reference(cluster, here.script.hash);
-    bool *differs = arena_array(run->call->arena, cluster->count, sizeof *differs);
-    bool does_any_differ = false;
-    for (size_t i = 0; i < cluster->count; i++) {
-        differs[i] = cluster->hosts[i].route && cluster->hosts[i].survey->script.hash != reference;
-        does_any_differ |= differs[i];
-    }
-    if (does_any_differ) {
-        error_usage(err, "%s differs on %s from the copy on %s", run->survey.program,
-                    cluster_describe_hosts(cluster, differs),
-                    reference == here.script.hash ? "this machine" : "the other hosts");
+               &(struct survey_request){.kind = run->survey.kind, .program = program}, &here);
+    if (cluster_check_script(&run->cluster, program, here.script.hash, err) < 0)
         return error_hint(err, "add --sync to send this folder to every host");
-    }
-    if (here.script.hash && here.script.hash != reference)
-        say("warning: the hosts' %s differs from this machine's; --sync sends it",
-            run->survey.program);
+    if (here.script.hash &&
+        here.script.hash != cluster_first_host(&run->cluster)->survey->script.hash)
+        say("warning: the hosts' %s differs from this machine's; --sync sends it", program);
     return 0;
 }
 

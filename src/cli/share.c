@@ -13,7 +13,8 @@ static int name_numbered_machines(const struct invocation *call, const struct co
                                   struct slice *slice, struct error *err)
 {
     const struct options *options = &call->options;
-    int count = given(options->num_machines, config->num_machines);
+    int count = given(options->num_machines,
+                      config->distributed_type == DISTRIBUTED_XLA ? 1 : config->num_machines);
     const char *first =
         options->main_process_ip ? options->main_process_ip : config->main_process_ip;
     if (count <= 1 || slice->shape.generation || call->command->bit == FOR_EXEC)

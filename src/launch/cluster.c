@@ -18,11 +18,12 @@ static void on_heartbeat(void *context)
 static void on_signal(void *context, int signal)
 {
     struct cluster *cluster = context;
-    if (!cluster->signal)
+    bool asks_to_stop = signal != SIGUSR1 && signal != SIGUSR2;
+    if (asks_to_stop && !cluster->signal)
         cluster->signal = signal;
     if (cluster->listener.on_signal)
         cluster->listener.on_signal(cluster->listener.context, signal);
-    else
+    else if (asks_to_stop)
         loop_stop();
 }
 
@@ -41,10 +42,11 @@ void cluster_create(struct arena *arena, struct cluster *cluster, const struct r
         .count = count,
         .timeout_ms = timeout_ms,
         .heartbeat = watch_timer((uint64_t)timeout_ms / BEATS_PER_TIMEOUT, on_heartbeat, cluster),
-        .signals = {watch_signal(SIGINT, on_signal, cluster),
-                    watch_signal(SIGTERM, on_signal, cluster),
-                    /* nohup ignores it. */
-                    is_ignored(SIGHUP) ? NULL : watch_signal(SIGHUP, on_signal, cluster)}};
+        .signals = {
+            watch_signal(SIGINT, on_signal, cluster), watch_signal(SIGTERM, on_signal, cluster),
+            watch_signal(SIGUSR1, on_signal, cluster), watch_signal(SIGUSR2, on_signal, cluster),
+            /* nohup ignores it. */
+            is_ignored(SIGHUP) ? NULL : watch_signal(SIGHUP, on_signal, cluster)}};
     for (size_t i = 0; i < count; i++) {
         cluster->hosts[i] = (struct host){
             .cluster = cluster, .index = (int)i, .route = routes[i].argv.count ? &routes[i] : NULL};
@@ -140,6 +142,44 @@ int cluster_check_surveys(const struct cluster *cluster, struct error *err)
         err->is_usage = example->is_usage;
     }
     return -1;
+}
+
+/* The odd ones out are those that differ from this machine, or else from most hosts. */
+static uint64_t choose_reference(const struct cluster *cluster, uint64_t local)
+{
+    uint64_t reference = 0;
+    size_t most = 0;
+    for (size_t i = 0; i < cluster->count; i++) {
+        if (!cluster->hosts[i].route)
+            continue;
+        uint64_t hash = cluster->hosts[i].survey->script.hash;
+        size_t votes = 0;
+        for (size_t other = 0; other < cluster->count; other++)
+            votes +=
+                cluster->hosts[other].route && cluster->hosts[other].survey->script.hash == hash;
+        if (local && hash == local)
+            return hash;
+        reference = votes > most ? hash : reference;
+        most = votes > most ? votes : most;
+    }
+    return reference;
+}
+
+int cluster_check_script(const struct cluster *cluster, const char *name, uint64_t local_hash,
+                         struct error *err)
+{
+    uint64_t reference = choose_reference(cluster, local_hash);
+    bool *differs = arena_array(cluster->arena, cluster->count, sizeof *differs);
+    bool does_any_differ = false;
+    for (size_t i = 0; i < cluster->count; i++) {
+        differs[i] = cluster->hosts[i].route && cluster->hosts[i].survey->script.hash != reference;
+        does_any_differ |= differs[i];
+    }
+    if (!does_any_differ)
+        return 0;
+    return error_usage(err, "%s differs on %s from the copy on %s", name,
+                       cluster_describe_hosts(cluster, differs),
+                       local_hash && reference == local_hash ? "this machine" : "the other hosts");
 }
 
 bool cluster_was_denied(const struct cluster *cluster)

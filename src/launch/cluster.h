@@ -12,7 +12,7 @@ struct cluster_listener {
     void (*on_signal)(void *context, int signal);        /* if NULL, a signal stops the loop */
 };
 
-enum { CLUSTER_SIGNALS = 3 };
+enum { CLUSTER_SIGNALS = 5 };
 
 struct cluster {
     struct arena *arena;
@@ -39,6 +39,10 @@ int cluster_survey(struct cluster *cluster, const struct survey_request *request
 
 /* Fails for the problems that the hosts' surveys found. */
 int cluster_check_surveys(const struct cluster *cluster, struct error *err);
+
+/* Fails unless every host has the same script. `local_hash` is of this machine's copy, or 0. */
+int cluster_check_script(const struct cluster *cluster, const char *name, uint64_t local_hash,
+                         struct error *err);
 
 const struct host *cluster_first_host(const struct cluster *cluster);
 

@@ -47,9 +47,8 @@ static void print_group(struct fold *fold, struct held *held, size_t first, int 
     }
 }
 
-static void print_held(void *context)
+static void print_held(struct fold *fold)
 {
-    struct fold *fold = context;
     for (int stream = 0; stream < STREAMS; stream++) {
         for (size_t host = 0; host < fold->hosts; host++) {
             if (fold->streams[stream][host].text.size > 0)
@@ -58,6 +57,18 @@ static void print_held(void *context)
     }
     fold->size = 0;
     watch_stop(&fold->timer);
+}
+
+static void on_hold_over(void *context)
+{
+    struct fold *fold = context;
+    for (size_t i = 0; i < STREAMS * fold->hosts; i++) {
+        struct held *held = &fold->streams[i % STREAMS][i / STREAMS];
+        if (held->lines.has_bar_changed && lines_append_bar(&held->lines, "", &held->text))
+            buf_putc(&held->text, '\n');
+        held->lines.has_bar_changed = false;
+    }
+    print_held(fold);
 }
 
 struct fold *fold_open(struct console *console, size_t hosts)
@@ -78,7 +89,7 @@ void fold_add(struct fold *fold, size_t host, int fd, const char *bytes, size_t 
     if (fold->size > MAX_HELD)
         print_held(fold);
     else if (!fold->timer)
-        fold->timer = watch_timer(HOLD_MS, print_held, fold);
+        fold->timer = watch_timer(HOLD_MS, on_hold_over, fold);
 }
 
 void fold_finish(struct fold *fold)

@@ -15,7 +15,8 @@ enum {
     MAX_WINDOW = 1 << 20,        /* output on its way from one host */
     ALL_WINDOWS = 16 << 20,      /* and from all of them */
     UNKILLABLE_AFTER_MS = 30000, /* a process that maps much memory takes seconds to die */
-    LAST_WORDS_MS = 500,         /* how long an interrupted job waits for a slow reader */
+    SAME_REQUEST_MS = 50,
+    LAST_WORDS_MS = 500, /* how long an interrupted job waits for a slow reader */
 };
 
 static void set_deadline(struct job *job, uint64_t ms, loop_callback *callback)
@@ -79,7 +80,8 @@ static void fail(struct job *job, enum job_cause cause, int status, const struct
 
 static void check_output(struct job *job)
 {
-    int failure = printer_failure(job->printer);
+    /* A detached job's output is only another log. */
+    int failure = job->options->is_detached ? 0 : printer_failure(job->printer);
     if (failure == EPIPE && job->busy_hosts > 0) {
         fail(job, CAUSE_OUTPUT_FAILED, EXIT_SIGNAL_BASE + SIGPIPE, NULL, NULL);
     } else if (failure && failure != EPIPE && job->cause == CAUSE_NONE) {
@@ -104,7 +106,7 @@ static void end_if_idle(struct job *job)
     check_output(job); /* the last write may be the one that failed, and this may print */
     if (is_written && printer_backlog(job->printer) == 0)
         loop_stop();
-    else if (job->signals_seen > 0 && !job->deadline)
+    else if (job->signalled_at_ms && !job->deadline)
         set_deadline(job, LAST_WORDS_MS, on_last_words_over);
 }
 
@@ -121,14 +123,33 @@ static void on_notice(void *context, struct host *host)
     fail(job, CAUSE_PREEMPTED, EXIT_PREEMPTED, NULL, host_describe(host));
 }
 
+static void pass_signal_on(struct job *job, int signal)
+{
+    for (size_t i = 0; i < job->cluster->count; i++) {
+        struct host *host = &job->cluster->hosts[i];
+        if (job->hosts[i].is_busy) {
+            size_t start = wire_begin(&host->channel.outgoing, AGENT_SIGNAL);
+            wire_put_u32(&host->channel.outgoing, signal == SIGUSR1 ? 1 : 2);
+            host_send(host, start);
+        }
+    }
+}
+
+/* One request often comes as two signals: timeout(1) sends one to us and one to our group. */
 static void on_signal(void *context, int signal)
 {
     struct job *job = context;
-    if (job->signals_seen++ > 0) {
+    if (signal == SIGUSR1 || signal == SIGUSR2) {
+        pass_signal_on(job, signal);
+        return;
+    }
+    if (!job->signalled_at_ms) {
+        job->signalled_at_ms = loop_now_ms();
+        if (job->busy_hosts > 0)
+            console_say(job->console, "%s: stopping the job%s", strsignal(signal),
+                        signal == SIGINT ? "; Ctrl-C again kills it" : "");
+    } else if (signal == SIGINT && loop_now_ms() - job->signalled_at_ms > SAME_REQUEST_MS) {
         stop_everywhere(job, SIGKILL, 0);
-    } else if (job->busy_hosts > 0) {
-        console_say(job->console, "%s: stopping the job%s", strsignal(signal),
-                    signal == SIGINT ? "; Ctrl-C again kills it" : "");
     }
     fail(job, CAUSE_SIGNAL, EXIT_SIGNAL_BASE + signal, NULL, NULL);
     end_if_idle(job);
@@ -201,7 +222,8 @@ static void on_status(struct job *job, struct job_task *task, const char *line)
         tell_everyone(job, job->plan->hosts.items[task->host->index]);
     } else if (failed && text_to_int(failed, 1, UINT8_MAX, &status)) {
         task->ending = arena_printf(job->arena, "failed with status %d", status);
-        fail(job, CAUSE_TASK_FAILED, status, task, NULL);
+        if (job->plan->count > 1 || job->plan->hosts.count > 1) /* else nobody waits for it */
+            fail(job, CAUSE_TASK_FAILED, status, task, NULL);
     } else if (refused) {
         fail(job, CAUSE_TASK_REFUSED, EXIT_USAGE, task, arena_strdup(job->arena, refused));
     } else if (note) {
@@ -220,6 +242,9 @@ static void on_exited(struct job *job, struct job_task *task, struct frame *fram
     task->status = process_exit_status(wait_status);
     if (!task->ending)
         task->ending = problem ? problem : process_describe_end(job->arena, wait_status);
+    else if (task->status == EXIT_SIGNAL_BASE + SIGKILL)
+        task->ending = arena_printf(job->arena, "%s, and was killed before it had finished exiting",
+                                    task->ending);
     if (problem && !job->options->keeps_going)
         fail(job, CAUSE_TASK_REFUSED, task->status, task, problem);
     else if (task->status != 0)

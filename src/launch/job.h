@@ -22,6 +22,7 @@ struct job_options {
     int grace_ms; /* between SIGTERM and SIGKILL */
     int preemption_grace_ms;
     int max_restarts;
+    bool is_detached;
     bool keeps_going; /* each process runs to its own end, whatever the others do */
     bool folds;       /* with one process a host, equal output is shown once */
 

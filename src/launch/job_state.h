@@ -33,7 +33,7 @@ struct job {
     const struct job_task *culprit;
     const char *detail; /* what the cause has to add, or NULL */
     bool is_stopping;
-    int signals_seen;
+    uint64_t signalled_at_ms; /* or 0 */
     bool has_reported;
     struct watch *deadline;
 };

@@ -1,6 +1,10 @@
 #include "launch/lines.h"
 
+#include "base/text.h"
+
 #include <string.h>
+
+#define CURSOR_UP "\x1b[A"
 
 enum { ESCAPE = 0x1b, KEPT_CAPACITY = 1 << 16 };
 
@@ -9,10 +13,26 @@ static const struct buf *visible(const struct lines *lines)
     return lines->partial.size > 0 ? &lines->partial : &lines->overwritten;
 }
 
+/* It would make the next line overwrite some other rank's. */
+static void append_without_cursor_up(struct buf *out, const struct buf *text)
+{
+    const char *rest = buf_text(text);
+    const char *end = rest + text->size;
+    for (const char *code;
+         (code = memmem(rest, (size_t)(end - rest), CURSOR_UP, strlen(CURSOR_UP)));) {
+        buf_append(out, rest, (size_t)(code - rest));
+        rest = code + strlen(CURSOR_UP);
+    }
+    buf_append(out, rest, (size_t)(end - rest));
+}
+
 static void end_line(struct lines *lines, const char *label, struct buf *out)
 {
     buf_puts(out, label);
-    buf_append(out, visible(lines)->data, visible(lines)->size);
+    if (lines->is_bar)
+        append_without_cursor_up(out, visible(lines));
+    else
+        buf_append(out, visible(lines)->data, visible(lines)->size);
     buf_putc(out, '\n');
     if (lines->partial.capacity > KEPT_CAPACITY)
         buf_free(&lines->partial);
@@ -55,7 +75,11 @@ void lines_add(struct lines *lines, const char *bytes, size_t size, const char *
         size_t before = (size_t)(feed - bytes);
         if (has_carriage || lines->is_bar || lines->partial.size > 0) {
             add_within_line(lines, bytes, before);
-            end_line(lines, label, out);
+            /* A nested bar steps down a line to draw itself, and back up. */
+            if (lines->is_bar && text_ends_with(buf_text(visible(lines)), CURSOR_UP))
+                return_carriage(lines);
+            else
+                end_line(lines, label, out);
         } else {
             buf_append(out, label, label_size);
             buf_append(out, bytes, before + 1);

@@ -58,7 +58,7 @@ void orders_put(struct buf *out, const struct orders *orders)
 
 bool orders_take(struct arena *arena, struct frame *frame, struct orders *orders)
 {
-    *orders = (struct orders){0};
+    *orders = (struct orders){.options.is_detached = true};
     orders->record.id = frame_optional(arena, frame);
     orders->record.command = frame_strings(arena, frame);
     orders->record.target = frame_optional(arena, frame);

@@ -50,10 +50,9 @@ static int write_batch(const struct buf *batch, int failure)
         struct piece piece;
         memcpy(&piece, batch->data + at, sizeof piece);
         at += sizeof piece;
-        if (piece.fd != STDOUT_FILENO)
-            write_piece(piece.fd, batch->data + at, piece.size);
-        else if (!failure)
-            failure = write_piece(piece.fd, batch->data + at, piece.size);
+        int cause = write_piece(piece.fd, batch->data + at, piece.size);
+        if (piece.fd == STDOUT_FILENO && !failure)
+            failure = cause;
         at += piece.size;
     }
     return failure;

@@ -127,6 +127,8 @@ void record_append_json(const struct record *record, struct buf *out)
     else
         buf_printf(out, ", \"ended\": %" PRId64 ", \"exit_status\": %d", record->ended,
                    record->exit_status);
+    buf_puts(out, ", \"outcome\": ");
+    escape_json(out, record->outcome);
     buf_puts(out, ", \"supervisor\": ");
     escape_json(out, record->supervisor.destination);
 }
@@ -145,8 +147,11 @@ int record_save(const struct record *record, struct error *err)
 
     const char *path = arena_printf(&arena, "%s/job.json", record->folder);
     const char *draft = arena_printf(&arena, "%s.%d", path, getpid());
-    if (file_write(draft, text.data, text.size, err) < 0)
-        return -1;
+    if (file_write(draft, text.data, text.size, err) < 0) {
+        /* On a full disk, the room that the old record took is all there is. */
+        unlink(draft);
+        return file_write(path, text.data, text.size, err);
+    }
     return rename(draft, path) < 0 ? error_errno(err, "cannot write %s", path) : 0;
 }
 
@@ -185,13 +190,15 @@ int record_load(struct arena *arena, const char *folder, struct record *record, 
         .started = json_object_get_int64(json_object_object_get(root, "started")),
         .ended = json_object_get_int64(json_object_object_get(root, "ended")),
         .exit_status = status ? json_object_get_int(status) : STILL_RUNNING,
+        .outcome = text_of(arena, json_object_object_get(root, "outcome")),
         .supervisor = {text_of(arena, json_object_object_get(root, "supervisor")),
                        texts_of(arena, json_object_object_get(root, "ssh_options"))},
         .ssh_config = text_of(arena, json_object_object_get(root, "ssh_config"))};
     json_object_put(root);
     if (version > RECORD_VERSION)
         return error_set(err, "%s is from a later slicerun (version %d)", path, version);
-    if (version < 1 || !record->id || !record->target)
+    if (version < 1 || !record->id || !record->target ||
+        (record->exit_status != STILL_RUNNING && !record->outcome))
         return error_set(err, "%s is not a job record", path);
     return 0;
 }

@@ -22,7 +22,8 @@ struct record {
     const char *target;
     int64_t started; /* seconds since 1970 */
     int64_t ended;
-    int exit_status; /* or STILL_RUNNING, which a launcher that was killed leaves behind */
+    int exit_status;     /* or STILL_RUNNING, which a launcher that was killed leaves behind */
+    const char *outcome; /* "succeeded", "failed", "stopped" or "preempted"; else NULL */
 
     /* The host that has the job's real record, if it is not this one. */
     struct login supervisor;

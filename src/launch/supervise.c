@@ -54,7 +54,8 @@ static bool are_hosts_ready(const struct supervisor *s)
     if (s->cluster->signal)
         return false;
     if (cluster_survey(s->cluster, s->request, &err) == 0 &&
-        cluster_check_surveys(s->cluster, &err) == 0)
+        cluster_check_surveys(s->cluster, &err) == 0 &&
+        cluster_check_script(s->cluster, s->request->program, 0, &err) == 0)
         return true;
     if (!s->cluster->signal)
         say("%s", err.message);
@@ -99,19 +100,19 @@ static bool recover(struct supervisor *s, enum job_cause cause)
     return (cause == CAUSE_TASK_FAILED || cause == CAUSE_HOST_LOST) && recover_from_failure(s);
 }
 
-static int run_attempts(struct cluster *cluster, const struct survey_request *request,
-                        struct plan *plan, const struct job_options *options, struct error *err)
+static int run_attempts(enum job_cause *cause, struct cluster *cluster,
+                        const struct survey_request *request, struct plan *plan,
+                        const struct job_options *options, struct error *err)
 {
     struct supervisor s = {cluster, request, options, .pause_ms = FIRST_PAUSE_MS};
     for (int attempt = 1;; attempt++) {
         uint64_t start = loop_now_ms();
-        enum job_cause cause;
-        int status = job_run(cluster, plan, options, &cause, err);
+        int status = job_run(cluster, plan, options, cause, err);
         if (loop_now_ms() - start > STEADY_RUN_MS)
             s.pause_ms = FIRST_PAUSE_MS;
         if (status <= 0 || cluster->signal)
             return status;
-        if (!recover(&s, cause))
+        if (!recover(&s, *cause))
             return cluster->signal ? EXIT_SIGNAL_BASE + cluster->signal : status;
         plan_set_restart_count(cluster->arena, plan, attempt);
     }
@@ -121,8 +122,13 @@ int supervise(struct cluster *cluster, const struct survey_request *request, str
               struct job_options options, struct record *record, struct error *err)
 {
     options.log_folder = record->folder;
-    int status = run_attempts(cluster, request, plan, &options, err);
+    enum job_cause cause;
+    int status = run_attempts(&cause, cluster, request, plan, &options, err);
     record->exit_status = status < 0 ? EXIT_FAILURE : status;
+    record->outcome = status == 0                ? "succeeded"
+                      : cluster->signal          ? "stopped"
+                      : cause == CAUSE_PREEMPTED ? "preempted"
+                                                 : "failed";
     record->ended = time(NULL);
     struct error unsaved;
     if (record_save(record, &unsaved) < 0)

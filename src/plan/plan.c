@@ -157,8 +157,6 @@ static void set_unless_inherited(const struct planner *p, struct env *env, const
 
 static void set_jax_variables(const struct planner *p, struct env *env)
 {
-    /* Naming the platform makes a TPU that fails to start an error, and not a run on the CPU. */
-    env_set(p->arena, env, "JAX_PLATFORMS", "tpu,cpu");
     if (env_get(*env, "MEGASCALE_NUM_SLICES") && p->slice_count == 1)
         return; /* the platform has joined slices, and names their coordinator itself */
     if (p->slice_count == 1) {
@@ -186,6 +184,9 @@ static void set_tpu_variables(const struct planner *p, struct env *env, size_t s
                               local_rank);
         set_rank_variables(p, env, host, local_rank);
     }
+    /* Naming the platform makes a TPU that fails to start an error, and not a run on the CPU. */
+    if (p->framework != FRAMEWORK_TORCH)
+        env_set(p->arena, env, "JAX_PLATFORMS", "tpu,cpu");
     if (p->framework == FRAMEWORK_JAX ||
         (p->framework != FRAMEWORK_TORCH && p->model == MODEL_HOST))
         set_jax_variables(p, env);

@@ -90,6 +90,8 @@ int ssh_create(struct arena *arena, const struct install *install, const char *c
                const struct login *example, int timeout_ms, struct ssh *ssh, struct error *err)
 {
     *ssh = (struct ssh){.arena = arena};
+    if (getenv("DISPLAY"))
+        strings_extend(arena, &ssh->program, STRINGS("env", "-u", "DISPLAY"));
     strings_push(arena, &ssh->program, "ssh");
     if (config_file)
         strings_extend(arena, &ssh->program, STRINGS("-F", config_file));
@@ -99,15 +101,15 @@ int ssh_create(struct arena *arena, const struct install *install, const char *c
 
     int seconds = (timeout_ms + 999) / 1000;
     strings_extend(arena, &ssh->options,
-                   STRINGS("-T", "-oBatchMode=yes", "-oRemoteCommand=none",
+                   STRINGS("-T", "-oBatchMode=yes", "-oLogLevel=ERROR", "-oRemoteCommand=none",
                            "-oClearAllForwardings=yes",
                            arena_printf(arena, "-oConnectTimeout=%d", seconds),
                            arena_printf(arena, "-oServerAliveInterval=%d",
                                         (seconds + KEEPALIVES - 1) / KEEPALIVES),
                            arena_printf(arena, "-oServerAliveCountMax=%d", KEEPALIVES)));
-    /* With "no", ssh would carry on past a key that has changed. */
-    if (strings_contain(ssh_setting(arena, settings, "stricthostkeychecking"), "false"))
-        strings_push(arena, &ssh->options, "-oStrictHostKeyChecking=accept-new");
+    /* Under "StrictHostKeyChecking no", ssh gets past a changed key by cancelling all forwarding.
+     * These make that fatal, for any host, and with no display they forward nothing. */
+    strings_extend(arena, &ssh->options, STRINGS("-oForwardX11=yes", "-oExitOnForwardFailure=yes"));
     share_connections(ssh, config_file, settings);
     return 0;
 }

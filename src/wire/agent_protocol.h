@@ -28,12 +28,13 @@ enum {
 
 enum agent_message {
     /* To the agent. */
-    AGENT_SURVEY = 1, /* u32 timeout in ms or 0, then what agent/survey.c writes */
-    AGENT_START = 2,  /* u32 window, u32 grace in ms, u32 whether to open a status descriptor,
-                         list of (list of string argument, list of string NAME=value or NAME) */
-    AGENT_CREDIT = 3, /* u32: that many more bytes of output may be sent */
-    AGENT_TELL = 4,   /* string: a line for every status descriptor */
-    AGENT_STOP = 5,   /* u32 signal, u32 ms until SIGKILL, u32 process spared the signal or ~0 */
+    AGENT_SURVEY = 1,  /* u32 timeout in ms or 0, then what agent/survey.c writes */
+    AGENT_START = 2,   /* u32 window, u32 grace in ms, u32 whether to open a status descriptor,
+                          list of (list of string argument, list of string NAME=value or NAME) */
+    AGENT_CREDIT = 3,  /* u32: that many more bytes of output may be sent */
+    AGENT_TELL = 4,    /* string: a line for every status descriptor */
+    AGENT_STOP = 5,    /* u32 signal, u32 ms until SIGKILL, u32 process spared the signal or ~0 */
+    AGENT_SIGNAL = 14, /* u32 1 or 2: SIGUSR1 or SIGUSR2 for every process */
 
     /* From either. */
     AGENT_HEARTBEAT = 6,

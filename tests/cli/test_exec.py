@@ -29,8 +29,8 @@ def test_every_host_runs_to_its_end_and_is_reported(slicerun):
 
 
 def test_a_long_command_shows_its_output_before_it_ends(slicerun):
-    job = slicerun.start(*POD, "--command", "echo early; sleep 900")
-    assert read_lines(job, 1) == ["[w0-3] early\n"]
+    job = slicerun.start(*POD, "--command", r"printf 'early\n\r50%%'; sleep 900")
+    assert read_lines(job, 2) == ["[w0-3] early\n", "[w0-3] 50%\n"]
 
 
 def test_no_fold(slicerun):
@@ -48,9 +48,16 @@ def test_the_configs_commands_and_variables(slicerun):
     flags = ("tpu-config", "--virtual", "v4-16", "--config_file", config)
     assert slicerun(*flags).stdout == "[w0-1] a b\n[w0-1] two\n"
     assert slicerun(*flags, "--command", "echo flag").stdout == "[w0-1] flag\n"
-    slicerun.write("setup.sh", "\ufeff#!/bin/bash\r\necho one\r\n\r\necho two # last\r\n")
+    slicerun.write(
+        "setup.sh", "\ufeff#!/bin/bash\r\nfor w in one two\r\n\r\ndo echo $w # it\r\ndone\r\n"
+    )
     config.write_text("command_file: setup.sh\ncommands: [echo listed]\n")
     assert slicerun(*flags).stdout == "[w0-1] one\n[w0-1] two\n"
+
+
+def test_a_command_file_stops_at_its_first_failure(slicerun):
+    file = slicerun.write("setup.sh", "echo one\n(exit 4)\necho never\n")
+    assert slicerun(*POD, "--command_file", file, status=4).stdout == "[w0-3] one\n"
 
 
 def test_debug_prints_the_commands_and_asks_nobody(slicerun):

@@ -5,6 +5,7 @@ Ranks sleep for longer than a test may take, so a job that ends at all was stopp
 
 import os
 import signal
+import time
 
 import pytest
 
@@ -95,8 +96,35 @@ def test_a_second_interrupt_kills_at_once(slicerun, mark):
     job.send_signal(signal.SIGINT)
     while "again kills it" not in job.stderr.readline():
         pass
+    time.sleep(0.1)
     job.send_signal(signal.SIGINT)
     assert job.wait(60) == 130
+
+
+def test_a_repeated_sigterm_leaves_the_grace_period_whole(slicerun, mark):
+    script = "trap 'sleep 0.5; echo saved; exit' TERM; echo $$; while :; do sleep 0.05; done"
+    job, _ = start_family(slicerun, "--grace-period", 900, script=script)
+    job.terminate()
+    time.sleep(0.1)
+    job.terminate()
+    assert job.stdout.read().count("saved") == 8
+
+
+def test_user_signals_reach_the_ranks_and_stop_nothing(slicerun, mark):
+    script = "trap 'echo one' USR1; trap 'exit 0' USR2; echo $$; while :; do sleep 0.05; done"
+    job, _ = start_family(slicerun, script=script)
+    job.send_signal(signal.SIGUSR1)
+    assert all(line.endswith("] one\n") for line in read_lines(job, 8))
+    job.send_signal(signal.SIGUSR2)
+    assert job.wait(60) == 0
+
+
+def test_a_lone_process_may_take_its_time_to_exit(slicerun):
+    source = (
+        "import atexit, time\natexit.register(lambda: time.sleep(0.3) or print('saved'))\n1 / 0"
+    )
+    result = slicerun("launch", "--grace-period", 0, slicerun.write("t.py", source), status=1)
+    assert result.stdout == "saved\n"
 
 
 def test_nothing_survives_a_killed_launcher(slicerun, mark):
@@ -164,6 +192,7 @@ def test_a_python_failure_does_not_wait_for_its_exit_handlers(slicerun, mark):
     result = slicerun(*POD, "--grace-period", 0.3, script, status=1, timeout=60)
     report = result.stderr.partition("slicerun: rank 2 ")[2]
     assert "ValueError: bad batch" in report
+    assert "killed before it had finished exiting" in report
     assert "_worker" not in result.stderr
 
 

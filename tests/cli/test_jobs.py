@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 
 import pytest
@@ -90,6 +91,7 @@ def test_a_record_of_version_1_opens(slicerun):
         f"{folder}/job.json",
         '{"version": 1, "id": "20260101-000000-00aa", "command": ["launch", "t.py"], "target": '
         '"CPU", "started": 100, "ended": 90161, "exit_status": 75, "supervisor": null, '
+        '"outcome": "preempted", '
         '"ssh_options": [], "ssh_config": null}',
     )
     slicerun.write(f"{folder}/w0.log", "kept\n")
@@ -136,6 +138,29 @@ def test_another_laptop_finds_and_stops_the_job(slicerun, hosts):
     slicerun("stop", *hosts.flags, job)
     assert outcome(slicerun, *hosts.flags) == ("stopped", 143)
     wait_until(lambda: not hosts.processes())
+
+
+def test_stop_is_not_confused_by_a_remote_job_that_has_ended(slicerun, hosts):
+    first = slicerun("launch", "--detach", *hosts.flags, "--cpu", "--no_python", "true").stdout
+    slicerun("logs", "-f", first.strip())
+    second = detach(slicerun, *hosts.flags, "--cpu", ranks=3)
+    assert f"job {second} has stopped" in slicerun("stop").stderr
+
+
+def test_a_scripts_own_status_is_not_taken_for_a_preemption(slicerun):
+    slicerun("launch", "--no_python", "sh", "-c", "exit 75", status=75)
+    assert outcome(slicerun) == ("failed", 75)
+
+
+def test_a_detached_job_outlives_its_logs(slicerun):
+    def limit_files():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    command = ("--no_python", "sh", "-c", "seq 100000; sleep 0.2; exit 3")
+    slicerun("launch", "--detach", *command, preexec_fn=limit_files, restore_signals=False)
+    slicerun("logs", "-f")
+    assert outcome(slicerun) == ("failed", 3)
 
 
 def test_a_first_host_that_cannot_reach_the_others_says_what_to_do(slicerun, hosts):

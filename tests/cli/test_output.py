@@ -68,6 +68,12 @@ def test_in_a_pipe_a_bar_shows_while_it_runs_as_plain_lines(slicerun):
     assert rest == {f"w0.{i}": ["step 3/3", "done"] for i in range(4)}
 
 
+def test_a_nested_bar_is_a_bar_too(slicerun):
+    inner = "".join(f"\\n\\rinner {i}\\033[A" for i in range(50))
+    result = slicerun(*FOUR, "printf", f"\\router 0{inner}\\router 1\\n")
+    assert by_label(result.stdout)["w0.0"] == ["outer 0", "outer 1"]
+
+
 def screen_of(output):
     """What a terminal shows, for the few codes that slicerun uses."""
     rows = [""]

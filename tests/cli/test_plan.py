@@ -136,3 +136,8 @@ def test_the_text_plan_quotes_for_a_shell(slicerun):
     assert "  echo 'a b'\n" in result.stdout
     assert result.stdout.count("PJRT_DEVICE=TPU") == 1
     assert result.stdout.count("CLOUD_TPU_TASK_ID=") == 8
+
+
+def test_jax_behind_a_library_cannot_fall_back_to_the_cpu(plan):
+    processes = plan("--virtual", "v4-8", source="import library", env={"JAX_PLATFORMS": "cpu"})
+    assert processes[0]["env"]["JAX_PLATFORMS"] == "tpu,cpu"

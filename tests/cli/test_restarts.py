@@ -111,3 +111,21 @@ def test_a_restart_runs_in_the_same_relative_workdir(slicerun, hosts):
     flags = ("--cpu", "--workdir", "project", "--max_restarts", 1)
     result = slicerun("launch", *hosts.flags, *flags, *shell(f"[ {ATTEMPT} = 1 ] && pwd"))
     assert by_label(result.stdout)["w1"] == [f"{hosts[1].home}/project"]
+
+
+def test_losing_the_launcher_does_not_shorten_a_preemptions_grace(slicerun):
+    script = "trap 'echo saving; sleep 0.5; touch saved.$RANK; exit' TERM; "
+    script += "echo $SLICERUN_VIRTUAL_HOST; while :; do sleep 0.05; done"
+    job = slicerun.start(*POD, "--grace-period", 0.01, *shell(script))
+    (Path(read_lines(job, 8)[0].split()[1]) / "preempted").touch()
+    read_lines(job, 8)
+    job.kill()
+    wait_until(lambda: len(list(slicerun.folder.glob("saved.*"))) == 8)
+
+
+def test_a_restart_needs_the_same_script_everywhere_too(slicerun, hosts):
+    script = "import os\nif os.environ['RANK'] == '1':\n    open(__file__, 'w')\n    exit(3)"
+    for host in hosts:
+        host.write("project/t.py", script)
+    result = slicerun("launch", *hosts.flags, "--cpu", "--max_restarts", 1, "t.py", status=3)
+    assert "t.py differs on worker 1 (host1)" in result.stderr

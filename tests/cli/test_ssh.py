@@ -93,7 +93,9 @@ def test_banners_and_noisy_shells_do_no_harm(slicerun, hosts):
     assert "complaint" not in result.stderr
 
 
-@pytest.mark.parametrize("setting", ["", "  StrictHostKeyChecking no\n"])
+@pytest.mark.parametrize(
+    "setting", ["", "Host host2\n  StrictHostKeyChecking no\n  LogLevel QUIET\n"]
+)
 def test_a_changed_host_key_stops_the_launch(slicerun, hosts, setting):
     hosts.config.write_text(hosts.config.read_text() + setting)
     slicerun("exec", *hosts.flags, "--", "true")
@@ -102,6 +104,20 @@ def test_a_changed_host_key_stops_the_launch(slicerun, hosts, setting):
     result = slicerun("exec", *hosts.flags, "--", "touch", "ran", status=69)
     assert "worker 2 (host2): its host key has changed" in result.stderr
     assert not any((host.home / "project/ran").exists() for host in hosts)
+
+
+def test_no_display_is_forwarded(slicerun, hosts):
+    hosts[0].settings.append("X11Forwarding yes")
+    hosts[0].restart()
+    result = slicerun("exec", *hosts.flags, "--command", "echo x$DISPLAY", env={"DISPLAY": ":99"})
+    assert result.stdout == "[w0-2] x\n"
+
+
+def test_one_hosts_lax_setting_does_not_spread(slicerun, hosts):
+    hosts.config.write_text(hosts.config.read_text() + "Host host0\n  StrictHostKeyChecking no\n")
+    hosts.known_hosts.write_text("")
+    result = slicerun("exec", *hosts.flags, "--", "true", status=69)
+    assert "workers 1-2 (host1, host2): its host key is not known" in result.stderr
 
 
 def test_an_open_connection_does_not_outlast_trust_in_its_key(slicerun, hosts):

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import zipapp
 
 import pytest
 
@@ -66,10 +67,15 @@ def test_endings_are_pythons_own(slicerun, source):
         ),
         ("def fn(index): print(index)", ["--main-training-function=fn"], ["3"]),
         ("def train(): print('train')\nresult = train()", [], ["train"]),
+        ("def run(f): f(); return f\n@run\ndef main(): print('main')", [], ["main"]),
+        ("import functools\n@functools.cache\ndef main(): print('main')", [], ["main"]),
+        ("def helper(): ...\nimport this_does_the_work", [], ["work"]),
         ("from library import main", [], ["imported"]),
     ],
 )
 def test_the_entry_point_runs_exactly_once(slicerun, source, flags, printed):
+    slicerun.write("this_does_the_work.py", "print('work')")
+    slicerun.write("inspect.py", "")
     slicerun.write("library.py", "def main(): print('imported')")
     result = slicerun("launch", "--virtual", "v4-8", *flags, slicerun.write("train.py", source))
     assert by_label(result.stdout)["w0.3"] == printed
@@ -80,10 +86,18 @@ def test_the_config_names_the_function(slicerun):
     assert slicerun("launch", slicerun.write("t.py", "def fit(): print('fit')")).stdout == "fit\n"
 
 
-def test_a_script_that_would_do_nothing_is_refused(slicerun):
-    script = slicerun.write("train.py", "def train(): ...")
-    result = slicerun("launch", "--virtual", "v4-8", script, status=2)
-    assert result.stderr.count("no function main to call") == 1
+@pytest.mark.parametrize(
+    ("source", "function"),
+    [
+        ("import logging\nlog = logging.getLogger()\ndef train(): ...", "main"),
+        ("async def main(): ...", "main"),
+        ("import library\nlibrary.setup()\ndef train(): ...", "trian"),
+    ],
+)
+def test_a_script_that_would_do_nothing_is_refused(slicerun, source, function):
+    flags = ("--virtual", "v4-8", "--main_training_function", function)
+    result = slicerun("launch", *flags, slicerun.write("train.py", source), status=2)
+    assert result.stderr.count(f"no function {function} to call") == 1
     assert "--main_training_function" in result.stderr
 
 
@@ -113,3 +127,9 @@ def test_slicerun_works_through_a_link_from_any_folder(slicerun):
     slicerun.path = str(link)
     result = slicerun("launch", "--virtual", "v5e-1", slicerun.write("t.py", "print(1)"), cwd="/")
     assert result.stdout == "1\n"
+
+
+def test_a_zip_application(slicerun):
+    slicerun.write("app/__main__.py", "import sys; print(__name__, sys.argv[1:])")
+    zipapp.create_archive(slicerun.folder / "app")
+    assert slicerun("launch", "app.pyz", "x").stdout == "__main__ ['x']\n"

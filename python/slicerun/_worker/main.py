@@ -6,9 +6,11 @@ ROLE is `chip` or `host` on a TPU, and `plain` elsewhere. FRAMEWORK is `torch`, 
 from __future__ import annotations
 
 import importlib.util
+import inspect
 import os
 import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from . import failure, script, status
@@ -29,24 +31,43 @@ def _require(framework: str) -> None:
             )
 
 
+def _needs_argument(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind()
+    except (TypeError, ValueError) as error:  # the second: it has no signature
+        return isinstance(error, TypeError)
+    return False
+
+
 def _call(function: Callable[..., Any], rank: int) -> None:
     """Accelerate passes nothing, and xmp.spawn passes the rank."""
-    import inspect
+    function(*([rank] if _needs_argument(function) else []))
 
-    try:
-        inspect.signature(function).bind()
-    except TypeError:
-        function(rank)
-    else:
-        function()
+
+def _define(program: Script, function: str) -> bool:
+    """Runs the body, and returns whether a decorator has run the function meanwhile."""
+    calls = []
+
+    def watch(frame: FrameType, _event: str, _argument: object) -> None:
+        if frame.f_code.co_name == function and frame.f_globals is vars(program.module):
+            calls.append(function)
+            sys.setprofile(None)
+
+    if program.is_decorated(function):
+        sys.setprofile(watch)
+    exec(program.body, vars(program.module))
+    if sys.getprofile() is watch:
+        sys.setprofile(None)
+    return bool(calls)
 
 
 def _prepare_work(program: Script, function: str, has_threads: bool) -> Callable[[int], None]:
     """Returns what to run for each device."""
     namespace = vars(program.module)
     if program.needs_call(function):
+        if _define(program, function):
+            return lambda _: None
         status.send(f"note the script has no entry point of its own; calling {function}()")
-        exec(program.body, namespace)
         return lambda rank: _call(namespace[function], rank)
     if not has_threads:
         return lambda _: exec(program.body, namespace)
@@ -54,15 +75,15 @@ def _prepare_work(program: Script, function: str, has_threads: bool) -> Callable
     from . import threads
 
     template = dict(namespace)
-    return lambda _: exec(program.body, threads.own_globals(program.module, template))
+    return lambda _: threads.run_body(program, template)
 
 
 def _check_function(program: Script, function: str) -> None:
     if program.needs_call(function) or program.has_entry_point(function):
         return
-    if program.only_defines():
+    if program.ends_with_function() and (function != "main" or program.only_defines()):
         status.refuse(
-            f"{sys.argv[0]} has no entry point, and no function {function} to call",
+            f"{sys.argv[0]} has no __main__ block, and no function {function} to call",
             "name the function with --main_training_function",
         )
 
@@ -82,6 +103,8 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
 
     if framework == "any" and "torch" in sys.modules:
         framework = "torch"
+    elif framework == "any" and role == "chip" and "jax" in sys.modules:
+        status.send("note the script uses JAX, which usually wants --process-model host")
     if role != "chip" or framework != "torch":
         rank = os.environ.get("RANK", os.environ.get("TPU_WORKER_ID", "0"))
         _prepare_work(program, function, has_threads=False)(int(rank))

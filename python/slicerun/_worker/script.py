@@ -120,7 +120,11 @@ class Script:
         self._statements = ast.parse(source, path).body
         length = _prologue_length(self._statements)
         self.prologue = self._compile(self._statements[:length], 0)
-        self.body = self._compile(self._statements[length:], self.prologue.co_flags & _FUTURE_FLAGS)
+        flags = self.prologue.co_flags & _FUTURE_FLAGS
+        self.body = self._compile(self._statements[length:], flags)
+        # A function is bound to the globals that it was defined in.
+        own = [s for s in self._statements[:length] if not _is_preparation(s)]
+        self.for_another_thread = self._compile(own + self._statements[length:], flags)
 
     def _compile(self, statements: list[ast.stmt], flags: int) -> types.CodeType:
         code: types.CodeType = compile(ast.Module(statements, []), self.path, "exec", flags, True)
@@ -132,22 +136,39 @@ class Script:
     def has_entry_point(self, function: str) -> bool:
         return _has_entry_point(self._statements, function)
 
-    def only_defines(self) -> bool:
-        """Whether running it would call nothing at the top level."""
-        functions = [s for s in self._statements if isinstance(s, ast.FunctionDef)]
-        others = [s for s in self._statements if s not in functions and not _is_preparation(s)]
-        return (
-            bool(functions)
-            and not any(function.decorator_list for function in functions)
-            and all(isinstance(s, (ast.Assign, ast.AnnAssign)) for s in others)
-            and not any(isinstance(node, ast.Call) for s in others for node in ast.walk(s))
+    def is_decorated(self, function: str) -> bool:
+        return any(
+            isinstance(s, ast.FunctionDef) and s.name == function and bool(s.decorator_list)
+            for s in self._statements
         )
+
+    def ends_with_function(self) -> bool:
+        functions = (ast.FunctionDef, ast.AsyncFunctionDef)
+        return any(isinstance(s, functions) for s in self._statements[-1:])
+
+    def only_defines(self) -> bool:
+        """Whether its top level calls neither its own functions nor any library."""
+        risky: set[str] = set()
+        for statement in self._statements:
+            risky |= _names_imported_from_outside(statement)
+            if isinstance(statement, _DEFINITIONS):
+                risky.add(statement.name)
+                if statement.decorator_list and not isinstance(statement, ast.ClassDef):
+                    return False
+            elif not _is_preparation(statement) and (
+                not isinstance(statement, (ast.Assign, ast.AnnAssign))
+                or risky & _names_read([statement])
+            ):
+                return False
+        return True
 
 
 def from_file(path: str) -> Script:
     """As `python PATH` does."""
     if os.path.isdir(path):
         path = os.path.join(path, "__main__.py")
+    elif path.endswith((".pyz", ".pyc", ".zip")):
+        return Script("<archive>", f"import runpy\nrunpy.run_path({path!r}, None, '__main__')", {})
     sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
     path = os.path.abspath(path)
     loader = importlib.machinery.SourceFileLoader("__main__", path)

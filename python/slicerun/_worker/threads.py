@@ -11,6 +11,7 @@ from typing import Any
 
 from . import failure
 from .chip import Chip
+from .script import Script
 
 _own = threading.local()
 
@@ -23,13 +24,14 @@ class _MainModule(types.ModuleType):
         return namespace[name] if name in namespace else super().__getattribute__(name)
 
 
-def own_globals(main: types.ModuleType, template: dict[str, Any]) -> dict[str, Any]:
-    """The main thread keeps the module's; any other gets a copy of `template`."""
+def run_body(program: Script, template: dict[str, Any]) -> None:
+    """The main thread keeps the module's globals; any other starts from a copy of `template`."""
     if threading.current_thread() is threading.main_thread():
-        return vars(main)
-    main.__class__ = _MainModule
-    _own.namespace = namespace = dict(template)
-    return namespace
+        exec(program.body, vars(program.module))
+    else:
+        program.module.__class__ = _MainModule
+        _own.namespace = dict(template)
+        exec(program.for_another_thread, _own.namespace)
 
 
 def _share_signal_handlers() -> None:

@@ -23,6 +23,7 @@ def on_signal(*_):
     was_signalled = True
 
 
+os.environ["SET_AFTER"] = "the definitions"
 rank = xr.global_ordinal()
 was_signalled = False
 signal.signal(signal.SIGUSR1, on_signal)
