@@ -33,13 +33,11 @@ static void on_last_words_over(UNUSED void *context)
 static void on_stop_overdue(void *context)
 {
     struct job *job = context;
+    job->is_overdue = true;
     for (size_t i = 0; i < job->cluster->count; i++) {
-        struct host *host = &job->cluster->hosts[i];
-        if (job->hosts[i].is_busy) {
-            console_say(job->console, "warning: %s still has processes that SIGKILL has not ended",
-                        host_describe(host));
-            host_give_up(host, "its processes would not end");
-        }
+        if (job->hosts[i].is_busy)
+            host_give_up(&job->cluster->hosts[i],
+                         "it still has processes that SIGKILL has not ended");
     }
 }
 
@@ -294,8 +292,14 @@ static void on_lost(void *context, struct host *host)
     if (!job->hosts[host->index].is_busy)
         return;
     retire_host(job, host);
-    fail(job, CAUSE_HOST_LOST, EXIT_HOST_LOST, NULL,
-         arena_printf(job->arena, "lost %s: %s", host_describe(host), host->loss.text));
+    job->hosts[host->index].is_lost = true;
+    /* Ranks notice that a peer has gone sooner than the launcher can, and fail because of it. */
+    if (job->cause == CAUSE_TASK_FAILED && job->is_stopping && job->culprit->host != host &&
+        !job->is_overdue) {
+        job->cause = CAUSE_HOST_LOST;
+        job->status = EXIT_HOST_LOST;
+    }
+    fail(job, CAUSE_HOST_LOST, EXIT_HOST_LOST, NULL, NULL);
     end_if_idle(job);
 }
 

@@ -6,7 +6,8 @@
 /* Besides a worker's own status, and 128 + a signal. */
 enum { EXIT_USAGE = 2, EXIT_HOST_LOST = 69, EXIT_PREEMPTED = 75 };
 
-/* The first thing to go wrong decides; what follows from it is noise. */
+/* The first thing to go wrong decides; what follows from it is noise. Only a lost host, which
+ * takes time to notice, displaces the failure of a task on another. */
 enum job_cause {
     CAUSE_NONE,
     CAUSE_TASK_FAILED,

@@ -56,6 +56,19 @@ static void report_refusal(struct job *job)
         console_say(job->console, "hint: %s", job->detail + size + 1);
 }
 
+/* Whatever ended the job, these hosts could not confirm that it has. */
+static void report_lost_hosts(struct job *job)
+{
+    const char **losses = arena_array(job->arena, job->cluster->count, sizeof *losses);
+    for (size_t i = 0; i < job->cluster->count; i++)
+        losses[i] = job->hosts[i].is_lost ? job->cluster->hosts[i].loss.text : NULL;
+    struct error lost;
+    if (cluster_merge_errors(job->cluster, losses, "lost ", &lost) < 0) {
+        console_say(job->console, "%s: %s", job->cause == CAUSE_HOST_LOST ? "error" : "warning",
+                    lost.message);
+    }
+}
+
 void job_report(struct job *job)
 {
     if (job->options->keeps_going && !job->is_stopping) {
@@ -71,7 +84,8 @@ void job_report(struct job *job)
         report_refusal(job);
         break;
     case CAUSE_HOST_LOST:
-        console_say(job->console, "error: %s", job->detail);
+        if (job->culprit)
+            report_failed_task(job);
         break;
     case CAUSE_PREEMPTED:
         console_say(job->console, "the job was stopped because %s is being preempted", job->detail);
@@ -81,4 +95,5 @@ void job_report(struct job *job)
     case CAUSE_OUTPUT_FAILED:
         break;
     }
+    report_lost_hosts(job);
 }

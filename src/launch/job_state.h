@@ -10,6 +10,7 @@ struct job_host {
     struct job_task *tasks;
     size_t task_count;
     bool is_busy;  /* between START and DONE */
+    bool is_lost;  /* while it was busy */
     uint32_t owed; /* output that has been taken, and not yet given back as credit */
 };
 
@@ -34,6 +35,7 @@ struct job {
     const char *detail; /* what the cause has to add, or NULL */
     bool is_stopping;
     uint64_t signalled_at_ms; /* or 0 */
+    bool is_overdue;          /* some host has outlasted SIGKILL */
     bool has_reported;
     struct watch *deadline;
 };
