@@ -1,7 +1,7 @@
 #include "discover/metadata.h"
 
 #include "base/text.h"
-#include "io/http.h"
+#include "io/http_direct.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -23,8 +23,9 @@ const char *metadata_peek(struct arena *arena, const char *server, const char *k
     struct http_request request = request_for(arena, server, key);
     SCOPED_BUF body = {0};
     struct error ignored;
-    return http_get(&request, &body, &ignored) == 200 ? text_trim(arena_copy_buf(arena, &body))
-                                                      : NULL;
+    int status = http_is_direct(request.url) ? http_get_direct(&request, &body)
+                                             : http_get(&request, &body, &ignored);
+    return status == 200 ? text_trim(arena_copy_buf(arena, &body)) : NULL;
 }
 
 int metadata_get(struct arena *arena, const char *server, const char *key, const char **value,

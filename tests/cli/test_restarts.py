@@ -1,6 +1,7 @@
 """--max_restarts, preemption, and hosts that are lost."""
 
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -65,6 +66,17 @@ def test_a_preemption_leaves_time_to_save_and_has_its_own_status(slicerun):
     messages = job.communicate(timeout=60)[1]
     assert job.returncode == 75
     assert "worker 1 (127." in messages.partition("has a preemption notice")[0]
+
+
+def test_hosts_watch_for_a_preemption_without_starting_curl_each_second(slicerun):
+    spy = f'#!/bin/sh\necho "$@" >> {slicerun.folder}/asked\nexec {shutil.which("curl")} "$@"\n'
+    slicerun.write("bin/curl", spy).chmod(0o755)
+    slicerun.env["PATH"] = f"{slicerun.folder}/bin:{slicerun.env['PATH']}"
+    job, _ = start_and_preempt(slicerun)
+    assert job.wait(60) == 75
+    asked = (slicerun.folder / "asked").read_text()
+    assert "tpu-env" in asked
+    assert "preempted" not in asked
 
 
 def test_a_preemption_does_not_use_up_a_restart(slicerun):
