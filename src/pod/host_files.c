@@ -22,8 +22,8 @@ static int put(struct arena *arena, const char *folder, const char *name, const 
     return file_write(path, text, strlen(text), err);
 }
 
-static int create_node(struct arena *arena, const char *root, const struct generation *generation,
-                       int node, struct error *err)
+static int create_device(struct arena *arena, const char *root, const struct generation *generation,
+                         int node, struct error *err)
 {
     const char *folder = arena_printf(arena, "%s/sys/bus/pci/devices/0000:00:%02x.%d", root,
                                       FIRST_PCI_SLOT + node / generation->nodes_per_chip,
@@ -44,18 +44,30 @@ static int create_node(struct arena *arena, const char *root, const struct gener
     const char *group = arena_printf(arena, "../../../kernel/iommu_groups/%d", node);
     if (generation->uses_vfio && symlink(group, arena_printf(arena, "%s/iommu_group", folder)) < 0)
         return error_errno(err, "cannot create a link in %s", folder);
-    return put(arena, root, host_files_node(arena, generation, node), "", err);
+    return 0;
 }
 
-int host_files_create(const char *root, const struct shape *shape, struct error *err)
+int host_files_create_shared(const char *root, const struct shape *shape, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     for (int node = 0; node < shape_nodes_per_host(shape); node++) {
-        if (create_node(&arena, root, shape->generation, node, err) < 0)
+        if (create_device(&arena, root, shape->generation, node, err) < 0)
             return -1;
     }
     if (put(&arena, root, "/sys/class/dmi/id/product_name", "Google Compute Engine\n", err) < 0)
         return -1;
     return put(&arena, root, "/sys/kernel/mm/transparent_hugepage/enabled",
                "[always] madvise never\n", err);
+}
+
+int host_files_create(const char *root, const struct shape *shape, struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    for (int node = 0; node < shape_nodes_per_host(shape); node++) {
+        if (put(&arena, root, host_files_node(&arena, shape->generation, node), "", err) < 0)
+            return -1;
+    }
+    if (symlink("../sys", arena_printf(&arena, "%s/sys", root)) < 0)
+        return error_errno(err, "cannot create a link in %s", root);
+    return 0;
 }

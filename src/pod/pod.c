@@ -136,7 +136,8 @@ int pod_start(struct arena *arena, struct pod *pod, const struct pod_options *op
 {
     *pod = (struct pod){.options = *options};
     if (check_options(options, err) < 0 || create_folder(arena, pod, err) < 0 ||
-        link_preload(arena, pod, err) < 0)
+        link_preload(arena, pod, err) < 0 ||
+        host_files_create_shared(pod->folder, &options->shape, err) < 0)
         return -1;
 
     pod->addresses = loopback_addresses(arena, shape_hosts(&options->shape), getpid());
