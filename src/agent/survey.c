@@ -159,7 +159,9 @@ struct survey_request survey_take_request(struct arena *arena, struct frame *fra
     struct survey_request request;
     request.folders = frame_strings(arena, frame);
     request.pythons = frame_strings(arena, frame);
-    request.kind = (enum program_kind)frame_u32(frame);
+    uint32_t kind = frame_u32(frame);
+    frame->malformed |= kind > PROGRAM_EXECUTABLE;
+    request.kind = (enum program_kind)kind;
     request.program = frame_optional(arena, frame);
     request.packages = frame_strings(arena, frame);
     request.wants_type = frame_u32(frame);

@@ -258,6 +258,15 @@ static void retire_host(struct job *job, const struct host *host)
     job->busy_hosts--;
 }
 
+static bool have_all_exited(const struct job_host *share)
+{
+    for (size_t i = 0; i < share->task_count; i++) {
+        if (!share->tasks[i].has_exited)
+            return false;
+    }
+    return true;
+}
+
 static bool on_frame(void *context, struct host *host, struct frame *frame)
 {
     struct job *job = context;
@@ -265,6 +274,9 @@ static bool on_frame(void *context, struct host *host, struct frame *frame)
     if (!share->is_busy)
         return false;
     if (frame->type == AGENT_DONE) {
+        /* Only a process that the agent may not signal is left without an exit. */
+        if (!job->is_stopping && !have_all_exited(share))
+            return false;
         retire_host(job, host);
         end_if_idle(job);
         return true;

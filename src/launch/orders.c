@@ -30,6 +30,7 @@ static void take_plan(struct arena *arena, struct frame *frame, struct plan *pla
         process->argv = frame_strings(arena, frame);
         process->edits = frame_env(arena, frame);
         frame->malformed |= (size_t)process->host >= plan->hosts.count ||
+                            (i > 0 && process->host < process[-1].host) ||
                             process->argv.count < (plan->runs_python ? 2U : 1U);
     }
 }
