@@ -8,9 +8,9 @@ import signal
 from types import SimpleNamespace
 
 import pytest
-from conftest import ROOT
 from virtual_support import SCRIPTS, results
 
+from conftest import ROOT
 from processes import by_label, read_lines, wait_until
 from sshd import SshHosts
 
