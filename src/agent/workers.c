@@ -219,7 +219,7 @@ struct workers *workers_start(struct frame *frame, struct channel *channel, loop
     struct spawn *spawns = arena_array(&scratch, count, sizeof *spawns);
     for (size_t i = 0; i < count; i++) {
         spawns[i].argv = frame_strings(&scratch, frame);
-        spawns[i].edits = frame_env(&scratch, frame);
+        spawns[i].edits = frame_env(&scratch, frame, i ? spawns[i - 1].edits : (struct env){0});
         frame->malformed |= spawns[i].argv.count == 0;
     }
     if (frame->malformed)

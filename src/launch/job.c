@@ -338,7 +338,8 @@ static void start_host(struct job *job, struct host *host)
     wire_put_u32(out, (uint32_t)share->task_count);
     for (size_t i = 0; i < share->task_count; i++) {
         put_argv(out, job, &share->tasks[i]);
-        wire_put_env(out, share->tasks[i].planned->edits);
+        wire_put_env(out, share->tasks[i].planned->edits,
+                     i ? share->tasks[i - 1].planned->edits : (struct env){0});
     }
     host_send(host, start);
     share->is_busy = true;

@@ -13,7 +13,8 @@ static void put_plan(struct buf *out, const struct plan *plan)
         wire_put_u32(out, (uint32_t)plan->processes[i].host);
         wire_put_u32(out, (uint32_t)plan->processes[i].local_rank);
         wire_put_strings(out, plan->processes[i].argv);
-        wire_put_env(out, plan->processes[i].edits);
+        wire_put_env(out, plan->processes[i].edits,
+                     i ? plan->processes[i - 1].edits : (struct env){0});
     }
 }
 
@@ -28,7 +29,7 @@ static void take_plan(struct arena *arena, struct frame *frame, struct plan *pla
         process->host = (int)frame_u32(frame);
         process->local_rank = (int)frame_u32(frame);
         process->argv = frame_strings(arena, frame);
-        process->edits = frame_env(arena, frame);
+        process->edits = frame_env(arena, frame, i ? process[-1].edits : (struct env){0});
         frame->malformed |= (size_t)process->host >= plan->hosts.count ||
                             (i > 0 && process->host < process[-1].host) ||
                             process->argv.count < (plan->runs_python ? 2U : 1U);

@@ -30,7 +30,7 @@ enum agent_message {
     /* To the agent. */
     AGENT_SURVEY = 1,  /* u32 timeout in ms or 0, then what agent/survey.c writes */
     AGENT_START = 2,   /* u32 window, u32 grace in ms, u32 whether to open a status descriptor,
-                          list of (list of string argument, list of string NAME=value or NAME) */
+                          list of (list of string argument, variables as in wire/lists.h) */
     AGENT_CREDIT = 3,  /* u32: that many more bytes of output may be sent */
     AGENT_TELL = 4,    /* string: a line for every status descriptor */
     AGENT_STOP = 5,    /* u32 signal, u32 ms until SIGKILL, u32 process spared the signal or ~0 */

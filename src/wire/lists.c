@@ -1,5 +1,7 @@
 #include "wire/lists.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 enum { MIN_STRING_SIZE = 5 };
@@ -30,25 +32,40 @@ struct strings frame_strings(struct arena *arena, struct frame *frame)
     return list;
 }
 
-void wire_put_env(struct buf *out, struct env env)
+static bool is_same(const struct env_var *a, const struct env_var *b)
+{
+    return text_equal(a->name, b->name) && text_equal(a->value, b->value);
+}
+
+void wire_put_env(struct buf *out, struct env env, struct env previous)
 {
     SCOPED_ARENA arena = {0};
     wire_put_u32(out, (uint32_t)env.count);
     for (size_t i = 0; i < env.count; i++) {
         const struct env_var *var = &env.vars[i];
-        wire_put_string(out, var->value ? arena_printf(&arena, "%s=%s", var->name, var->value)
-                                        : var->name);
+        if (i < previous.count && is_same(var, &previous.vars[i]))
+            wire_put_string(out, "");
+        else if (var->value)
+            wire_put_string(out, arena_printf(&arena, "%s=%s", var->name, var->value));
+        else
+            wire_put_string(out, var->name);
     }
 }
 
-struct env frame_env(struct arena *arena, struct frame *frame)
+struct env frame_env(struct arena *arena, struct frame *frame, struct env previous)
 {
     struct env env = {0};
     struct strings edits = frame_strings(arena, frame);
     for (size_t i = 0; i < edits.count; i++) {
         const char *edit = edits.items[i];
         size_t size = strcspn(edit, "=");
-        env_set(arena, &env, arena_strndup(arena, edit, size), edit[size] ? edit + size + 1 : NULL);
+        const char *value = edit[size] ? edit + size + 1 : NULL;
+        if (*edit)
+            env_set(arena, &env, arena_strndup(arena, edit, size), value);
+        else if (i < previous.count)
+            env_set(arena, &env, previous.vars[i].name, previous.vars[i].value);
+        else
+            frame->malformed = true;
     }
     return env;
 }

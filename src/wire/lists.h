@@ -11,6 +11,7 @@ const char *frame_optional(struct arena *arena, struct frame *frame);
 void wire_put_strings(struct buf *out, struct strings list);
 struct strings frame_strings(struct arena *arena, struct frame *frame);
 
-/* A list of "NAME=value", or of a bare "NAME" for a variable to remove. */
-void wire_put_env(struct buf *out, struct env env);
-struct env frame_env(struct arena *arena, struct frame *frame);
+/* A list of "NAME=value", or of a bare "NAME" for a variable to remove. An empty item repeats
+ * the one at its place in `previous`: on a large pod each process is given the addresses of all. */
+void wire_put_env(struct buf *out, struct env env, struct env previous);
+struct env frame_env(struct arena *arena, struct frame *frame, struct env previous);

@@ -65,13 +65,20 @@ static struct survey_request some_request(struct rng *rng)
 static void invent_lists(struct rng *rng, struct buf *out)
 {
     wire_put_strings(out, some_strings(rng, 0));
-    wire_put_env(out, some_env(rng));
+    struct env first = some_env(rng);
+    struct env second = {0};
+    env_apply(test_arena, &second, first);
+    env_apply(test_arena, &second, some_env(rng));
+    wire_put_env(out, first, (struct env){0});
+    wire_put_env(out, second, first);
 }
 
 static bool repeat_lists(struct arena *arena, struct frame *frame, struct buf *out)
 {
     wire_put_strings(out, frame_strings(arena, frame));
-    wire_put_env(out, frame_env(arena, frame));
+    struct env first = frame_env(arena, frame, (struct env){0});
+    wire_put_env(out, first, (struct env){0});
+    wire_put_env(out, frame_env(arena, frame, first), first);
     return !frame->malformed;
 }
 
@@ -247,6 +254,24 @@ TEST(lists)
     fuzz(&(struct codec){invent_lists, repeat_lists});
 }
 
+TEST(a_value_that_repeats_travels_once)
+{
+    const char *addresses = arena_printf(test_arena, "%5000s", "");
+    struct env first = ENV("RANK=0", "EMPTY=", "GONE=");
+    struct env second = ENV("RANK=1", "EMPTY=", "GONE=");
+    env_set(test_arena, &first, "PEERS", addresses);
+    env_set(test_arena, &second, "PEERS", arena_strdup(test_arena, addresses));
+    env_set(test_arena, &second, "GONE", NULL);
+    SCOPED_BUF out = {0};
+    wire_put_env(&out, second, first);
+    assert_in_range(out.size, 1, 100);
+
+    struct frame frame = {.next = out.data, .left = out.size};
+    struct strings arrived = env_to_strings(test_arena, frame_env(test_arena, &frame, first));
+    assert_string_equal(strings_join(test_arena, arrived, ","),
+                        arena_printf(test_arena, "RANK=1,EMPTY=,PEERS=%s", addresses));
+}
+
 TEST(survey_requests)
 {
     fuzz(&(struct codec){invent_request, repeat_request});
@@ -265,9 +290,8 @@ TEST(orders)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(lists),
-        cmocka_unit_test(survey_requests),
-        cmocka_unit_test(surveys),
+        cmocka_unit_test(lists),           cmocka_unit_test(a_value_that_repeats_travels_once),
+        cmocka_unit_test(survey_requests), cmocka_unit_test(surveys),
         cmocka_unit_test(orders),
     };
     return cmocka_run_group_tests_name("protocol", tests, NULL, NULL);
