@@ -7,6 +7,7 @@
 #   make test-quick   C units and command-line tests, under the sanitizers
 #   make test         lint, test-quick, the PJRT ABI, and the real frameworks
 #   make test-system  the tests that need root
+#   make bench        the benchmarks of docs/performance.md; BENCH=NAME picks one
 
 BUILD ?= build
 JOBS ?= $(shell nproc)
@@ -29,7 +30,7 @@ MAKEFLAGS += --no-print-directory
 # apt takes one caller at a time. Compiling is still parallel.
 .NOTPARALLEL:
 .PHONY: all build-packages ssh-packages configure-checked checked env demo format lint $(LINTERS) \
-        test test-quick test-abi test-frameworks test-system clean
+        bench test test-quick test-abi test-frameworks test-system clean
 
 all: build-packages
 	@test -f $(BUILD)/Makefile -o -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD)
@@ -72,6 +73,10 @@ env: $(call installed,jax torch test lint) .venv-2.5/.installed
 
 demo: all $(call installed,jax)
 	$(BUILD)/bin/slicerun launch --virtual v3-32 --python $(BIN)/python examples/train_jax.py
+
+bench: all ssh-packages $(call installed,torch)
+	@scripts/install-packages pdsh:pdsh
+	SLICERUN=$(BUILD)/bin/slicerun PYTHONPATH=tests $(BIN)/python -u bench/run.py $(BENCH)
 
 format: $(call installed,lint)
 	@$(BIN)/clang-format -i $(C_FILES)

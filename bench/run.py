@@ -1,0 +1,28 @@
+"""Runs the named benchmarks, or all. Times are medians, with the least and the most."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import failure
+import fan_out
+import scale
+
+BENCHMARKS = {"fan-out": fan_out, "scale": scale, "failure": failure}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="|".join(BENCHMARKS))
+    names = parser.parse_args().names or list(BENCHMARKS)
+    if unknown := set(names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {', '.join(unknown)}")
+    for name in names:
+        print(f"\n[{name}] {os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")
+        with tempfile.TemporaryDirectory(prefix="bench-") as folder:
+            BENCHMARKS[name].run(Path(folder))
+
+
+if __name__ == "__main__":
+    main()
