@@ -161,7 +161,7 @@ struct survey_request survey_take_request(struct arena *arena, struct frame *fra
     request.pythons = frame_strings(arena, frame);
     uint32_t kind = frame_u32(frame);
     frame->malformed |= kind > PROGRAM_EXECUTABLE;
-    request.kind = (enum program_kind)kind;
+    request.kind = kind > PROGRAM_EXECUTABLE ? PROGRAM_SCRIPT : (enum program_kind)kind;
     request.program = frame_optional(arena, frame);
     request.packages = frame_strings(arena, frame);
     request.wants_type = frame_u32(frame);

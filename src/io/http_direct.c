@@ -91,6 +91,6 @@ int http_get_direct(const struct http_request *request, struct buf *body)
         return -1;
     const char *start = head_end + strlen("\r\n\r\n");
     buf_truncate(body, 0);
-    buf_append(body, start, response.size - (size_t)(start - response.data));
+    buf_append(body, start, response.size - (size_t)(start - buf_text(&response)));
     return status;
 }
