@@ -17,9 +17,10 @@ enum { EXIT_OTHER_MACHINE = 96, EXIT_NOT_INSTALLED = 97, KEEPALIVES = 4 };
 /* Any login shell reads these, in single quotes; so they hold no quote, backslash, "!" or line end.
  */
 #define FOLDER_SCRIPT "d=\"${XDG_CACHE_HOME:-$HOME/.cache}/slicerun/%s\"; "
+/* Only a host of the right kind gets a copy, so one that has it is spared the uname. */
 #define RUN_SCRIPT                                                                                 \
-    "m=$(uname -sm); [ \"$m\" = \"%s %s\" ] || { echo \"$m\" >&2; exit %d; }; "                    \
-    "[ -x \"$d/bin/slicerun\" ] || exit %d; exec %s\"$d/bin/slicerun\" %s"
+    "[ -x \"$d/bin/slicerun\" ] || { m=$(uname -sm); [ \"$m\" = \"%s %s\" ] || "                   \
+    "{ echo \"$m\" >&2; exit %d; }; exit %d; }; exec %s\"$d/bin/slicerun\" %s"
 #define SUDO_SCRIPT "sudo -n env \"HOME=$HOME\" \"PATH=$PATH\" \"SSH_CONNECTION=$SSH_CONNECTION\" "
 /* The rename is what publishes the copy. Of two launches that race, one renames and both go on. */
 #define INSTALL_SCRIPT                                                                             \
