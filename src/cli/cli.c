@@ -118,7 +118,7 @@ int cli_main(int argc, char **argv)
         return agent_main();
 
     SCOPED_ARENA arena = {0};
-    struct error err;
+    struct error err = {0};
     struct invocation call = {.arena = &arena,
                               .words = {(const char **)argv + 1, argc > 0 ? (size_t)argc - 1 : 0},
                               .env = env_from_strings(&arena, environ)};

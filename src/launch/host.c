@@ -67,7 +67,8 @@ static void on_ssh_ended_early(struct host *host, int status, const char *messag
         return;
     }
     struct route_failure failure = ssh_explain(host->cluster->arena, status, messages);
-    if (failure.verdict == ROUTE_NEEDS_BUNDLE && !host->has_installed) {
+    if (failure.verdict == ROUTE_NEEDS_BUNDLE && host->purpose == FOR_AGENT &&
+        !host->has_installed) {
         open_route(host, FOR_INSTALL);
     } else if (failure.verdict == ROUTE_TRY_AGAIN && host->retries < MAX_RETRIES) {
         /* Hosts spread out, since they may all go through one gateway. */

@@ -12,22 +12,19 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-enum { EXIT_OTHER_MACHINE = 96, EXIT_NOT_INSTALLED = 97, KEEPALIVES = 4 };
+enum { EXIT_OTHER_MACHINE = 96, KEEPALIVES = 4 };
 
-/* Any login shell reads these, in single quotes; so they hold no quote, backslash, "!" or line end.
- */
-#define FOLDER_SCRIPT "d=\"${XDG_CACHE_HOME:-$HOME/.cache}/slicerun/%s\"; "
-/* Only a host of the right kind gets a copy, so one that has it is spared the uname. */
-#define RUN_SCRIPT                                                                                 \
-    "[ -x \"$d/bin/slicerun\" ] || { m=$(uname -sm); [ \"$m\" = \"%s %s\" ] || "                   \
-    "{ echo \"$m\" >&2; exit %d; }; exit %d; }; exec %s\"$d/bin/slicerun\" %s"
-#define SUDO_SCRIPT "sudo -n env \"HOME=$HOME\" \"PATH=$PATH\" \"SSH_CONNECTION=$SSH_CONNECTION\" "
+/* These must mean the same to every login shell, csh and fish included. */
+#define COPY_FOLDER "~/.cache/slicerun/%s"
+#define RUN_COMMAND "exec %s" COPY_FOLDER "/bin/slicerun %s"
+#define SUDO_WORDS "sudo -n env \"HOME=$HOME\" \"PATH=$PATH\" \"SSH_CONNECTION=$SSH_CONNECTION\" "
 /* The rename is what publishes the copy. Of two launches that race, one renames and both go on. */
-#define INSTALL_SCRIPT                                                                             \
-    "umask 077; mkdir -p \"${d%%/*}\" && t=$(mktemp -d \"$d.XXXXXX\") || exit; "                   \
+#define INSTALL_COMMAND                                                                            \
+    "exec sh -c 'm=$(uname -sm); [ \"$m\" = \"%s %s\" ] || { echo \"$m\" >&2; exit %d; }; "        \
+    "d=" COPY_FOLDER                                                                               \
+    "; umask 077; mkdir -p \"${d%%/*}\" && t=$(mktemp -d \"$d.XXXXXX\") || exit; "                 \
     "tar -xmof - -C \"$t\" && [ -f \"$t/bin/slicerun\" ] && mv -T \"$t\" \"$d\" 2>/dev/null; "     \
-    "rm -rf \"$t\"; [ -x \"$d/bin/slicerun\" ] || { echo \"cannot run $d/bin/slicerun\" >&2; "     \
-    "exit 1; }"
+    "rm -rf \"$t\"; [ -f \"$d/bin/slicerun\" ]'"
 
 const char *ssh_settings(const struct ssh *ssh, const struct login *login, struct error *err)
 {
@@ -138,37 +135,34 @@ struct strings ssh_prefix(const struct ssh *ssh, const struct login *login)
     return argv;
 }
 
-static struct strings script_argv(const struct ssh *ssh, const struct login *login,
-                                  const char *script)
+static struct strings command_argv(const struct ssh *ssh, const struct login *login,
+                                   const char *command)
 {
     struct strings argv = ssh_prefix(ssh, login);
-    strings_extend(ssh->arena, &argv,
-                   STRINGS("--", login->destination,
-                           arena_printf(ssh->arena, "exec sh -c '" FOLDER_SCRIPT "%s'",
-                                        ssh->bundle.hash, script)));
+    strings_extend(ssh->arena, &argv, STRINGS("--", login->destination, command));
     return argv;
 }
 
 struct strings ssh_slicerun_argv(const struct ssh *ssh, const struct login *login,
                                  const char *arguments, bool uses_sudo)
 {
-    struct utsname machine;
-    uname(&machine);
-    return script_argv(ssh, login,
-                       arena_printf(ssh->arena, RUN_SCRIPT, machine.sysname, machine.machine,
-                                    EXIT_OTHER_MACHINE, EXIT_NOT_INSTALLED,
-                                    uses_sudo ? SUDO_SCRIPT : "", arguments));
+    return command_argv(ssh, login,
+                        arena_printf(ssh->arena, RUN_COMMAND, uses_sudo ? SUDO_WORDS : "",
+                                     ssh->bundle.hash, arguments));
 }
 
 struct route ssh_route(struct ssh *ssh, const struct login *login, const char *name, bool uses_sudo)
 {
+    struct utsname machine;
+    uname(&machine);
+    const char *install = arena_printf(ssh->arena, INSTALL_COMMAND, machine.sysname,
+                                       machine.machine, EXIT_OTHER_MACHINE, ssh->bundle.hash);
     return (struct route){.name = name,
                           .argv = ssh_slicerun_argv(ssh, login, "agent", uses_sudo),
                           .is_remote = true,
                           .login = login,
                           .bundle = &ssh->bundle,
-                          .install_argv =
-                              script_argv(ssh, login, arena_printf(ssh->arena, INSTALL_SCRIPT))};
+                          .install_argv = command_argv(ssh, login, install)};
 }
 
 /* The first entry that matches counts. Texts name no host, so that alike hosts share a line. */
@@ -198,8 +192,6 @@ static const struct {
 struct route_failure ssh_explain(struct arena *arena, int status, const char *messages)
 {
     const char *last_line = text_last_lines(messages, 1);
-    if (status == EXIT_NOT_INSTALLED)
-        return (struct route_failure){ROUTE_NEEDS_BUNDLE, "slicerun's copy has vanished", NULL};
     if (status == EXIT_OTHER_MACHINE) {
         struct utsname machine;
         uname(&machine);
@@ -209,7 +201,9 @@ struct route_failure ssh_explain(struct arena *arena, int status, const char *me
                          last_line, machine.sysname, machine.machine),
             "run slicerun on one of the hosts, or on a machine of their kind"};
     }
-    struct route_failure failure = {.verdict = ROUTE_FAILED};
+    /* Shells differ in the status that they give for a program that is missing. */
+    struct route_failure failure = {.verdict = status == EXIT_SSH_ERROR ? ROUTE_FAILED
+                                                                        : ROUTE_NEEDS_BUNDLE};
     for (size_t i = 0; i < COUNT_OF(SSH_ERRORS) && status == EXIT_SSH_ERROR; i++) {
         if (strstr(messages, SSH_ERRORS[i].sign)) {
             failure = SSH_ERRORS[i].failure;

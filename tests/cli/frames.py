@@ -7,7 +7,7 @@ import struct
 
 MARKER = b"\x01slicerun agent\x01"
 SURVEY, START, CREDIT, TELL, STOP, HEARTBEAT = range(1, 7)
-HELLO, SURVEYED, OUTPUT, STATUS, EXITED, DONE, NOTICE = range(7, 14)
+HELLO, SURVEYED, OUTPUT, STATUS, EXITED, DONE, NOTICE, SIGNAL = range(7, 15)
 EDGES = [0, 1, 2, 3, 9, 127, 255, 256, 2**31 - 1, 2**31, 2**32 - 1]
 
 

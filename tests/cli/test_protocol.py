@@ -17,6 +17,7 @@ from frames import (
     HELLO,
     MARKER,
     OUTPUT,
+    SIGNAL,
     START,
     STATUS,
     STOP,
@@ -137,6 +138,7 @@ ORDERS = [
     [START, 1000, 100, 1, PROCESSES],
     [CREDIT, 1000],
     [TELL, "a line"],
+    [SIGNAL, 1],
     [STOP, 15, 100, 2**32 - 1],
 ]
 

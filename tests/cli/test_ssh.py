@@ -67,6 +67,12 @@ def test_a_host_of_another_architecture_is_named(slicerun, hosts):
     assert not (hosts[0].home / "project/ran").exists()
 
 
+def test_a_host_with_no_room_for_the_copy_says_so(slicerun, hosts):
+    hosts[2].write(".cache", "a file")
+    result = slicerun("exec", *hosts.flags, "--", "true", status=69)
+    assert "worker 2 (host2): mkdir: " in result.stderr
+
+
 def test_words_and_variables_arrive_unchanged(slicerun, hosts):
     words = [b"'\"", b"$(touch hit)`touch hit`", b"two\nlines", b"\xff\xfe", b"", b"*", b"-x"]
     code = "import os, sys; print([os.fsencode(a) for a in sys.argv[1:]], os.environb[b'ODD'])"
