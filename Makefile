@@ -114,7 +114,7 @@ ssh-packages:
 
 test-quick: checked ssh-packages $(call installed,jax test)
 	cd $(CHECKED) && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
-	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) tests/cli
+	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) --timeout 180 tests/cli
 
 test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) tests/unit

@@ -1,6 +1,7 @@
 """Drives the real executable, in a home folder of its own."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,11 @@ EXECUTABLE = Path(os.environ.get("SLICERUN", ROOT / "build/bin/slicerun")).resol
 # Whatever would tell slicerun or a framework about a TPU, or about a launcher around the tests.
 _FOREIGN = ("TPU_", "CLOUD_TPU_", "PJRT_", "XLA_", "JAX_", "MEGASCALE_", "GCE_", "ACCELERATE_")
 _FOREIGN += ("SLURM_", "SSH_", "TORCHELASTIC_", "MASTER_", "JOB_COMPLETION_", "SLICERUN_HOST_")
+
+# Under nohup or `&` these are ignored, which children inherit. A handler is not inherited.
+for _number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+    if signal.getsignal(_number) == signal.SIG_IGN:
+        signal.signal(_number, lambda *_: None)
 
 
 class Slicerun:
