@@ -36,7 +36,7 @@ def older(slicerun):
 
 
 def assert_ran_on_xla(output, devices):
-    assert output.count("Distributed environment: XLA") == devices
+    assert output.count("Distributed environment: DistributedType.XLA") == devices
     assert output.count(f"Num processes: {devices}") == devices
     assert "Training yielded the same results on one CPU or distributed setup" in output
     assert "**Test reinstantiated state**" in output
