@@ -133,3 +133,18 @@ def test_a_zip_application(slicerun):
     slicerun.write("app/__main__.py", "import sys; print(__name__, sys.argv[1:])")
     zipapp.create_archive(slicerun.folder / "app")
     assert slicerun("launch", "app.pyz", "x").stdout == "__main__ ['x']\n"
+
+
+@pytest.mark.parametrize("method", ["spawn", "fork"])
+def test_children_that_share_a_workers_output_do_not_tear_its_lines(slicerun, method):
+    source = (
+        "import multiprocessing\n"
+        "def talk(name):\n"
+        "    for _ in range(3000): print(name, name, name)\n"
+        "if __name__ == '__main__':\n"
+        f"    context = multiprocessing.get_context('{method}')\n"
+        "    for name in 'abcd': context.Process(target=talk, args=name).start()\n"
+    )
+    flags = ("--virtual", "v4-8", "--process-model", "host")
+    lines = slicerun("launch", *flags, slicerun.write("t.py", source)).stdout.splitlines()
+    assert sorted(lines) == [f"{n} {n} {n}" for n in "abcd" for _ in range(3000)]

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import importlib.abc
 import importlib.util
-import multiprocessing
 import os
 import sys
 from collections.abc import Sequence
@@ -57,20 +56,8 @@ class _ImportWatcher(importlib.abc.MetaPathFinder):
         return spec
 
 
-class _Heirloom:
-    """Installs this file in whichever process unpickles it."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return exec, (f"import runpy; runpy.run_path({__file__!r})['correct']()", {})
-
-
 def correct() -> None:
     if _MODULE in sys.modules:
         _correct(sys.modules[_MODULE])
     else:
         sys.meta_path.insert(0, _ImportWatcher())
-
-
-def correct_in_children() -> None:
-    """Each new multiprocessing.Process takes a copy of this dictionary with it."""
-    multiprocessing.current_process()._config["slicerun"] = _Heirloom()  # type: ignore[attr-defined]

@@ -90,10 +90,12 @@ def _check_function(program: Script, function: str) -> None:
 
 def _run(role: str, framework: str, function: str, kind: str) -> None:
     if role != "plain" and framework != "jax":
-        from . import host_facts
+        from . import children, host_facts
 
         host_facts.correct()
-        host_facts.correct_in_children()
+        children.expect_children()
+        if role == "host":
+            children.write_whole_lines()  # a fork unpickles nothing
     if role != "plain":
         _require(framework)
     program = (script.from_module if kind == "module" else script.from_file)(sys.argv[0])

@@ -9,7 +9,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from . import failure
+from . import children, failure
 from .chip import Chip
 from .script import Script
 
@@ -72,6 +72,7 @@ def run_on_each(chip: Chip, work: Callable[[int], None]) -> None:
         _own.is_device_thread = True
         run(device)
 
+    children.write_whole_lines()
     _share_signal_handlers()
     threads = [
         threading.Thread(target=run_in_thread, args=(device,), name=device, daemon=False)
