@@ -152,6 +152,14 @@ void text_shell_quote(struct buf *out, const char *word)
     buf_putc(out, '\'');
 }
 
+void text_shell_quote_all(struct buf *out, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        buf_puts(out, i ? " " : "");
+        text_shell_quote(out, words[i]);
+    }
+}
+
 enum { LONGEST_WORD = 64 };
 
 static int fold(char c)

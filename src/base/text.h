@@ -44,6 +44,9 @@ size_t text_utf8_length(const char *text, size_t available);
 /* Appends `word` so that a POSIX shell reads it back as one unchanged word. */
 void text_shell_quote(struct buf *out, const char *word);
 
+/* The same for each word, with a space between them. */
+void text_shell_quote_all(struct buf *out, const char *const *words, size_t count);
+
 /* Finds the likeliest intended word. Zero the struct, set `typed`, then offer each candidate. */
 struct suggestion {
     const char *typed;

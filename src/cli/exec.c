@@ -55,10 +55,7 @@ static int gather_texts(const struct run *run, struct strings *texts, struct err
 static const char *quote_words(struct arena *arena, struct strings words)
 {
     SCOPED_BUF text = {0};
-    for (size_t i = 0; i < words.count; i++) {
-        buf_puts(&text, i ? " " : "");
-        text_shell_quote(&text, words.items[i]);
-    }
+    text_shell_quote_all(&text, words.items, words.count);
     return arena_copy_buf(arena, &text);
 }
 

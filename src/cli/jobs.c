@@ -22,14 +22,11 @@ static void append_row(struct arena *arena, const struct record *record, const c
 {
     bool has_ended = record->exit_status != STILL_RUNNING;
     int64_t seconds = (has_ended ? record->ended : time(NULL)) - record->started;
-    buf_printf(out, "%-20s  %-9s  %6s  %7s ", record->id, state,
+    buf_printf(out, "%-20s  %-9s  %6s  %7s  ", record->id, state,
                has_ended ? arena_printf(arena, "%d", record->exit_status) : "-",
                has_ended || text_equal(state, "running") ? duration(arena, seconds) : "-");
     size_t start = out->size;
-    for (size_t i = 0; i < record->command.count; i++) {
-        buf_putc(out, ' ');
-        text_shell_quote(out, record->command.items[i]);
-    }
+    text_shell_quote_all(out, record->command.items, record->command.count);
     for (size_t i = start; i < out->size; i++) {
         if (iscntrl((unsigned char)out->data[i]))
             out->data[i] = '?';

@@ -58,11 +58,8 @@ static void append_text(struct buf *out, const struct plan *plan, size_t task,
 {
     const struct planned_process *process = &plan->processes[task];
     if (task == 0) {
-        buf_puts(out, "every process:\n ");
-        for (size_t i = 0; i < process->argv.count; i++) {
-            buf_putc(out, ' ');
-            text_shell_quote(out, process->argv.items[i]);
-        }
+        buf_puts(out, "every process:\n  ");
+        text_shell_quote_all(out, process->argv.items, process->argv.count);
         for (size_t v = 0; v < process->edits.count; v++) {
             if (is_shared[v])
                 append_variable(out, "\n  ", &process->edits.vars[v]);
