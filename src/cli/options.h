@@ -15,6 +15,8 @@ enum command_bit {
     FOR_JOBS = 1 << 5,
     FOR_LOGS = 1 << 6,
     FOR_STOP = 1 << 7,
+    FOR_CONFIG = 1 << 8,
+    FOR_ENV = 1 << 9,
 };
 
 enum { OPTION_UNSET = -1 };
@@ -33,6 +35,11 @@ struct options {
     const char *accelerator_type;
     int machine_rank;
 
+    const char *workers;
+    const char *chips;
+    bool probe;
+    bool exports;
+
     struct strings tpu_names;
     const char *tpu_zone;
     const char *project;
@@ -50,6 +57,7 @@ struct options {
 
     const char *config_file;
     int num_processes;
+    int processes_per_host; /* --nproc-per-node as a number; 0 if it is not one */
     int num_machines;
     const char *process_model;
     const char *python;

@@ -38,9 +38,10 @@ const char *tpu_env_process_addresses(struct arena *arena, const struct slice *s
     return arena_copy_buf(arena, &addresses);
 }
 
-void tpu_env_place_process(struct arena *arena, struct env *env, const struct shape *shape,
+void tpu_env_place_process(struct arena *arena, struct env *env, const struct slice *slice,
                            const char *addresses, int worker, int local_rank)
 {
+    const struct shape *shape = &slice->shape;
     int per_host = shape_nodes_per_host(shape);
     struct bounds processes = shape_chip_grid(shape);
     processes.at[AXIS_CORE] = shape->generation->nodes_per_chip;

@@ -10,7 +10,7 @@ struct env tpu_env_describe_slice(struct arena *arena, const struct slice *slice
 const char *tpu_env_process_addresses(struct arena *arena, const struct slice *slice);
 
 /* Gives the process one chip or core, with the values that torch_xla's own spawn computes. */
-void tpu_env_place_process(struct arena *arena, struct env *env, const struct shape *shape,
+void tpu_env_place_process(struct arena *arena, struct env *env, const struct slice *slice,
                            const char *addresses, int worker, int local_rank);
 
 void tpu_env_join_slices(struct arena *arena, struct env *env, const struct slice *slices,

@@ -8,11 +8,20 @@
 
 enum { MAX_HOSTS = 4096, NO_WORKER = -1 };
 
+/* How a slice that was cut out of a larger one lies on its hosts. Zeroed for a whole slice. */
+struct part {
+    const char *whole;  /* the larger slice's type */
+    unsigned chips;     /* a bit for each chip that it has of a host; 0 for all of them */
+    bool is_one_device; /* only the first of a chip's two devices is used */
+};
+
 struct slice {
     struct shape shape;
     struct strings hosts; /* addresses in worker order; empty for a bare type */
     int worker_id;        /* which of them this machine is, or NO_WORKER */
     int local_chips;      /* how many this machine's PCI bus shows */
+
+    struct part part;
 
     /* What the platform says that libtpu would otherwise fetch from the metadata server: the
      * cabling, and the MEGASCALE_* variables of a multislice job. */

@@ -1,0 +1,40 @@
+/* What the parts of the planner share. */
+#pragma once
+
+#include "plan/plan.h"
+
+struct planner {
+    struct arena *arena;
+    const struct slice *slices;
+    size_t slice_count;
+    const struct request *request;
+    struct plan *plan;
+
+    enum framework framework;
+    enum process_model model;
+    int per_host;
+    struct strings argv;
+
+    /* Of the slice being planned. They grow with the pod, so its processes share one copy. */
+    struct env description;
+    const char *addresses;
+};
+
+/* model.c */
+
+/* Sets `p->model` for a TPU, and returns it in words, with the reason. */
+const char *planner_choose_model(struct planner *p);
+struct strings planner_worker_argv(const struct planner *p);
+
+/* rank_env.c */
+
+const char *planner_first_host(const struct planner *p);
+void planner_set_rank_variables(const struct planner *p, struct env *env, int host, int local_rank);
+void planner_set_master_variables(const struct planner *p, struct env *env);
+void planner_set_cpu_variables(const struct planner *p, struct env *env, int host, int local_rank);
+void planner_set_common_variables(const struct planner *p, struct env *env);
+
+/* framework_env.c */
+
+void planner_set_tpu_variables(const struct planner *p, struct env *env, size_t slice, int host,
+                               int local_rank);
