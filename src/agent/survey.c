@@ -95,7 +95,6 @@ static void read_environment(struct arena *arena, struct survey *survey)
     struct strings words = strings_split(arena, connection ? connection : "", ' ');
     if (words.count != 4)
         return;
-    survey->user = env_get(env, "LOGNAME");
     survey->address = words.items[2];
     survey->port = words.items[3];
     SCOPED_BUF id = {0};
@@ -185,12 +184,12 @@ void survey_put(struct buf *out, const struct survey *survey)
     wire_put_u64(out, survey->script.hash);
     wire_put_u32(out, traits->imports_torch);
     wire_put_u32(out, traits->imports_torch_xla);
+    wire_put_u32(out, traits->imports_torch_tpu);
     wire_put_u32(out, traits->imports_jax);
     wire_put_optional(out, traits->spawns);
     wire_put_optional(out, traits->uses_spmd);
     wire_put_strings(out, survey->stale_variables);
     wire_put_u32(out, survey->is_claimed_elsewhere);
-    wire_put_optional(out, survey->user);
     wire_put_optional(out, survey->address);
     wire_put_optional(out, survey->port);
     wire_put_optional(out, survey->boot_id);
@@ -211,12 +210,12 @@ void survey_take(struct arena *arena, struct frame *frame, struct survey *survey
     survey->script.hash = frame_u64(frame);
     traits->imports_torch = frame_u32(frame);
     traits->imports_torch_xla = frame_u32(frame);
+    traits->imports_torch_tpu = frame_u32(frame);
     traits->imports_jax = frame_u32(frame);
     traits->spawns = frame_optional(arena, frame);
     traits->uses_spmd = frame_optional(arena, frame);
     survey->stale_variables = frame_strings(arena, frame);
     survey->is_claimed_elsewhere = frame_u32(frame);
-    survey->user = frame_optional(arena, frame);
     survey->address = frame_optional(arena, frame);
     survey->port = frame_optional(arena, frame);
     survey->boot_id = frame_optional(arena, frame);

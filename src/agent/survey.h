@@ -34,7 +34,6 @@ struct survey {
     bool is_claimed_elsewhere;
 
     /* How ssh reached it, which is how its peers can. NULL where ssh did not. */
-    const char *user;
     const char *address;
     const char *port;
     const char *boot_id;

@@ -1,5 +1,32 @@
 #include "cli/device.h"
 
+static int check_exclusive(const struct options *options, struct error *err)
+{
+    const struct {
+        const char *name;
+        bool is_given;
+        unsigned groups; /* no two flags of one group go together */
+    } flags[] = {
+        {"--virtual", options->virtual_type, 1 | 2 | 4},
+        {"--tpu_name", options->tpu_names.count, 1 | 2},
+        {"--hosts", options->hosts.count, 1},
+        {"--hostfile", options->hostfile, 1},
+        {"--accelerator-type", options->accelerator_type, 2 | 8},
+        {"--cpu", options->cpu, 4 | 8 | 16},
+        {"--tpu", options->tpu, 16},
+    };
+    for (size_t a = 0; a < COUNT_OF(flags); a++) {
+        for (size_t b = a + 1; b < COUNT_OF(flags); b++) {
+            if (flags[a].is_given && flags[b].is_given && (flags[a].groups & flags[b].groups))
+                return error_usage(err, "%s and %s exclude each other", flags[a].name,
+                                   flags[b].name);
+        }
+    }
+    if (options->virtual_hbm && !options->virtual_type)
+        return error_usage(err, "--virtual-hbm needs --virtual TYPE");
+    return 0;
+}
+
 /* A flag that names the device overrides the file, which exec has no use for. */
 static bool config_decides(const struct invocation *call)
 {
@@ -39,7 +66,7 @@ int device_choose(const struct invocation *call, const struct config *config, st
 {
     const struct options *options = &call->options;
     bool from_config = config_decides(call);
-    if (from_config && check_config_device(config, err) < 0)
+    if (check_exclusive(options, err) < 0 || (from_config && check_config_device(config, err) < 0))
         return -1;
     bool is_cpu =
         options->cpu ||

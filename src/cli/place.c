@@ -14,33 +14,6 @@ bool place_is_named(const struct options *options)
            options->tpu_names.count;
 }
 
-static int check_exclusive(const struct options *options, struct error *err)
-{
-    const struct {
-        const char *name;
-        bool is_given;
-        unsigned groups; /* no two flags of one group go together */
-    } flags[] = {
-        {"--virtual", options->virtual_type, 1 | 2 | 4},
-        {"--tpu_name", options->tpu_names.count, 1 | 2},
-        {"--hosts", options->hosts.count, 1},
-        {"--hostfile", options->hostfile, 1},
-        {"--accelerator-type", options->accelerator_type, 2 | 8},
-        {"--cpu", options->cpu, 4 | 8 | 16},
-        {"--tpu", options->tpu, 16},
-    };
-    for (size_t a = 0; a < COUNT_OF(flags); a++) {
-        for (size_t b = a + 1; b < COUNT_OF(flags); b++) {
-            if (flags[a].is_given && flags[b].is_given && (flags[a].groups & flags[b].groups))
-                return error_usage(err, "%s and %s exclude each other", flags[a].name,
-                                   flags[b].name);
-        }
-    }
-    if (options->virtual_hbm && !options->virtual_type)
-        return error_usage(err, "--virtual-hbm needs --virtual TYPE");
-    return 0;
-}
-
 static struct strings split_each(struct arena *arena, struct strings lists)
 {
     struct strings items = {0};
@@ -178,8 +151,6 @@ int place_find(const struct invocation *call, bool ignores_local_tpu, struct pla
     struct slice *slice = arena_array(call->arena, 1, sizeof *slice);
     slice->worker_id = NO_WORKER;
     *place = (struct place){.slices = slice, .slice_count = 1};
-    if (check_exclusive(options, err) < 0)
-        return -1;
     if (options->virtual_type) {
         place->kind = PLACE_VIRTUAL;
         struct shape shape;

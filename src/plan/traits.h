@@ -6,6 +6,7 @@
 struct traits {
     bool imports_torch;     /* torch, or a library that is mostly used with it */
     bool imports_torch_xla; /* or Accelerate, which stands on it */
+    bool imports_torch_tpu;
     bool imports_jax;
 
     /* The evidence, such as "xmp.spawn at train.py:80", or NULL. */
