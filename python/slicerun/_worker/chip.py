@@ -18,10 +18,16 @@ def _share_master_address(is_leader: bool) -> None:
         os.environ["MASTER_ADDR"] = address
 
 
+def _stay_alone(xla_model: Any) -> None:
+    """Accelerate replicates over all that it sees, and would then wait for the idle device."""
+    set_replication = xla_model.set_replication
+    xla_model.set_replication = lambda device, devices: set_replication(device, [])
+
+
 class Chip:
     """Opening it waits for every other process of the slice."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_one_device: bool) -> None:
         import torch_xla
         from torch_xla import runtime
         from torch_xla._internal import pjrt
@@ -29,10 +35,14 @@ class Chip:
 
         self._library: Any = torch_xla._XLAC
         self._runtime: Any = runtime
+        if is_one_device:
+            _stay_alone(xla_model)
         pjrt.initialize_multiprocess(
             int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
         )
-        self.devices: list[str] = xla_model.get_xla_supported_devices()
+        self.devices: list[str] = xla_model.get_xla_supported_devices()[
+            : 1 if is_one_device else None
+        ]
         self.ranks = [self.enter(device) for device in reversed(self.devices)][::-1]
 
         os.environ["RANK"] = str(runtime.process_index())

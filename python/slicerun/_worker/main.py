@@ -1,6 +1,7 @@
 """The worker's command line: `ROLE FRAMEWORK FUNCTION script|module NAME [ARGUMENT...]`.
 
-ROLE is `chip` or `host` on a TPU, and `plain` elsewhere. FRAMEWORK is `torch`, `jax` or `any`.
+ROLE is `host`, `chip` or `device` (the first of a chip's two) on a TPU, and `plain` elsewhere.
+FRAMEWORK is `torch`, `jax` or `any`.
 """
 
 from __future__ import annotations
@@ -103,11 +104,12 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
     sys.modules["__main__"] = program.module
     exec(program.prologue, vars(program.module))
 
+    has_chip = role in ("chip", "device")
     if framework == "any" and "torch" in sys.modules:
         framework = "torch"
-    elif framework == "any" and role == "chip" and "jax" in sys.modules:
+    elif framework == "any" and has_chip and "jax" in sys.modules:
         status.send("note the script uses JAX, which usually wants --process-model host")
-    if role != "chip" or framework != "torch":
+    if not has_chip or framework != "torch":
         rank = os.environ.get("RANK", os.environ.get("TPU_WORKER_ID", "0"))
         _prepare_work(program, function, has_threads=False)(int(rank))
         return
@@ -116,7 +118,7 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
     from .chip import Chip
 
     _require(framework)
-    chip = Chip()
+    chip = Chip(is_one_device=role == "device")
     work = _prepare_work(program, function, has_threads=len(chip.devices) > 1)
     if len(chip.devices) > 1:
         threads.run_on_each(chip, work)
