@@ -16,6 +16,13 @@ enum distributed_type {
 
 enum { CONFIG_UNSET = -1 };
 
+/* A `*_config` key. A value that is a list has commas between its items; null values and deeper
+ * maps are left out. */
+struct config_section {
+    int line; /* 0 if the section is missing or empty */
+    struct env values;
+};
+
 /* A key that is missing or null is NULL, false, empty or CONFIG_UNSET. */
 struct config {
     const char *path;        /* NULL if no file was read */
@@ -35,6 +42,10 @@ struct config {
     bool downcast_bf16;
     bool use_cpu;
     bool debug;
+    const char *gpu_ids; /* "all", or ids with commas between them */
+    bool enable_cpu_affinity;
+    const char *rdzv_backend;
+    bool same_network;
 
     const char *tpu_name;
     const char *tpu_zone;
@@ -44,6 +55,17 @@ struct config {
     struct strings tpu_env; /* "NAME=value" */
     struct strings commands;
     const char *command_file;
+
+    /* Checked, and in one spelling: dynamo_backend in capitals, dynamo_mode, and "True" or "False"
+     * for dynamo_use_fullgraph, dynamo_use_dynamic and dynamo_use_regional_compilation. */
+    struct config_section dynamo_config;
+    /* As the file has them. */
+    struct config_section deepspeed_config;
+    struct config_section fp8_config;
+    struct config_section fsdp_config;
+    struct config_section megatron_lm_config;
+    struct config_section mpirun_config;
+    struct config_section parallelism_config;
 };
 
 /* What a run without a file gets. */

@@ -1,19 +1,21 @@
 #include "config/keys.h"
 
 #include "base/text.h"
-#include "config/value.h"
+#include "config/section.h"
 
 #include <stddef.h>
+#include <strings.h>
 
 enum { MAX_COUNT = 1 << 20, MAX_PORT = 65535 };
 
 enum key_type {
-    KEY_IGNORED, /* for launchers and libraries that slicerun does not drive */
+    KEY_DROPPED, /* Accelerate once wrote it, and now refuses it */
     KEY_TEXT,
     KEY_FLAG,
     KEY_NUMBER,
     KEY_LIST,
     KEY_ASSIGNMENTS,
+    KEY_SECTION,
     KEY_SPECIAL,
 };
 
@@ -38,13 +40,6 @@ static int read_compute_environment(const struct setting *setting, UNUSED struct
                       "run it with `accelerate launch`, or name another file with --config_file");
 }
 
-/* A bare `no` is a boolean in YAML 1.1, so tools that rewrite a file turn it into `false`. */
-static bool spells_bool(const struct setting *setting, bool wanted)
-{
-    bool flag;
-    return setting->value.text && text_to_bool(setting->value.text, &flag) && flag == wanted;
-}
-
 static int read_distributed_type(const struct setting *setting, struct config *config)
 {
     struct strings names =
@@ -55,7 +50,7 @@ static int read_distributed_type(const struct setting *setting, struct config *c
                                                         DISTRIBUTED_XLA, DISTRIBUTED_MULTI_CPU,
                                                         DISTRIBUTED_MULTI_GPU};
     const char *name = "NO";
-    if (!spells_bool(setting, false) && value_to_choice(setting, names, &name) < 0)
+    if (!value_spells_bool(setting, false) && value_to_choice(setting, names, &name) < 0)
         return -1;
     config->distributed_type = DISTRIBUTED_OTHER;
     for (size_t i = 0; i < COUNT_OF(FIRST_TYPES); i++) {
@@ -78,11 +73,11 @@ static int read_num_processes(const struct setting *setting, struct config *conf
 
 static int read_mixed_precision(const struct setting *setting, struct config *config)
 {
-    if (spells_bool(setting, false)) {
+    if (value_spells_bool(setting, false)) {
         config->mixed_precision = "no";
         return 0;
     }
-    if (spells_bool(setting, true)) {
+    if (value_spells_bool(setting, true)) {
         strings_push(setting->arena, &config->warnings,
                      arena_printf(setting->arena,
                                   "%s:%d: mixed_precision '%s' names no precision, so it is "
@@ -100,6 +95,30 @@ static int read_fp16(const struct setting *setting, struct config *config)
         return -1;
     config->mixed_precision = is_on ? "fp16" : "no";
     return 0;
+}
+
+static int read_gpu_ids(const struct setting *setting, struct config *config)
+{
+    struct strings ids = {0};
+    if (value_to_list(setting, &ids) < 0)
+        return -1;
+    ids = strings_split(setting->arena, strings_join(setting->arena, ids, ","), ',');
+    if (ids.count > 0)
+        config->gpu_ids = strings_join(setting->arena, ids, ",");
+    /* The second is the default as Accelerate's questionnaire shows it, which people then type. */
+    if (ids.count == 1 && (!strcasecmp(ids.items[0], "all") || !strcasecmp(ids.items[0], "[all]")))
+        config->gpu_ids = "all";
+    return 0;
+}
+
+static int read_dynamo_config(const struct setting *setting, struct config *config)
+{
+    return section_read_dynamo(setting, &config->dynamo_config);
+}
+
+static int read_dynamo_backend(const struct setting *setting, struct config *config)
+{
+    return section_read_old_dynamo(setting, &config->dynamo_config);
 }
 
 #define MEMBER(member, key_type)                                                                   \
@@ -132,19 +151,19 @@ static const struct key KEYS[] = {
     {MEMBER(tpu_env, KEY_ASSIGNMENTS)},
     {MEMBER(commands, KEY_LIST)},
     {MEMBER(command_file, KEY_TEXT)},
-    {.name = "deepspeed_config"},
-    {.name = "dynamo_backend"},
-    {.name = "dynamo_config"},
-    {.name = "enable_cpu_affinity"},
-    {.name = "fp8_config"},
-    {.name = "fsdp_config"},
-    {.name = "gpu_ids"},
+    {SPECIAL(gpu_ids)},
+    {MEMBER(enable_cpu_affinity, KEY_FLAG)},
+    {MEMBER(rdzv_backend, KEY_TEXT)},
+    {MEMBER(same_network, KEY_FLAG)},
+    {SPECIAL(dynamo_config)},
+    {SPECIAL(dynamo_backend)},
+    {MEMBER(deepspeed_config, KEY_SECTION)},
+    {MEMBER(fp8_config, KEY_SECTION)},
+    {MEMBER(fsdp_config, KEY_SECTION)},
+    {MEMBER(megatron_lm_config, KEY_SECTION)},
+    {MEMBER(mpirun_config, KEY_SECTION)},
+    {MEMBER(parallelism_config, KEY_SECTION)},
     {.name = "ipex_config"},
-    {.name = "megatron_lm_config"},
-    {.name = "mpirun_config"},
-    {.name = "parallelism_config"},
-    {.name = "rdzv_backend"},
-    {.name = "same_network"},
     {.name = "xpu_config"},
 };
 
@@ -162,9 +181,11 @@ static int read_value(const struct key *key, const struct setting *setting, stru
         return value_to_list(setting, member);
     case KEY_ASSIGNMENTS:
         return value_to_assignments(setting, member);
+    case KEY_SECTION:
+        return section_read(setting, member);
     case KEY_SPECIAL:
         return key->read(setting, config);
-    case KEY_IGNORED:
+    case KEY_DROPPED:
         break;
     }
     return 0;
@@ -228,6 +249,7 @@ static int read_key(struct setting *setting, const struct node *map, const struc
     if (!value || (key->successor && find_value(map, key->successor)))
         return 0;
     setting->key = key->name;
+    setting->key_line = value[-1].line;
     setting->value = *value;
     return read_value(key, setting, config);
 }

@@ -39,6 +39,12 @@ bool value_is_blank(const struct node *value)
     return value->kind == NODE_NULL;
 }
 
+bool value_spells_bool(const struct setting *setting, bool wanted)
+{
+    bool flag;
+    return text_to_bool(trimmed_text(setting), &flag) && flag == wanted;
+}
+
 int value_to_text(const struct setting *setting, const char **text)
 {
     if (setting->value.kind != NODE_SCALAR) {

@@ -7,6 +7,7 @@ struct setting {
     struct arena *arena;
     const char *path;
     const char *key;
+    int key_line;
     struct node value;
     struct error *err;
 };
@@ -16,6 +17,9 @@ int setting_refuse(const struct setting *setting, const char *format, ...) PRINT
 
 /* Whether the value is null, or blank text. Such a key counts as missing. */
 bool value_is_blank(const struct node *value);
+
+/* A bare `no` is a boolean in YAML 1.1, so tools that rewrite a file turn it into `false`. */
+bool value_spells_bool(const struct setting *setting, bool wanted);
 
 int value_to_text(const struct setting *setting, const char **text);
 int value_to_bool(const struct setting *setting, bool *flag);

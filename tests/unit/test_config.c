@@ -183,6 +183,20 @@ TEST(old_keys_count_unless_their_successor_is_there)
     assert_true(parse("dynamo_backend: 'NO'\nipex_config: {ipex: true}\ndebug: on").debug);
 }
 
+TEST(sections_keep_their_line_and_values)
+{
+    struct config config = parse("gpu_ids: [0, 2]\nfp8_config: {}\nfsdp_config:\n  a: 1\n"
+                                 "  b: [x, y]\ndynamo_config: {mode: Default, use_dynamic: no}\n"
+                                 "dynamo_backend: inductor");
+    assert_string_equal(config.gpu_ids, "0,2");
+    assert_int_equal(config.fp8_config.line, 0);
+    assert_int_equal(config.fsdp_config.line, 3);
+    assert_string_equal(env_get(config.fsdp_config.values, "b"), "x,y");
+    struct strings dynamo = env_to_strings(test_arena, config.dynamo_config.values);
+    assert_string_equal(strings_join(test_arena, dynamo, " "),
+                        "dynamo_mode=default dynamo_use_dynamic=False dynamo_backend=INDUCTOR");
+}
+
 TEST(a_precision_of_yes_is_ignored_with_a_warning)
 {
     struct config config = parse("debug: false\nmixed_precision: 'yes'\n");
@@ -209,6 +223,10 @@ TEST(mistakes_are_named_with_their_line)
         {"commands:\n- ls\n- echo a: b", "f:3: an item of commands must be text, not a map"},
         {"tpu_env: [DEBUG]", "f:1: 'DEBUG' in tpu_env is not of the form NAME=value"},
         {"debug: no\nuse_cpu: no\nDEBUG: no", "f:3: debug is set twice, here and on line 1"},
+        {"dynamo_config:\n  dynamo_bakend: eager", "f:2: unknown key 'dynamo_bakend' in dynamo_"},
+        {"dynamo_config:\n  bakend: eager", "did you mean dynamo_backend?"},
+        {"dynamo_backend: indutcor", "did you mean INDUCTOR?"},
+        {"fsdp_config: yes", "f:1: fsdp_config must hold `key: value` lines"},
         {"[a]: b", "f:1: a key must be a name"},
         {"region: x\ncompute_environment: AMAZON_SAGEMAKER", "f:2: this config is for Amazon Sage"},
         {"", "f:1: the config is empty"},
@@ -239,8 +257,8 @@ static const char *repeat(const char *text, int count)
 
 static const char *nested(int depth)
 {
-    return arena_printf(test_arena, "fsdp_config: %s%s", repeat("[", depth - 1),
-                        repeat("]", depth - 1));
+    return arena_printf(test_arena, "fsdp_config: {a: %s%s}", repeat("[", depth - 2),
+                        repeat("]", depth - 2));
 }
 
 static const char *listing(const char *item, int count)
@@ -262,9 +280,9 @@ TEST(limits_hold_exactly)
 TEST(aliases_are_never_expanded)
 {
     SCOPED_BUF text = {0};
-    buf_puts(&text, "debug: true\nfsdp_config:\n- &a0 [x]\n");
+    buf_puts(&text, "debug: true\nfsdp_config:\n a:\n - &a0 [x]\n");
     for (int i = 1; i < 50; i++)
-        buf_printf(&text, "- &a%d [*a%d, *a%d]\n", i, i - 1, i - 1);
+        buf_printf(&text, " - &a%d [*a%d, *a%d]\n", i, i - 1, i - 1);
     assert_true(parse(buf_text(&text)).debug);
 }
 
@@ -363,6 +381,7 @@ int main(void)
         cmocka_unit_test(distributed_types_in_every_spelling),
         cmocka_unit_test(values_may_be_written_loosely),
         cmocka_unit_test(old_keys_count_unless_their_successor_is_there),
+        cmocka_unit_test(sections_keep_their_line_and_values),
         cmocka_unit_test(a_precision_of_yes_is_ignored_with_a_warning),
         cmocka_unit_test(mistakes_are_named_with_their_line),
         cmocka_unit_test(limits_hold_exactly),
