@@ -1,0 +1,35 @@
+/* What is installed for a Python interpreter, read from the folders that it imports from. No
+ * package is imported, and a virtual or conda environment's Python is not even started. */
+#pragma once
+
+#include "base/env.h"
+#include "base/error.h"
+
+struct package {
+    const char *name;     /* normalised: "torch-xla" */
+    const char *version;  /* as pip shows it: "2.9.0+cpu" */
+    const char *folder;   /* the entry of sys.path that it is in */
+    const char *metadata; /* its .dist-info or .egg-info */
+};
+
+struct packages {
+    const char *python;         /* the interpreter's path */
+    const char *python_version; /* "3.11.7" */
+    struct strings folders;     /* sys.path, in order; the standard library may be left out */
+    struct package *items;      /* in that order, so a name may come again, shadowed */
+    size_t count;
+};
+
+/* `python` is a path or a name on PATH; NULL means python, else python3. */
+int packages_list(struct arena *arena, const char *python, struct env env,
+                  struct packages *packages, struct error *err);
+
+/* The copy that Python would import, or NULL. The name may be in any spelling: "Torch_XLA". */
+const struct package *packages_find(const struct packages *packages, const char *name);
+
+/* Whether it was installed with `pip install -e`, so that its version says little. */
+bool package_is_editable(const struct package *package);
+
+/* Orders versions as PEP 440 does, except that a local part ("+cpu") is ignored. Returns a
+ * negative number, zero or a positive one. */
+int version_compare(const char *a, const char *b);
