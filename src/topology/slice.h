@@ -33,6 +33,8 @@ struct slice {
         const char *hosts;
         const char *worker_id;
     } source;
+
+    struct strings warnings; /* what discovery ignored, or had to assume */
 };
 
 /* Refuses anything but a plain host name or IP address, since names end up in command lines
