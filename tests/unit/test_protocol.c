@@ -105,10 +105,10 @@ static void invent_survey(struct rng *rng, struct buf *out)
     bool *flags[] = {&survey.has_failed,         &survey.problem.is_usage,
                      &traits->imports_torch,     &traits->imports_jax,
                      &traits->imports_torch_xla, &survey.is_claimed_elsewhere};
-    const char **texts[] = {&survey.folder,  &survey.python,     &survey.boot,
-                            &survey.user,    &survey.address,    &survey.port,
-                            &survey.boot_id, &traits->uses_spmd, &survey.accelerator_type,
-                            &traits->spawns};
+    const char **texts[] = {
+        &survey.folder, &survey.python,  &survey.boot,       &survey.address,
+        &survey.port,   &survey.boot_id, &traits->uses_spmd, &survey.accelerator_type,
+        &traits->spawns};
     error_set(&survey.problem, "%s", some_text(rng));
     error_hint(&survey.problem, "%s", some_text(rng));
     for (size_t i = 0; i < COUNT_OF(flags); i++)
