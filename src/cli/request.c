@@ -4,6 +4,8 @@
 #include "io/net.h"
 #include "pod/executor.h"
 
+#include <time.h>
+
 static const char *first_given(const char *flag, const char *from_config, const char *fallback)
 {
     return flag ? flag : from_config ? from_config : fallback;
@@ -85,6 +87,7 @@ int request_from_options(const struct run *run, const struct survey *survey,
         .run_id = "slicerun",
         .master_address = options->main_process_ip,
         .coordinator_address = run->target.share.first_in_scheduler,
+        .start_time = options->dry_run ? 0 : time(NULL),
         .max_restarts = options->max_restarts,
         .forwarded = forwarded_variables(run),
         .inherited = run->target.inherited,

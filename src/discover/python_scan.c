@@ -44,6 +44,17 @@ static void note_evidence(const struct scanner *s, const char **evidence, struct
     }
 }
 
+static bool is_within(const char *name, const char *module)
+{
+    const char *rest = text_after(name, module);
+    return rest && (*rest == '\0' || *rest == '.');
+}
+
+static bool is_torch_tpu_name(const char *name)
+{
+    return is_within(name, "torch_tpu") || is_within(name, "torch.tpu");
+}
+
 static void note_import(struct scanner *s, const char *module, struct token token)
 {
     strings_push(s->arena, &s->imports, module);
@@ -51,6 +62,8 @@ static void note_import(struct scanner *s, const char *module, struct token toke
     struct traits *traits = s->traits;
     if (strings_contain(STRINGS("torch_xla", "accelerate"), package))
         traits->imports_torch_xla = true;
+    if (is_torch_tpu_name(module))
+        traits->imports_torch_tpu = true;
     if (strings_contain(STRINGS("torch", "torchvision", "transformers", "diffusers", "timm", "trl"),
                         package))
         traits->imports_torch = true;
@@ -90,6 +103,17 @@ static void read_from(struct scanner *s)
     }
 }
 
+/* Only as a call's first argument: "tpu" is also a word of JAX, Lightning and many flags. */
+static bool is_given_tpu_device(const struct scanner *s, struct arena *arena, const char *callee)
+{
+    if (s->token.kind != TOKEN_STRING)
+        return false;
+    const char *argument = arena_strndup(arena, s->token.text, s->token.size);
+    return (text_equal(argument, "tpu") || text_after(argument, "tpu:")) &&
+           (text_ends_with(callee, ".to") ||
+            strings_contain(STRINGS("torch.device", "torch.set_default_device"), callee));
+}
+
 static void read_call(struct scanner *s, struct token callee)
 {
     SCOPED_ARENA arena = {0};
@@ -103,6 +127,12 @@ static void read_call(struct scanner *s, struct token callee)
                                 "torch_xla.launch", "accelerate.notebook_launcher",
                                 "accelerate.launchers.notebook_launcher"),
                         name))
+        note_evidence(s, &s->traits->spawns, callee);
+    if (is_torch_tpu_name(name) || is_given_tpu_device(s, &arena, name))
+        s->traits->imports_torch_tpu = true;
+    /* It is meant for the parent of the workers. The second is its earlier name. */
+    if (is_torch_tpu_name(name) && (text_ends_with(name, ".set_tpu_launch_env") ||
+                                    text_ends_with(name, ".prepare_tpu_environment")))
         note_evidence(s, &s->traits->spawns, callee);
     if (text_equal(name, "torch_xla.runtime.use_spmd"))
         note_evidence(s, &s->traits->uses_spmd, callee);
@@ -136,6 +166,8 @@ struct strings python_scan(struct arena *arena, const struct python_source *sour
         struct token token = take(&s);
         if (token.kind == TOKEN_STRING && token_is(token, "XLA_USE_SPMD"))
             read_spmd_variable(&s, token);
+        if (token.kind == TOKEN_STRING && token_is(token, "tpu_dist"))
+            traits->imports_torch_tpu = true;
         if (token.kind != TOKEN_NAME)
             continue;
         if (token_is(token, "import"))

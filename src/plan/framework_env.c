@@ -2,6 +2,7 @@
 #include "plan/planner.h"
 
 #include "base/text.h"
+#include "plan/torch_tpu_env.h"
 #include "plan/tpu_env.h"
 
 static void set_jax_variables(const struct planner *p, struct env *env)
@@ -32,15 +33,16 @@ void planner_set_tpu_variables(const struct planner *p, struct env *env, size_t 
         tpu_env_place_process(p->arena, env, &p->slices[slice], p->addresses, worker, local_rank);
         planner_set_rank_variables(p, env, host, local_rank);
     }
+    bool may_use_jax = p->framework == FRAMEWORK_JAX || p->framework == FRAMEWORK_UNKNOWN;
     /* Naming the platform makes a TPU that fails to start an error, and not a run on the CPU. */
-    if (p->framework != FRAMEWORK_TORCH)
+    if (may_use_jax)
         env_set(p->arena, env, "JAX_PLATFORMS", "tpu,cpu");
-    if (p->framework == FRAMEWORK_JAX ||
-        (p->framework != FRAMEWORK_TORCH && p->model == MODEL_HOST))
+    if (p->framework == FRAMEWORK_JAX || (may_use_jax && p->model == MODEL_HOST))
         set_jax_variables(p, env);
     if (p->framework == FRAMEWORK_JAX && p->model == MODEL_CHIP) /* its process id */
         env_set(p->arena, env, "TPU_WORKER_ID", env_get(*env, "CLOUD_TPU_TASK_ID"));
     planner_set_master_variables(p, env);
+    torch_tpu_env_set(p, env, slice, host);
 
     if (text_equal(p->request->mixed_precision, "bf16"))
         env_set(p->arena, env, p->request->downcast_bf16 ? "XLA_DOWNCAST_BF16" : "XLA_USE_BF16",

@@ -24,16 +24,17 @@ static const char *choose_model(struct planner *p)
     if (p->framework == FRAMEWORK_JAX)
         return "for JAX";
     p->model = MODEL_CHIP;
-    return NULL;
+    return p->framework == FRAMEWORK_TORCH_TPU ? "for TorchTPU" : NULL;
 }
 
 static const char *describe_model(const struct planner *p, const char *reason)
 {
     const struct generation *generation = p->slices[0].shape.generation;
     const char *unit = generation->nodes_per_chip > 1 ? "core" : "chip";
-    bool has_threads =
-        p->model == MODEL_CHIP && p->plan->runs_python && p->framework != FRAMEWORK_JAX &&
-        generation_devices_per_node(generation) > 1 && !p->slices[0].part.is_one_device;
+    bool has_threads = p->model == MODEL_CHIP && p->plan->runs_python &&
+                       p->framework != FRAMEWORK_JAX && p->framework != FRAMEWORK_TORCH_TPU &&
+                       generation_devices_per_node(generation) > 1 &&
+                       !p->slices[0].part.is_one_device;
     return arena_printf(p->arena, "one per %s%s%s%s", p->model == MODEL_HOST ? "host" : unit,
                         has_threads ? " with two device threads" : "", reason ? ", " : "",
                         reason ? reason : "");
@@ -49,8 +50,10 @@ struct strings planner_worker_argv(const struct planner *p)
     const struct request *request = p->request;
     if (!p->plan->runs_python)
         return request->command;
-    static const char *const FRAMEWORKS[] = {
-        [FRAMEWORK_UNKNOWN] = "any", [FRAMEWORK_TORCH] = "torch", [FRAMEWORK_JAX] = "jax"};
+    static const char *const FRAMEWORKS[] = {[FRAMEWORK_UNKNOWN] = "any",
+                                             [FRAMEWORK_TORCH] = "torch",
+                                             [FRAMEWORK_TORCH_TPU] = "torch_tpu",
+                                             [FRAMEWORK_JAX] = "jax"};
     const char *role = request->device != DEVICE_TPU     ? "plain"
                        : p->model != MODEL_CHIP          ? "host"
                        : p->slices[0].part.is_one_device ? "device"

@@ -32,6 +32,7 @@ struct request {
     bool debug;
 
     const char *run_id;
+    long long start_time; /* in seconds since 1970; 0 for a dry run */
     const char *master_address; /* or NULL */
     int master_port;
     const char *coordinator_address; /* or NULL */

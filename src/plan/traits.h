@@ -6,7 +6,7 @@
 struct traits {
     bool imports_torch;     /* torch, or a library that is mostly used with it */
     bool imports_torch_xla; /* or Accelerate, which stands on it */
-    bool imports_torch_tpu;
+    bool imports_torch_tpu; /* or names its device, module or process group */
     bool imports_jax;
 
     /* The evidence, such as "xmp.spawn at train.py:80", or NULL. */
@@ -14,13 +14,15 @@ struct traits {
     const char *uses_spmd;
 };
 
-enum framework { FRAMEWORK_UNKNOWN, FRAMEWORK_TORCH, FRAMEWORK_JAX };
+enum framework { FRAMEWORK_UNKNOWN, FRAMEWORK_TORCH, FRAMEWORK_TORCH_TPU, FRAMEWORK_JAX };
 
-/* JAX scripts borrow torch's data loader, and torch_xla scripts borrow JAX's kernels. */
+/* JAX scripts borrow torch's data loader, and torch scripts borrow JAX's kernels. */
 static inline enum framework traits_framework(const struct traits *traits)
 {
     if (traits->imports_torch_xla)
         return FRAMEWORK_TORCH;
+    if (traits->imports_torch_tpu)
+        return FRAMEWORK_TORCH_TPU;
     if (traits->imports_jax)
         return FRAMEWORK_JAX;
     return traits->imports_torch ? FRAMEWORK_TORCH : FRAMEWORK_UNKNOWN;

@@ -8,7 +8,7 @@ from typing import Any
 from . import status
 
 
-def _share_master_address(is_leader: bool) -> None:
+def share_master_address(is_leader: bool) -> None:
     """Rank 0 need not be on worker 0. Where the launcher cannot say, torch_xla finds out itself."""
     if "MASTER_ADDR" in os.environ:
         return
@@ -47,7 +47,7 @@ class Chip:
 
         os.environ["RANK"] = str(runtime.process_index())
         status.send("ranks " + " and ".join(map(str, self.ranks)))
-        _share_master_address(runtime.process_index() == 0)
+        share_master_address(runtime.process_index() == 0)
 
     def enter(self, device: str) -> int:
         """Makes the device this thread's own, and returns its rank."""

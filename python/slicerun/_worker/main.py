@@ -1,12 +1,11 @@
 """The worker's command line: `ROLE FRAMEWORK FUNCTION script|module NAME [ARGUMENT...]`.
 
 ROLE is `host`, `chip` or `device` (the first of a chip's two) on a TPU, and `plain` elsewhere.
-FRAMEWORK is `torch`, `jax` or `any`.
+FRAMEWORK is `torch`, `torch_tpu`, `jax` or `any`.
 """
 
 from __future__ import annotations
 
-import importlib.util
 import inspect
 import os
 import sys
@@ -14,22 +13,9 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from . import failure, script, status
+from . import backend, failure, script, status
+from .chip import Chip, share_master_address
 from .script import Script
-
-_PACKAGES = {"torch": ("torch", "torch_xla"), "jax": ("jax",)}
-_INSTALL = {"torch": "torch==2.9.0 'torch_xla[tpu]==2.9.0'", "jax": "'jax[tpu]'"}
-
-
-def _require(framework: str) -> None:
-    """Without torch_xla, Accelerate would quietly train on the CPU."""
-    for package in _PACKAGES.get(framework, ()):
-        if package not in sys.modules and not importlib.util.find_spec(package):
-            status.refuse(
-                f"the script needs {package} to use the TPU, and {sys.executable} lacks it",
-                f"run `pip install {_INSTALL[framework]}`, or name another interpreter with "
-                "--python",
-            )
 
 
 def _needs_argument(function: Callable[..., Any]) -> bool:
@@ -98,26 +84,26 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
         if role == "host":
             children.write_whole_lines()  # a fork unpickles nothing
     if role != "plain":
-        _require(framework)
+        framework = backend.require(framework)
     program = (script.from_module if kind == "module" else script.from_file)(sys.argv[0])
     _check_function(program, function)
     sys.modules["__main__"] = program.module
     exec(program.prologue, vars(program.module))
 
     has_chip = role in ("chip", "device")
-    if framework == "any" and "torch" in sys.modules:
-        framework = "torch"
+    if framework == "any" and has_chip and "torch" in sys.modules:
+        framework = backend.require("torch")
     elif framework == "any" and has_chip and "jax" in sys.modules:
         status.send("note the script uses JAX, which usually wants --process-model host")
+    if framework == "torch_tpu" and has_chip:
+        share_master_address(is_leader=os.environ["RANK"] == "0")
     if not has_chip or framework != "torch":
         rank = os.environ.get("RANK", os.environ.get("TPU_WORKER_ID", "0"))
         _prepare_work(program, function, has_threads=False)(int(rank))
         return
 
     from . import threads
-    from .chip import Chip
 
-    _require(framework)
     chip = Chip(is_one_device=role == "device")
     work = _prepare_work(program, function, has_threads=len(chip.devices) > 1)
     if len(chip.devices) > 1:

@@ -1,0 +1,48 @@
+"""Finds out what a script will reach the TPU through, without importing it."""
+
+from __future__ import annotations
+
+import glob
+import importlib.util
+import os
+import sys
+
+from . import status
+
+_PACKAGES = {"torch": ("torch", "torch_xla"), "torch_tpu": ("torch", "torch_tpu"), "jax": ("jax",)}
+_INSTALL = {
+    "torch": "torch==2.9.0 'torch_xla[tpu]==2.9.0'",
+    "torch_tpu": "torch-tpu",
+    "jax": "'jax[tpu]'",
+}
+
+
+def _is_installed(package: str) -> bool:
+    return package in sys.modules or importlib.util.find_spec(package) is not None
+
+
+def _check_chips_for_torch_tpu() -> None:
+    """Where it finds no chip it says nothing, and torch has no such device as "tpu"."""
+    if not glob.glob("/dev/vfio/[0-9]*"):
+        status.refuse(
+            f"TorchTPU cannot use this {os.environ.get('TPU_ACCELERATOR_TYPE', 'TPU')}: it needs "
+            "a v4 or later, with its chips under /dev/vfio",
+            "use a v5e, v5p, v6e or tpu7x, or run the script with torch_xla",
+        )
+
+
+def require(framework: str) -> str:
+    """Returns the framework to start. Without its backend, a script may quietly use the CPU."""
+    is_open = framework == "torch" and "TORCH_TPU_TOPOLOGY" in os.environ
+    if is_open and not _is_installed("torch_xla") and _is_installed("torch_tpu"):
+        framework = "torch_tpu"
+    if framework == "torch_tpu":
+        _check_chips_for_torch_tpu()
+    for package in _PACKAGES.get(framework, ()):
+        if not _is_installed(package):
+            status.refuse(
+                f"the script needs {package} to use the TPU, and {sys.executable} lacks it",
+                f"run `pip install {_INSTALL[framework]}`, or name another interpreter with "
+                "--python",
+            )
+    return framework
