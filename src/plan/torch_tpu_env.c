@@ -17,6 +17,8 @@ static void describe_processes(const struct planner *p, struct env *env, struct 
 {
     env_set(p->arena, env, "TORCH_TPU_TOPOLOGY", env_get(placed, "TPU_PROCESS_BOUNDS"));
     env_set(p->arena, env, "TORCH_TPU_SLICEBUILDER_ADDRESSES", p->addresses);
+    env_set(p->arena, env, "TORCH_TPU_DEVICES_PER_HOST",
+            env_get(placed, "PJRT_LOCAL_PROCESS_COUNT"));
 }
 
 /* The ranks' profiles are merged by this time stamp, in nanoseconds. */
