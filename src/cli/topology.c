@@ -1,6 +1,7 @@
 #include "base/escape.h"
 #include "base/text.h"
 #include "cli/place.h"
+#include "discover/holders.h"
 #include "discover/machine.h"
 #include "topology/drawing.h"
 
@@ -16,7 +17,8 @@ static void append_json_text(struct buf *out, const char *key, const char *value
     buf_puts(out, ",\n");
 }
 
-static void append_json(struct buf *out, const struct slice *slice, bool is_virtual)
+static void append_json(struct buf *out, const struct slice *slice, bool is_virtual,
+                        struct holders holders)
 {
     const struct shape *shape = &slice->shape;
     buf_puts(out, "{\n");
@@ -33,7 +35,9 @@ static void append_json(struct buf *out, const struct slice *slice, bool is_virt
         buf_puts(out, "  \"worker_id\": null,\n");
     else
         buf_printf(out, "  \"worker_id\": %d,\n", slice->worker_id);
-    buf_puts(out, "  \"hosts\": ");
+    buf_puts(out, "  \"holders\": ");
+    holders_append_json(out, holders);
+    buf_puts(out, ",\n  \"hosts\": ");
     escape_json_list(out, slice->hosts);
     buf_puts(out, "\n}\n");
 }
@@ -118,8 +122,11 @@ static int topology(struct invocation *call, struct error *err)
     }
     bool is_virtual = call->options.virtual_type || (slice.local_chips && *machine_root(call->env));
     SCOPED_BUF text = {0};
+    struct holders holders = {0};
+    if (slice.local_chips && !call->options.virtual_type)
+        holders = holders_find(call->arena, machine_root(call->env));
     if (call->options.json)
-        append_json(&text, &slice, is_virtual);
+        append_json(&text, &slice, is_virtual, holders);
     else
         append_text(&text, &slice, is_virtual);
     return print(&text, err);
