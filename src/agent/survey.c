@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "discover/discover.h"
 #include "discover/machine.h"
+#include "discover/packages.h"
 #include "io/install.h"
 #include "io/process.h"
 #include "topology/variables.h"
@@ -70,6 +71,16 @@ static void find_packages(struct arena *arena, struct strings packages, struct s
     survey->packages = strings_split(arena, text_last_lines(buf_text(&found), 1), ' ');
 }
 
+static const char *find_version(struct arena *arena, const char *python, const char *name)
+{
+    struct packages packages;
+    struct error ignored;
+    if (packages_list(arena, python, env_from_strings(arena, environ), &packages, &ignored) < 0)
+        return NULL;
+    const struct package *package = packages_find(&packages, name);
+    return package ? package->version : NULL;
+}
+
 static int read_type(struct arena *arena, struct survey *survey)
 {
     struct env env = env_from_strings(arena, environ);
@@ -90,6 +101,7 @@ static void read_environment(struct arena *arena, struct survey *survey)
         if (variable_places_process(env.vars[i].name))
             strings_push(arena, &survey->stale_variables, env.vars[i].name);
     }
+    survey->processors = processors_count(machine_root(env), env);
     /* "client-address client-port server-address server-port" */
     const char *connection = env_get(env, "SSH_CONNECTION");
     struct strings words = strings_split(arena, connection ? connection : "", ' ');
@@ -122,6 +134,8 @@ static int look(struct arena *arena, const struct survey_request *request, struc
         return -1;
     if (request->packages.count > 0 && survey->python)
         find_packages(arena, request->packages, survey);
+    if (survey->python && (request->expects_gpus || survey->processors.gpus > 0))
+        survey->torch_xla_version = find_version(arena, survey->python, "torch_xla");
     if (!request->program)
         return 0;
     if (request->kind == PROGRAM_EXECUTABLE) {
@@ -149,6 +163,7 @@ void survey_put_request(struct buf *out, const struct survey_request *request)
     wire_put_optional(out, request->program);
     wire_put_strings(out, request->packages);
     wire_put_u32(out, request->wants_type);
+    wire_put_u32(out, request->expects_gpus);
     wire_put_u32(out, request->awaits_chips);
     wire_put_u64(out, request->claim);
 }
@@ -164,6 +179,7 @@ struct survey_request survey_take_request(struct arena *arena, struct frame *fra
     request.program = frame_optional(arena, frame);
     request.packages = frame_strings(arena, frame);
     request.wants_type = frame_u32(frame);
+    request.expects_gpus = frame_u32(frame);
     request.awaits_chips = frame_u32(frame);
     request.claim = frame_u64(frame);
     return request;
@@ -188,6 +204,10 @@ void survey_put(struct buf *out, const struct survey *survey)
     wire_put_u32(out, traits->imports_jax);
     wire_put_optional(out, traits->spawns);
     wire_put_optional(out, traits->uses_spmd);
+    wire_put_u32(out, (uint32_t)survey->processors.cpus);
+    wire_put_u32(out, (uint32_t)survey->processors.cores);
+    wire_put_u32(out, (uint32_t)survey->processors.gpus);
+    wire_put_optional(out, survey->torch_xla_version);
     wire_put_strings(out, survey->stale_variables);
     wire_put_u32(out, survey->is_claimed_elsewhere);
     wire_put_optional(out, survey->address);
@@ -214,6 +234,10 @@ void survey_take(struct arena *arena, struct frame *frame, struct survey *survey
     traits->imports_jax = frame_u32(frame);
     traits->spawns = frame_optional(arena, frame);
     traits->uses_spmd = frame_optional(arena, frame);
+    survey->processors.cpus = (int)frame_u32(frame);
+    survey->processors.cores = (int)frame_u32(frame);
+    survey->processors.gpus = (int)frame_u32(frame);
+    survey->torch_xla_version = frame_optional(arena, frame);
     survey->stale_variables = frame_strings(arena, frame);
     survey->is_claimed_elsewhere = frame_u32(frame);
     survey->address = frame_optional(arena, frame);

@@ -1,6 +1,7 @@
 /* What a host is asked before anything starts on it, and how both sides put that on the wire. */
 #pragma once
 
+#include "discover/processors.h"
 #include "discover/script.h"
 #include "plan/plan.h"
 #include "wire/wire.h"
@@ -13,6 +14,7 @@ struct survey_request {
     const char *program;     /* or NULL, if the host is to look for none */
     struct strings packages; /* to look for in that Python */
     bool wants_type;
+    bool expects_gpus; /* even if none is found */
 
     /* These two are for the agent. */
     bool awaits_chips; /* first let an earlier job whose launcher has gone finish ending */
@@ -29,6 +31,8 @@ struct survey {
     const char *accelerator_type;
     struct strings packages;
     struct script script;
+    struct processors processors;
+    const char *torch_xla_version; /* looked for only where there are GPUs */
 
     struct strings stale_variables; /* set there, though they are a launcher's to set */
     bool is_claimed_elsewhere;

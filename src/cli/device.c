@@ -1,23 +1,31 @@
 #include "cli/device.h"
 
+#include "base/text.h"
+#include "discover/machine.h"
+#include "discover/pci.h"
+
 static int check_exclusive(const struct options *options, struct error *err)
 {
+    enum { PLACE = 1, TYPE = 2, TPU = 4, CPU = 8 };
     const struct {
         const char *name;
         bool is_given;
-        unsigned groups; /* no two flags of one group go together */
+        unsigned is;
+        unsigned excludes; /* among the rows above it */
     } flags[] = {
-        {"--virtual", options->virtual_type, 1 | 2 | 4},
-        {"--tpu_name", options->tpu_names.count, 1 | 2},
-        {"--hosts", options->hosts.count, 1},
-        {"--hostfile", options->hostfile, 1},
-        {"--accelerator-type", options->accelerator_type, 2 | 8},
-        {"--cpu", options->cpu, 4 | 8 | 16},
-        {"--tpu", options->tpu, 16},
+        {"--virtual", options->virtual_type, PLACE | TYPE | TPU, 0},
+        {"--tpu_name", options->tpu_names.count, PLACE | TYPE, PLACE},
+        {"--hosts", options->hosts.count, PLACE, PLACE},
+        {"--hostfile", options->hostfile, PLACE, PLACE},
+        {"--accelerator-type", options->accelerator_type, TPU, TYPE},
+        {"--tpu", options->tpu, TPU, 0},
+        {"--cpu", options->cpu, CPU, TPU},
+        {"--multi_gpu", options->multi_gpu, 0, TYPE | TPU | CPU},
+        {"--use_fsdp", options->use_fsdp, 0, TYPE | TPU | CPU},
     };
     for (size_t a = 0; a < COUNT_OF(flags); a++) {
         for (size_t b = a + 1; b < COUNT_OF(flags); b++) {
-            if (flags[a].is_given && flags[b].is_given && (flags[a].groups & flags[b].groups))
+            if (flags[a].is_given && flags[b].is_given && (flags[a].is & flags[b].excludes))
                 return error_usage(err, "%s and %s exclude each other", flags[a].name,
                                    flags[b].name);
         }
@@ -31,23 +39,55 @@ static int check_exclusive(const struct options *options, struct error *err)
 static bool config_decides(const struct invocation *call)
 {
     const struct options *options = &call->options;
-    return !options->cpu && !options->tpu && !options->virtual_type && !options->accelerator_type &&
-           !options->tpu_names.count && (call->command->bit & (FOR_LAUNCH | FOR_TEST));
+    return !options->cpu && !options->tpu && !options->multi_gpu && !options->use_fsdp &&
+           !options->virtual_type && !options->accelerator_type && !options->tpu_names.count &&
+           (call->command->bit & (FOR_LAUNCH | FOR_TEST));
 }
 
-static int check_config_device(const struct config *config, struct error *err)
+static bool is_fsdp(const struct config *config)
 {
-    if (config->distributed_type == DISTRIBUTED_XLA && config->use_cpu) {
-        error_usage(err, "%s:%d asks for a TPU, but use_cpu is true", config->path,
-                    config->distributed_type_line);
-        return error_hint(err, "correct the file, or choose with --tpu or --cpu");
+    return text_equal(config->distributed_type_name, "FSDP");
+}
+
+static bool is_for_gpus(const struct config *config)
+{
+    return config->distributed_type == DISTRIBUTED_MULTI_GPU || is_fsdp(config);
+}
+
+static int check_config_device(const struct invocation *call, const struct config *config,
+                               struct error *err)
+{
+    const char *type = config->distributed_type_name;
+    int line = config->distributed_type_line;
+    if (config->use_cpu && (config->distributed_type == DISTRIBUTED_XLA || is_for_gpus(config))) {
+        error_usage(err, "%s:%d asks for %s, but use_cpu is true", config->path, line,
+                    is_for_gpus(config) ? "GPUs" : "a TPU");
+        return error_hint(err, "correct the file, or choose with %s or --cpu",
+                          is_for_gpus(config) ? "--multi_gpu" : "--tpu");
     }
-    if (config->distributed_type != DISTRIBUTED_MULTI_GPU &&
-        config->distributed_type != DISTRIBUTED_OTHER)
+    if (is_for_gpus(config) && !place_is_named(&call->options) &&
+        pci_find_chips(machine_root(call->env)).count > 0) {
+        error_usage(err, "%s:%d: distributed_type %s is for GPUs, and this machine has a TPU",
+                    config->path, line, type);
+        return error_hint(err, "add --tpu, or name another --config_file");
+    }
+    if (is_for_gpus(config) ? call->command->bit == FOR_LAUNCH
+                            : config->distributed_type != DISTRIBUTED_OTHER)
         return 0;
-    error_usage(err, "%s:%d: slicerun does not launch distributed_type %s", config->path,
-                config->distributed_type_line, config->distributed_type_name);
+    error_usage(err, "%s:%d: `slicerun %s` does not support distributed_type %s", config->path,
+                line, call->command->name, type);
     return error_hint(err, "add --tpu, --virtual TYPE or --cpu, or name another --config_file");
+}
+
+const char *device_gpu_ids(const struct options *options, const struct config *config)
+{
+    const char *ids = options->gpu_ids ? options->gpu_ids : config->gpu_ids;
+    return text_is_empty(ids) || text_equal(ids, "all") ? NULL : ids;
+}
+
+bool device_uses_fsdp(const struct invocation *call, const struct config *config)
+{
+    return call->options.use_fsdp || (config_decides(call) && is_fsdp(config));
 }
 
 static int no_tpu(const struct invocation *call, const struct config *config, struct error *err)
@@ -66,13 +106,20 @@ int device_choose(const struct invocation *call, const struct config *config, st
 {
     const struct options *options = &call->options;
     bool from_config = config_decides(call);
-    if (check_exclusive(options, err) < 0 || (from_config && check_config_device(config, err) < 0))
+    if (check_exclusive(options, err) < 0 ||
+        (from_config && check_config_device(call, config, err) < 0))
         return -1;
     bool is_cpu =
         options->cpu ||
         (from_config && (config->use_cpu || config->distributed_type == DISTRIBUTED_MULTI_CPU));
-    if (place_find(call, is_cpu, &target->place, err) < 0)
+    target->needs_gpus =
+        options->multi_gpu || options->use_fsdp || (from_config && is_for_gpus(config));
+    if (place_find(call, is_cpu || target->needs_gpus, &target->place, err) < 0)
         return -1;
+    if (target->needs_gpus) {
+        target->device = DEVICE_GPU;
+        return 0;
+    }
 
     struct slice *slice = target->place.slices;
     bool is_here = target->place.kind == PLACE_HERE;

@@ -14,6 +14,11 @@ void help_append_overview(struct buf *out)
                   "`slicerun test --virtual v4-8`.\n");
 }
 
+static bool is_listed(const struct option *option)
+{
+    return option->type < OPTION_SETTING;
+}
+
 static const char *spelling(struct arena *arena, const struct option *option)
 {
     return arena_printf(
@@ -59,9 +64,10 @@ void help_append_command(struct buf *out, const struct command *command)
     buf_printf(out, "%s\n\nUsage: ", command->summary);
     append_usage(out, command);
     buf_puts(out, "\n\n");
-    for (size_t i = 0; i < OPTION_COUNT; i++) {
-        if (OPTIONS[i].commands & command->bit)
-            append_option(out, &OPTIONS[i]);
+    const struct option *option;
+    for (size_t i = 0; (option = option_at(i)); i++) {
+        if (option->commands & command->bit && is_listed(option))
+            append_option(out, option);
     }
     buf_puts(out, "\nIn a flag's name, - and _ are the same.\n");
 }
@@ -95,6 +101,10 @@ void help_append_reference(struct buf *out)
     }
     buf_puts(out, "\nIn a flag's name, `-` and `_` are the same. All that follows the script or "
                   "command is its own.\n\n| Flag | Commands | Meaning |\n|---|---|---|\n");
-    for (size_t i = 0; i < OPTION_COUNT; i++)
-        append_table_row(out, &OPTIONS[i]);
+    const struct option *option;
+    for (size_t i = 0; (option = option_at(i)); i++) {
+        if (is_listed(option))
+            append_table_row(out, option);
+    }
+    buf_puts(out, "\n[Moving from Accelerate and torchrun](migrating.md) has their other flags.\n");
 }

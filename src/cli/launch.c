@@ -1,5 +1,29 @@
 #include "cli/interpreter.h"
+#include "cli/processes.h"
 #include "cli/request.h"
+#include "cli/torchrun.h"
+
+static void mention_moot_flags(const struct options *options)
+{
+    const struct option *option;
+    for (size_t i = 0; (option = option_at(i)); i++) {
+        if (option->type == OPTION_MOOT && env_get(options->foreign, option->name))
+            say("--%s changes nothing: %s", option->name, option->help);
+    }
+}
+
+/* torchrun knows nothing of Accelerate's default config, so its commands are not meant for one. */
+static int configure(struct run *run, struct invocation *call, struct error *err)
+{
+    bool skips_config =
+        call->options.torchrun.is_used && !call->options.config_file && !call->options.tpu_cluster;
+    call->options.no_tpu_cluster |= skips_config;
+    if (run_configure(run, call, err) < 0)
+        return -1;
+    if (skips_config)
+        run->config = config_defaults();
+    return 0;
+}
 
 static int launch(struct invocation *call, struct error *err)
 {
@@ -8,10 +32,13 @@ static int launch(struct invocation *call, struct error *err)
         error_usage(err, "no script was given");
         return error_hint(err, "slicerun launch [FLAGS] SCRIPT [ARGUMENTS]");
     }
+    if (torchrun_translate(call, err) < 0)
+        return -1;
+    mention_moot_flags(options);
     if (options->module && options->no_python)
         return error_usage(err, "--module and --no_python exclude each other");
     SCOPED_RUN run = {0};
-    if (run_configure(&run, call, err) < 0 || run_open(&run, err) < 0)
+    if (configure(&run, call, err) < 0 || run_open(&run, err) < 0)
         return -1;
     run.survey.program = options->operands.items[0];
     run.survey.kind = options->no_python ? PROGRAM_EXECUTABLE
@@ -19,9 +46,16 @@ static int launch(struct invocation *call, struct error *err)
                                          : PROGRAM_SCRIPT;
     if (!options->no_python)
         run.survey.pythons = interpreter_for_job(call, run.target.remote_count > 0);
+    run.survey.expects_gpus =
+        run.target.needs_gpus ||
+        (run.target.device == DEVICE_ANY &&
+         (env_get(call->env, "PJRT_DEVICE") || env_get(run.user_env, "PJRT_DEVICE")));
     const struct survey *survey = run_survey(&run, err);
+    if (!survey)
+        return -1;
+    processes_take_gpus(&run, survey);
     struct request request;
-    if (!survey || request_from_options(&run, survey, &request, err) < 0)
+    if (request_from_options(&run, survey, &request, err) < 0)
         return -1;
     request.kind = run.survey.kind;
     request.command = options->operands;

@@ -2,37 +2,103 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-static bool names_match(const char *name, const char *typed)
+const struct option *option_at(size_t index)
 {
-    for (; *name && *typed; name++, typed++) {
-        if (*name != *typed && !(strchr("-_", *name) && strchr("-_", *typed)))
-            return false;
+    if (index < OPTION_COUNT)
+        return &OPTIONS[index];
+    return index - OPTION_COUNT < FOREIGN_OPTION_COUNT ? &FOREIGN_OPTIONS[index - OPTION_COUNT]
+                                                       : NULL;
+}
+
+char *option_variable(struct arena *arena, const char *prefix, const char *name)
+{
+    char *variable = arena_printf(arena, "%s%s", prefix, name);
+    for (char *c = variable; *c; c++)
+        *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
+    return variable;
+}
+
+static size_t common_length(const char *a, const char *b)
+{
+    size_t size = 0;
+    while (a[size] && b[size] &&
+           (a[size] == b[size] || (strchr("-_", a[size]) && strchr("-_", b[size]))))
+        size++;
+    return size;
+}
+
+static const struct option *find_name(enum command_bit command, const char *name)
+{
+    const struct option *option;
+    for (size_t i = 0; (option = option_at(i)); i++) {
+        size_t size = common_length(option->name, name);
+        if (option->commands & command &&
+            (option->name[size] == '*' || (!option->name[size] && !name[size])))
+            break;
     }
-    return *name == *typed;
+    return option;
+}
+
+static const struct option *find_letter(enum command_bit command, char letter)
+{
+    const struct option *option;
+    for (size_t i = 0; (option = option_at(i)); i++) {
+        if (option->commands & command && option->letter == letter)
+            break;
+    }
+    return option;
+}
+
+/* Only torchrun's flags may be shortened: it allows that, and Accelerate does not. */
+static struct strings completions(struct arena *arena, enum command_bit command, const char *name)
+{
+    struct strings names = {0};
+    for (const char *const *flag = TORCHRUN_FLAGS; *flag && command == FOR_LAUNCH; flag++) {
+        if (*name && !name[common_length(*flag, name)])
+            strings_push(arena, &names, *flag);
+    }
+    return names;
+}
+
+static int unknown_flag(enum command_bit command, const char *typed, struct error *err)
+{
+    struct suggestion suggestion = {.typed = typed + strspn(typed, "-")};
+    const struct option *option;
+    for (size_t i = 0; (option = option_at(i)); i++) {
+        if (option->commands & command && option->type != OPTION_REFUSED)
+            suggestion_offer(&suggestion, option->name);
+    }
+    error_usage(err, "unknown flag %s", typed);
+    return suggestion.best ? error_hint(err, "did you mean --%s?", suggestion.best)
+                           : error_hint(err, "--help lists the flags");
 }
 
 /* `typed` has its dashes, and no value. */
-static const struct option *find(enum command_bit command, const char *typed, struct error *err)
+static const struct option *find(struct arena *arena, enum command_bit command, const char *typed,
+                                 struct error *err)
 {
     const char *name = text_after(typed, "--");
-    struct suggestion suggestion = {.typed = name ? name : typed + 1};
-    for (size_t i = 0; i < OPTION_COUNT; i++) {
-        const struct option *option = &OPTIONS[i];
-        if (!(option->commands & command))
-            continue;
-        if (name ? names_match(option->name, name) : typed[1] == option->letter && !typed[2])
-            return option;
-        suggestion_offer(&suggestion, option->name);
+    const struct option *option = name                 ? find_name(command, name)
+                                  : strlen(typed) == 2 ? find_letter(command, typed[1])
+                                                       : NULL;
+    struct strings longer = completions(arena, command, name && !option ? name : "");
+    if (longer.count == 1)
+        option = find_name(command, longer.items[0]);
+    if (option && option->type != OPTION_REFUSED)
+        return option;
+    if (option) {
+        error_usage(err, "%s is not supported: %s", typed, option->help);
+        error_hint(err, "leave it out; docs/migrating.md says what becomes of each flag");
+    } else if (longer.count > 1) {
+        error_usage(err, "%s could be --%s", typed, strings_join(arena, longer, " or --"));
+    } else {
+        unknown_flag(command, typed, err);
     }
-    error_usage(err, "unknown flag %s", typed);
-    if (suggestion.best)
-        error_hint(err, "did you mean --%s?", suggestion.best);
-    else
-        error_hint(err, "--help lists the flags");
     return NULL;
 }
 
@@ -60,6 +126,19 @@ static int store_seconds(const struct option *option, const char *value, int *mi
                            option->min, option->max, value);
     }
     *milliseconds = (int)(seconds * 1000);
+    return 0;
+}
+
+static int store_foreign(struct arena *arena, const struct option *option, const char *value,
+                         struct env *given, struct error *err)
+{
+    bool is_on = true;
+    if (!option->value_name && !text_to_bool(value, &is_on))
+        return error_usage(err, "--%s takes no value, and was given '%s'", option->name, value);
+    if (option->value_name && strchr(option->value_name, '|') &&
+        store_choice(arena, option, value, &value, err) < 0)
+        return -1;
+    env_set(arena, given, option->name, value);
     return 0;
 }
 
@@ -93,6 +172,11 @@ static int store(struct arena *arena, const struct option *option, const char *v
             return error_usage(err, "--%s takes a size such as 512M or 2G, not '%s'", option->name,
                                value);
         return 0;
+    case OPTION_SETTING:
+    case OPTION_MOOT:
+        return store_foreign(arena, option, value, field, err);
+    case OPTION_REFUSED:
+        break;
     }
     return 0;
 }
@@ -100,9 +184,9 @@ static int store(struct arena *arena, const struct option *option, const char *v
 static void set_defaults(struct arena *arena, struct options *options, struct error *err)
 {
     *options = (struct options){0};
-    for (size_t i = 0; i < OPTION_COUNT; i++) {
-        const struct option *option = &OPTIONS[i];
-        if (option->fallback)
+    const struct option *option;
+    for (size_t i = 0; (option = option_at(i)); i++) {
+        if (option->fallback && option->type != OPTION_SETTING)
             store(arena, option, option->fallback, options, err);
         else if (option->type == OPTION_INT)
             *(int *)(void *)((char *)options + option->offset) = OPTION_UNSET;
@@ -114,12 +198,15 @@ static int take_flag(struct arena *arena, enum command_bit command, struct strin
                      size_t *next, struct options *options, struct error *err)
 {
     const char *word = arguments.items[(*next)++];
+    const struct option *lettered = word[1] != '-' ? find_letter(command, word[1]) : NULL;
+    if (lettered && lettered->value_name && word[2] && word[2] != '=') /* as in -t3 */
+        return store(arena, lettered, word + 2, options, err);
     const char *equals = strchr(word, '=');
-    const struct option *option =
-        find(command, equals ? arena_strndup(arena, word, (size_t)(equals - word)) : word, err);
+    const struct option *option = find(
+        arena, command, equals ? arena_strndup(arena, word, (size_t)(equals - word)) : word, err);
     if (!option)
         return -1;
-    if (equals || option->type == OPTION_FLAG)
+    if (equals || !option->value_name)
         return store(arena, option, equals ? equals + 1 : "true", options, err);
     if (*next == arguments.count || text_after(arguments.items[*next], "--"))
         return error_usage(err, "--%s needs a value: %s", option->name, option->value_name);

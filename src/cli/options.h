@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/env.h"
 #include "base/error.h"
 
 #include <stdint.h>
@@ -20,6 +21,21 @@ enum command_bit {
 };
 
 enum { OPTION_UNSET = -1 };
+
+/* As typed. torchrun_translate turns them into the options that they stand for. */
+struct torchrun_options {
+    bool is_used; /* the command has a flag that only torchrun has */
+    const char *nproc_per_node;
+    const char *nnodes;
+    int node_rank;
+    const char *master_addr;
+    int master_port;
+    bool standalone;
+    const char *endpoint;
+    const char *backend;
+    const char *run_id;
+    const char *role;
+};
 
 /* A flag that was not given is false, NULL, empty or OPTION_UNSET, unless it has a default. */
 struct options {
@@ -71,6 +87,15 @@ struct options {
     int main_process_port;
     struct strings env;
 
+    bool multi_gpu;
+    const char *gpu_ids;
+    bool use_fsdp;
+    bool use_parallelism_config;
+    int threads;
+    bool enable_cpu_affinity;
+    struct torchrun_options torchrun;
+    struct env foreign; /* the settings and moot flags that were given, by name */
+
     const char *log_dir;
     int grace_ms;
     int preemption_grace_ms;
@@ -102,6 +127,11 @@ enum option_type {
     OPTION_INT,
     OPTION_SECONDS, /* stored as an int of milliseconds */
     OPTION_BYTES,
+
+    /* Other launchers' flags, which the help leaves out. With no `value_name` they take none. */
+    OPTION_SETTING, /* becomes a variable for Accelerate */
+    OPTION_MOOT,    /* asks for nothing that we do not do anyway; `help` says why */
+    OPTION_REFUSED, /* `help` says why. A name may end in "*" */
 };
 
 struct option {
@@ -119,6 +149,17 @@ struct option {
 
 extern const struct option OPTIONS[];
 extern const size_t OPTION_COUNT;
+extern const struct option FOREIGN_OPTIONS[];
+extern const size_t FOREIGN_OPTION_COUNT;
+
+/* These may be shortened, and take defaults from PET_* variables. Ends with NULL. */
+extern const char *const TORCHRUN_FLAGS[];
+
+/* The rows of both tables in turn, and then NULL. */
+const struct option *option_at(size_t index);
+
+/* "PET_" and "node-rank" make "PET_NODE_RANK". */
+char *option_variable(struct arena *arena, const char *prefix, const char *name);
 
 /* With `stops_at_operand`, all from the first operand on is left to the user's program. */
 int options_parse(struct arena *arena, enum command_bit command, bool stops_at_operand,

@@ -1,6 +1,9 @@
 #include "cli/request.h"
 
 #include "base/text.h"
+#include "cli/processes.h"
+#include "cli/settings.h"
+#include "cli/xla_runtime.h"
 #include "io/net.h"
 #include "pod/executor.h"
 
@@ -9,29 +12,6 @@
 static const char *first_given(const char *flag, const char *from_config, const char *fallback)
 {
     return flag ? flag : from_config ? from_config : fallback;
-}
-
-/* A file's count often comes from another machine, so on a TPU only the flag is binding. */
-static int count_processes(const struct run *run, struct request *request, struct error *err)
-{
-    const struct config *config = &run->config;
-    int flag = run->call->options.num_processes;
-    int wanted = flag != OPTION_UNSET ? flag : config->num_processes;
-    if (request->device == DEVICE_TPU) {
-        int devices = target_devices(&run->target);
-        if (flag == OPTION_UNSET && wanted > 0 && wanted != devices)
-            say("warning: %s:%d: num_processes is %d; using all %d device%s of this slice",
-                config->path, config->num_processes_line, wanted, devices, text_plural(devices));
-        wanted = flag;
-    } else if (request->device == DEVICE_ANY) {
-        if (flag > (int)run->target.hosts.count) {
-            error_usage(err, "--num_processes is %d, and this machine has no TPU", flag);
-            return error_hint(err, "add --cpu, or --virtual TYPE");
-        }
-        wanted = 0;
-    }
-    request->num_processes = wanted > 0 ? wanted : 0;
-    return 0;
 }
 
 /* Jobs that share this machine must not share ports. Across machines they must be agreed on. */
@@ -84,7 +64,8 @@ int request_from_options(const struct run *run, const struct survey *survey,
         .mixed_precision = first_given(options->mixed_precision, config->mixed_precision, NULL),
         .downcast_bf16 = options->downcast_bf16 || config->downcast_bf16,
         .debug = options->debug || config->debug,
-        .run_id = "slicerun",
+        .run_id = first_given(options->torchrun.run_id, NULL, "none"),
+        .role = options->torchrun.role,
         .master_address = options->main_process_ip,
         .coordinator_address = run->target.share.first_in_scheduler,
         .start_time = options->dry_run ? 0 : time(NULL),
@@ -95,7 +76,11 @@ int request_from_options(const struct run *run, const struct survey *survey,
     if (options->downcast_bf16 && !text_equal(request->mixed_precision, "bf16"))
         return error_usage(err, "--downcast_bf16 needs --mixed_precision bf16");
     request->downcast_bf16 &= text_equal(request->mixed_precision, "bf16");
-    return count_processes(run, request, err) < 0 ? -1 : choose_ports(run, request, err);
+    if (processes_count(run, survey, request, err) < 0 ||
+        settings_add(run, survey, request, err) < 0 ||
+        xla_runtime_choose(run, survey, request, err) < 0)
+        return -1;
+    return choose_ports(run, request, err);
 }
 
 int request_plan(const struct run *run, const struct request *request, struct plan *plan,

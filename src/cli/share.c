@@ -8,7 +8,22 @@ static int given(int flag, int from_config)
     return flag != OPTION_UNSET ? flag : from_config;
 }
 
-/* Accelerate's way off a TPU: a count, a rank and the first machine's address. */
+static const char *rank_flag(const struct options *options)
+{
+    return options->torchrun.is_used ? "--node-rank" : "--machine_rank";
+}
+
+static int unknown_rank(const struct options *options, int count, struct error *err)
+{
+    error_usage(err, "cannot tell which of the %d hosts this is; add %s", count,
+                rank_flag(options));
+    if (text_equal(options->torchrun.backend, "c10d"))
+        error_hint(err, "handing out ranks with --rdzv-backend c10d is not supported. Give the "
+                        "endpoint's host rank 0, or start all hosts from one with --hosts");
+    return -1;
+}
+
+/* Accelerate's and torchrun's way off a TPU: a count, a rank and the first machine's address. */
 static int name_numbered_machines(const struct invocation *call, const struct config *config,
                                   struct slice *slice, struct error *err)
 {
@@ -19,6 +34,8 @@ static int name_numbered_machines(const struct invocation *call, const struct co
         options->main_process_ip ? options->main_process_ip : config->main_process_ip;
     if (count <= 1 || slice->shape.generation || call->command->bit == FOR_EXEC)
         return 0;
+    if (!first && options->torchrun.is_used)
+        first = "127.0.0.1";
     if (!first) {
         error_usage(err, "the job has %d machines, and nothing says where the first is", count);
         return error_hint(err, "add --main_process_ip, or name them all with --hosts");
@@ -28,7 +45,9 @@ static int name_numbered_machines(const struct invocation *call, const struct co
     strings_push(call->arena, &slice->hosts, first);
     for (int i = 1; i < count; i++)
         strings_push(call->arena, &slice->hosts, arena_printf(call->arena, "machine-%d", i));
-    slice->worker_id = config->machine_rank > 0 ? config->machine_rank : 0;
+    /* c10d would hand out the ranks, so its command is the same on every machine. */
+    if (!(options->torchrun.is_used && text_equal(options->torchrun.backend, "c10d")))
+        slice->worker_id = config->machine_rank > 0 ? config->machine_rank : 0;
     slice->source.hosts = "num_machines";
     return 0;
 }
@@ -69,7 +88,7 @@ static void find_other_launchers(const struct invocation *call, const struct con
     const struct slice *slice = place->slices;
     bool is_here = place->kind == PLACE_HERE;
     if (call->options.machine_rank != OPTION_UNSET) {
-        share->reason = "--machine_rank";
+        share->reason = rank_flag(&call->options);
     } else if (scheduler->name && (is_here || place->kind == PLACE_LISTED)) {
         share->reason = scheduler->name;
     } else if (is_here && !text_after(slice->source.hosts ? slice->source.hosts : "", "metadata")) {
@@ -97,9 +116,10 @@ int share_decide(const struct invocation *call, const struct config *config, str
 
     int count = (int)place_hosts(call->arena, place).count;
     if (options->num_machines != OPTION_UNSET && options->num_machines != count) {
-        error_usage(err, "--num_machines is %d, but the job has %d host%s", options->num_machines,
-                    count, text_plural(count));
-        return error_hint(err, "leave the flag out, or name the hosts with --hosts");
+        error_usage(err, "%s is %d, but the job has %d host%s",
+                    options->torchrun.is_used ? "--nnodes" : "--num_machines",
+                    options->num_machines, count, text_plural(count));
+        return error_hint(err, "leave the flag out, or choose the hosts with --hosts or --workers");
     }
     if (count == 1 && options->machine_rank <= 0)
         return 0;
@@ -107,20 +127,20 @@ int share_decide(const struct invocation *call, const struct config *config, str
     if (!share->reason)
         return 0;
     if (place->kind == PLACE_VIRTUAL)
-        return error_usage(err, "--virtual starts every host, so it excludes --machine_rank");
+        return error_usage(err, "--virtual starts every host, so it excludes %s",
+                           rank_flag(options));
 
     /* A TPU knows its own place; a scheduler may count the hosts in another order. */
     int known = slice->shape.generation ? slice->worker_id : NO_WORKER;
     int told = given(options->machine_rank, scheduler.rank);
     if (known != NO_WORKER && options->machine_rank != OPTION_UNSET && told != known) {
-        error_usage(err, "--machine_rank is %d, but this is worker %d (from %s)", told, known,
-                    slice->source.worker_id);
+        error_usage(err, "%s is %d, but this is worker %d (from %s)", rank_flag(options), told,
+                    known, slice->source.worker_id);
         return error_hint(err, "give each worker its own number");
     }
     share->only_host = known != NO_WORKER ? known : told != NO_WORKER ? told : slice->worker_id;
     if (share->only_host == NO_WORKER)
-        return error_usage(err, "cannot tell which of the %d hosts this is; add --machine_rank",
-                           count);
+        return unknown_rank(options, count, err);
     if (share->only_host >= count) {
         return error_usage(err, "%s makes this host number %d, but the job has %d host%s",
                            share->reason, share->only_host, count, text_plural(count));

@@ -166,7 +166,9 @@ const char *target_summary(struct arena *arena, const struct target *target)
 {
     long hosts = (long)target->hosts.count;
     if (target->device != DEVICE_TPU) {
-        const char *device = target->device == DEVICE_CPU ? "CPU" : "no TPU found";
+        const char *device = target->device == DEVICE_CPU   ? "CPU"
+                             : target->device == DEVICE_GPU ? "GPU"
+                                                            : "no TPU found";
         return hosts == 1 ? device : arena_printf(arena, "%s, %ld hosts", device, hosts);
     }
     const struct shape *shape = &target->place.slices->shape;

@@ -11,6 +11,7 @@ struct target {
     struct share share;
     enum device device;
     bool needs_tpu;  /* so DEVICE_ANY means that the hosts have yet to say which they have */
+    bool needs_gpus; /* as opposed to having found some */
     bool is_virtual; /* also when we were started on a virtual host */
     struct pod pod;
 

@@ -28,7 +28,7 @@ static int lay_out_tpu(struct planner *p, const char **layout, struct error *err
     return 0;
 }
 
-static int lay_out_cpu(struct planner *p, struct error *err)
+static int lay_out_evenly(struct planner *p, struct error *err)
 {
     int hosts = (int)p->plan->hosts.count;
     int total = p->request->num_processes ? p->request->num_processes : hosts;
@@ -72,10 +72,11 @@ static void add_process(struct planner *p, size_t slice, int host, int local_ran
     *process = (struct planned_process){.host = host, .local_rank = local_rank, .argv = p->argv};
     env_apply(p->arena, &process->edits, p->request->forwarded);
     env_apply(p->arena, &process->edits, stale);
+    env_apply(p->arena, &process->edits, p->request->settings);
     if (p->request->device == DEVICE_TPU)
         planner_set_tpu_variables(p, &process->edits, slice, host, local_rank);
-    else if (p->request->device == DEVICE_CPU)
-        planner_set_cpu_variables(p, &process->edits, host, local_rank);
+    else
+        planner_set_variables_off_tpu(p, &process->edits, host, local_rank);
     planner_set_common_variables(p, &process->edits);
     env_apply(p->arena, &process->edits, p->request->extra);
 }
@@ -115,7 +116,8 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
                         .framework = traits_framework(&request->traits)};
 
     const char *layout = NULL;
-    if ((request->device == DEVICE_TPU ? lay_out_tpu(&p, &layout, err) : lay_out_cpu(&p, err)) < 0)
+    if ((request->device == DEVICE_TPU ? lay_out_tpu(&p, &layout, err) : lay_out_evenly(&p, err)) <
+        0)
         return -1;
     p.argv = planner_worker_argv(&p);
     add_processes(&p);

@@ -7,7 +7,8 @@
 enum device {
     DEVICE_TPU,
     DEVICE_CPU,
-    DEVICE_ANY, /* one process, and the script chooses for itself */
+    DEVICE_GPU,
+    DEVICE_ANY, /* the script chooses for itself */
 };
 
 enum process_model { MODEL_AUTO, MODEL_CHIP, MODEL_HOST };
@@ -18,7 +19,11 @@ enum { DEFAULT_MASTER_PORT = 29500, DEFAULT_COORDINATOR_PORT = 8482, MAX_CPU_PRO
 struct request {
     enum device device;
     enum process_model model;
-    int num_processes; /* on a TPU it counts devices; 0 means all */
+
+    /* Off a TPU. On one, the slice decides. */
+    int num_processes; /* 0 means one on each host */
+    bool has_ranks;    /* each gets torchrun's variables */
+    int gpus;          /* on each host */
 
     enum program_kind kind;
     struct strings command; /* the script, module or program, then its arguments */
@@ -33,6 +38,7 @@ struct request {
 
     const char *run_id;
     long long start_time; /* in seconds since 1970; 0 for a dry run */
+    const char *role;
     const char *master_address; /* or NULL */
     int master_port;
     const char *coordinator_address; /* or NULL */
@@ -41,6 +47,8 @@ struct request {
 
     struct env inherited; /* what the workers would otherwise get */
     struct env forwarded; /* from this machine to remote hosts; the plan's own win */
+    struct env defaults;  /* set unless the workers have them already */
+    struct env settings;  /* set whatever they have; the plan's own win */
     struct env extra;     /* the user's own, which win */
 };
 

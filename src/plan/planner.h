@@ -31,7 +31,8 @@ struct strings planner_worker_argv(const struct planner *p);
 const char *planner_first_host(const struct planner *p);
 void planner_set_rank_variables(const struct planner *p, struct env *env, int host, int local_rank);
 void planner_set_master_variables(const struct planner *p, struct env *env);
-void planner_set_cpu_variables(const struct planner *p, struct env *env, int host, int local_rank);
+void planner_set_variables_off_tpu(const struct planner *p, struct env *env, int host,
+                                   int local_rank);
 void planner_set_common_variables(const struct planner *p, struct env *env);
 
 /* framework_env.c */
