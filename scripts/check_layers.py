@@ -8,8 +8,8 @@ from pathlib import Path
 ADD_LAYER = re.compile(r"^add_layer\((\w+)([^)]*)\)", re.MULTILINE)
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">/]+)/')
 
-# The preloaded library links no layer, so the linker already limits it to macros and constants.
-UNLAYERED = {"preload": {"preload", "base", "wire"}}
+# These are linked on their own. From a layer that it does not link, each takes only constants.
+UNLAYERED = {"preload": {"preload", "base", "wire"}, "probe": {"base", "pjrt", "wire"}}
 
 
 def read_layers(cmake: str) -> dict[str, set[str]]:

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/help.h"
+#include "cli/probe.h"
 #include "io/process.h"
 #include "launch/handover.h"
 #include "sync/receive.h"
@@ -83,6 +84,8 @@ static int dispatch(struct invocation *call, struct error *err)
 
     if (text_equal(name, "supervise"))
         return handover_accept(arena, err);
+    if (text_equal(name, "probe"))
+        return probe_main(call, err);
     if (text_equal(name, "receive"))
         return receive_main(arena);
 
@@ -125,6 +128,10 @@ int cli_main(int argc, char **argv)
     int status = dispatch(&call, &err);
     if (status >= 0)
         return status;
+    if (call.is_left_out) {
+        say("%s", err.message);
+        return EXIT_SUCCESS;
+    }
     say_error(&err);
     return call.failure_status ? call.failure_status : err.is_usage ? EXIT_USAGE : EXIT_FAILURE;
 }

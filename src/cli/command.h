@@ -13,6 +13,7 @@ struct invocation {
     struct options options;
     struct env env;
     struct install install;
+    bool is_left_out;   /* the error only says why this launcher has nothing to do */
     int failure_status; /* the exit status for an error, if it is not the usual one */
 };
 

@@ -2,6 +2,7 @@
 #include "cli/run.h"
 #include "cli/text_file.h"
 #include "discover/scheduler.h"
+#include "plan/tpu_env.h"
 
 #define ACCELERATE_SOURCE "git+https://github.com/huggingface/accelerate"
 
@@ -76,6 +77,15 @@ static int print_commands(const struct run *run, struct strings texts, struct er
     return print(&out, err);
 }
 
+/* The variables of `topology --export`. */
+static void confine(const struct run *run, struct env *edits)
+{
+    struct arena *arena = run->call->arena;
+    struct env confined = tpu_env_export(arena, run->target.place.slices, 0);
+    env_apply(arena, &confined, *edits);
+    *edits = confined;
+}
+
 static int exec(struct invocation *call, struct error *err)
 {
     struct options *options = &call->options;
@@ -98,6 +108,8 @@ static int exec(struct invocation *call, struct error *err)
     struct plan plan =
         plan_command(call->arena, run.target.hosts,
                      is_plain ? options->operands : shell_argv(call->arena, texts), run.user_env);
+    if (options->chips && plan.count == 1)
+        confine(&run, &plan.processes[0].edits);
     for (size_t i = 0; i < plan.count; i++) {
         env_set_int(call->arena, &plan.processes[i].edits, HOST_INDEX_VARIABLE, (long)i);
         env_set_int(call->arena, &plan.processes[i].edits, HOST_COUNT_VARIABLE, (long)plan.count);

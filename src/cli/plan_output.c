@@ -53,8 +53,8 @@ static bool *find_shared_variables(struct arena *arena, const struct plan *plan)
     return is_shared;
 }
 
-static void append_text(struct buf *out, const struct plan *plan, size_t task,
-                        const bool *is_shared)
+static void append_text(struct buf *out, const struct plan *plan, struct numbers workers,
+                        size_t task, const bool *is_shared)
 {
     const struct planned_process *process = &plan->processes[task];
     if (task == 0) {
@@ -66,8 +66,8 @@ static void append_text(struct buf *out, const struct plan *plan, size_t task,
         }
         buf_putc(out, '\n');
     }
-    buf_printf(out, "worker %d (%s), process %d", process->host, plan->hosts.items[process->host],
-               process->local_rank);
+    buf_printf(out, "worker %d (%s), process %d", workers.at[process->host],
+               plan->hosts.items[process->host], process->local_rank);
     const char *before = ":\n  ";
     for (size_t v = 0; v < process->edits.count; v++) {
         if (!is_shared[v]) {
@@ -78,7 +78,7 @@ static void append_text(struct buf *out, const struct plan *plan, size_t task,
     buf_putc(out, '\n');
 }
 
-int plan_print(const struct plan *plan, bool as_json, struct error *err)
+int plan_print(const struct plan *plan, struct numbers workers, bool as_json, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     const bool *is_shared = find_shared_variables(&arena, plan);
@@ -89,7 +89,7 @@ int plan_print(const struct plan *plan, bool as_json, struct error *err)
         if (as_json)
             append_json(&text, plan, task);
         else
-            append_text(&text, plan, task, is_shared);
+            append_text(&text, plan, workers, task, is_shared);
         status = print(&text, err);
     }
     return status;

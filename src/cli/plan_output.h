@@ -4,4 +4,4 @@
 #include "plan/plan.h"
 
 /* Returns the exit status, or -1. */
-int plan_print(const struct plan *plan, bool as_json, struct error *err);
+int plan_print(const struct plan *plan, struct numbers workers, bool as_json, struct error *err);

@@ -7,6 +7,7 @@
 #include "launch/detach.h"
 #include "launch/handover.h"
 #include "launch/supervise.h"
+#include "topology/part.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -57,7 +58,7 @@ int run_configure(struct run *run, struct invocation *call, struct error *err)
     for (size_t i = 0; i < run->config.warnings.count; i++)
         say("warning: %s", run->config.warnings.items[i]);
     if (run->config.tpu_vm.count > 0)
-        say("warning: %s: tpu_vm is not used; the job runs on every host", run->config.path);
+        say("warning: %s: tpu_vm is not used; --workers selects hosts", run->config.path);
     take_tpu_from_config(call, &run->config);
     return add_user_variables(run, run->config.tpu_env, "tpu_env", err) < 0
                ? -1
@@ -76,7 +77,9 @@ int run_open(struct run *run, struct error *err)
         if (run->parent_fd < 0)
             return -1;
     }
-    return target_open(run->call, &run->config, &run->target, err);
+    if (target_open(run->call, &run->config, &run->target, err) < 0 || run_select(run, err) < 0)
+        return -1;
+    return target_route(run->call, &run->target, err);
 }
 
 static void keep_own_hosts(const struct run *run, struct plan *plan)
@@ -97,11 +100,14 @@ static void announce(const struct run *run, const struct plan *plan)
     /* A virtual run always says that it is one. */
     if (target->is_virtual || (!call->options.quiet && call->command->bit != FOR_EXEC))
         say("%s: %s", target_summary(call->arena, target), plan->summary);
-    if (target->share.only_host != NO_WORKER) {
+    if (target->share.only_host != NO_WORKER && target->hosts.count > 1) {
         say("starting only worker %d's share, because of %s; each other host needs the same "
             "command",
-            target->share.only_host, target->share.reason);
+            target->workers.at[target->share.only_host], target->share.reason);
     }
+    const char *caveat = part_caveat(target->place.slices);
+    if (caveat && target->device == DEVICE_TPU && call->command->bit != FOR_EXEC)
+        say("%s", caveat);
     for (size_t i = 0; i < plan->notes.count; i++)
         say("%s", plan->notes.items[i]);
 }
@@ -148,7 +154,7 @@ int run_start(struct run *run, struct plan *plan, struct job_options options, st
     }
     announce(run, plan);
     if (call->options.dry_run)
-        return plan_print(plan, call->options.json, err);
+        return plan_print(plan, run->target.workers, call->options.json, err);
 
     options.grace_ms = call->options.grace_ms;
     options.preemption_grace_ms = call->options.preemption_grace_ms;

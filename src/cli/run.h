@@ -19,8 +19,14 @@ struct run {
 /* Reads the config, and fills in the options that it may stand in for. */
 int run_configure(struct run *run, struct invocation *call, struct error *err);
 
-/* Finds the slice, and the way to each host. */
+/* Finds the slice, the part of it that is selected, and the way to each host. */
 int run_open(struct run *run, struct error *err);
+
+/* These four are steps of run_open. The last three ask the hosts something before the job does. */
+int run_select(struct run *run, struct error *err);
+int run_learn_type(struct run *run, struct numbers workers, struct error *err);
+int run_reach(struct run *run, struct error *err);
+void run_disconnect(struct run *run);
 
 /* Reaches every host and puts `run->survey` to it, with the job's folder filled in. Fails only for
  * hosts that cannot be reached. It may be repeated. */

@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "cli/remote_paths.h"
+#include "discover/layout_cache.h"
 #include "io/process.h"
 
 #include <arpa/inet.h>
@@ -64,10 +65,14 @@ static int check_same_script(const struct run *run, struct error *err)
 static int learn_type(struct run *run, const struct host *first, struct error *err)
 {
     struct target *target = &run->target;
+    struct slice *slice = target->place.slices;
     if (first->survey->accelerator_type) {
         target->device = DEVICE_TPU;
-        return place_set_type(target->place.slices, first->survey->accelerator_type,
-                              "the first host", err);
+        if (place_set_type(slice, first->survey->accelerator_type, "the first host", err) < 0)
+            return error_hint(err,
+                              "list every host of the pod, and choose among them with --workers");
+        target->layout_path = layout_cache_path(run->call->arena, run->call->env, slice);
+        return 0;
     }
     if (!target->needs_tpu)
         return 0;
@@ -109,13 +114,58 @@ static void learn_stale_variables(struct run *run)
 
 static void leave_claimed_hosts(struct run *run)
 {
-    const struct host *own = cluster_first_host(&run->cluster);
-    bool is_redundant = own->survey->is_claimed_elsewhere;
+    bool is_redundant = false;
+    for (size_t i = 0; i < run->cluster.count; i++) {
+        const struct host *host = &run->cluster.hosts[i];
+        is_redundant |=
+            host->route && !host->route->is_remote && host->survey->is_claimed_elsewhere;
+    }
     for (size_t i = 0; i < run->cluster.count; i++) {
         struct host *host = &run->cluster.hosts[i];
         if (host->route && (is_redundant || host->survey->is_claimed_elsewhere))
             cluster_drop(host);
     }
+}
+
+void run_disconnect(struct run *run)
+{
+    cluster_close(&run->cluster);
+    run->survey = (struct survey_request){0};
+}
+
+int run_learn_type(struct run *run, struct numbers workers, struct error *err)
+{
+    struct target *target = &run->target;
+    if (target_route(run->call, target, err) < 0)
+        return -1;
+    /* A host that the job will not use may well be down. */
+    for (size_t i = 0; i < target->hosts.count && target->share.only_host == NO_WORKER; i++) {
+        bool is_known = workers.count && (size_t)workers.at[0] < target->hosts.count;
+        if (i != (is_known ? (size_t)workers.at[0] : 0))
+            target->routes[i].argv = (struct strings){0};
+    }
+    run->survey.wants_type = true;
+    if (run_connect(run, err) < 0 || cluster_check_surveys(&run->cluster, err) < 0 ||
+        learn_type(run, cluster_first_host(&run->cluster), err) < 0)
+        return -1;
+    run_disconnect(run);
+    return 0;
+}
+
+static void learn_about_hosts(struct run *run)
+{
+    if (run->target.place.kind == PLACE_LISTED && run->target.share.only_host == NO_WORKER)
+        learn_addresses(run);
+    learn_stale_variables(run);
+}
+
+int run_reach(struct run *run, struct error *err)
+{
+    run->survey.awaits_chips = true;
+    if (run_connect(run, err) < 0)
+        return -1;
+    learn_about_hosts(run);
+    return 0;
 }
 
 static const struct survey *survey_this_machine(const struct run *run, struct error *err)
@@ -163,9 +213,7 @@ const struct survey *run_survey(struct run *run, struct error *err)
     if ((lacks_type && learn_type(run, first, err) < 0) ||
         (target->remote_count > 0 && run->survey.program && check_same_script(run, err) < 0))
         return NULL;
-    if (target->place.kind == PLACE_LISTED && target->share.only_host == NO_WORKER)
-        learn_addresses(run);
-    learn_stale_variables(run);
+    learn_about_hosts(run);
     leave_claimed_hosts(run);
     return survey;
 }

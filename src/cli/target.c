@@ -4,8 +4,10 @@
 #include "cli/device.h"
 #include "cli/interpreter.h"
 #include "discover/discover.h"
+#include "discover/layout_cache.h"
 #include "discover/machine.h"
 #include "discover/metadata.h"
+#include "topology/part.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -49,11 +51,11 @@ static bool is_this_machine(const struct target *target, int host)
     const struct place *place = &target->place;
     if (place->kind == PLACE_VIRTUAL || host == target->share.only_host)
         return true;
-    return place->kind == PLACE_HERE &&
-           (target->hosts.count == 1 || host == place->slices->worker_id);
+    bool is_alone = target->hosts.count == 1 && !place->slices->part.workers.count;
+    return place->kind == PLACE_HERE && (is_alone || host == place->slices->worker_id);
 }
 
-static int make_routes(const struct invocation *call, struct target *target, struct error *err)
+int target_route(const struct invocation *call, struct target *target, struct error *err)
 {
     const struct options *options = &call->options;
     struct arena *arena = call->arena;
@@ -71,7 +73,8 @@ static int make_routes(const struct invocation *call, struct target *target, str
         if (target->share.only_host != NO_WORKER && target->share.only_host != i)
             continue;
         if (is_this_machine(target, i)) {
-            struct env edits = target->pod.pid > 0 ? pod_host_env(arena, &target->pod, i, call->env)
+            struct env edits = target->pod.pid > 0 ? pod_host_env(arena, &target->pod,
+                                                                  target->workers.at[i], call->env)
                                                    : (struct env){0};
             target->routes[i] =
                 route_local(arena, &call->install, name, edits, options->tpu_use_sudo);
@@ -87,6 +90,8 @@ static int make_routes(const struct invocation *call, struct target *target, str
             target->routes[i] = ssh_route(&target->ssh, &logins[i], name, options->tpu_use_sudo);
         }
     }
+    for (size_t i = 0; i < target->hosts.count; i++)
+        target->routes[i].worker = target->workers.at[i];
     return 0;
 }
 
@@ -97,14 +102,54 @@ int target_open(const struct invocation *call, const struct config *config, stru
     bool needs_pod = options->virtual_type && !options->dry_run && (call->command->bit != FOR_SYNC);
     *target = (struct target){0};
     env_apply(call->arena, &target->inherited, call->env);
-    if (device_choose(call, config, target, err) < 0 ||
-        (needs_pod && start_pod(call, target, err) < 0) ||
-        share_decide(call, config, &target->place, &target->share, err) < 0)
+    if (device_choose(call, config, target, err) < 0)
         return -1;
+    /* Before a virtual pod starts, since its addresses differ from run to run. */
+    if (target->place.slices->shape.generation)
+        target->layout_path = layout_cache_path(call->arena, call->env, target->place.slices);
     target->is_virtual =
         options->virtual_type || (target->place.kind == PLACE_HERE && *machine_root(call->env));
+    return needs_pod ? start_pod(call, target, err) : 0;
+}
+
+int target_share(const struct invocation *call, const struct config *config, struct target *target,
+                 struct error *err)
+{
+    if (share_decide(call, config, &target->place, &target->share, err) < 0)
+        return -1;
     target->hosts = place_hosts(call->arena, &target->place);
-    return make_routes(call, target, err);
+    target->workers = numbers_below(call->arena, target->hosts.count);
+    return 0;
+}
+
+static struct login *pick_logins(struct arena *arena, const struct login *all,
+                                 struct numbers workers)
+{
+    struct login *picked = all ? arena_array(arena, workers.count, sizeof *picked) : NULL;
+    for (size_t i = 0; all && i < workers.count; i++)
+        picked[i] = all[workers.at[i]];
+    return picked;
+}
+
+int target_narrow(struct invocation *call, struct target *target, const struct slice *part,
+                  struct error *err)
+{
+    struct share *share = &target->share;
+    int own = share->only_host;
+    target->workers = part->part.workers;
+    target->hosts = part->hosts;
+    target->place.logins = pick_logins(call->arena, target->place.logins, target->workers);
+    target->place.slice_count = 1;
+    *target->place.slices = *part;
+    if (own == NO_WORKER)
+        return 0;
+    share->only_host = numbers_find(target->workers, own);
+    share->first_in_scheduler = NULL;
+    if (share->only_host != NO_WORKER)
+        return 0;
+    call->is_left_out = true;
+    return error_set(err, "worker %d is not selected, and starts no other because of %s", own,
+                     share->reason);
 }
 
 static int explain_pod_access(const struct invocation *call, struct error *err)
@@ -129,23 +174,27 @@ static int publish_key(const struct invocation *call, struct target *target, str
         if (gcloud_authorize(&target->place.queries[i], err) < 0)
             return -1;
     }
-    return place_find(call, false, &target->place, err);
+    struct place whole;
+    if (place_find(call, false, &whole, err) < 0)
+        return -1;
+    target->place.logins = pick_logins(call->arena, whole.logins, target->workers);
+    return 0;
 }
 
 int target_regain_access(const struct invocation *call, struct target *target, struct error *err)
 {
     int earlier_denials = target->denials++;
-    if (target->share.may_have_siblings) {
-        target->share.only_host = 0;
+    if (target->share.may_have_siblings && target->place.slices->worker_id != NO_WORKER) {
+        target->share.only_host = target->place.slices->worker_id;
         target->share.reason = "a command sent over ssh to a worker that cannot reach the others";
-        return make_routes(call, target, err);
+        return target_route(call, target, err);
     }
     if (target->place.kind == PLACE_HERE)
         return explain_pod_access(call, err);
     if (target->place.kind != PLACE_CLOUD || earlier_denials > KEY_WAITS)
         return -1;
     if (earlier_denials == 0)
-        return publish_key(call, target, err) < 0 ? -1 : make_routes(call, target, err);
+        return publish_key(call, target, err) < 0 ? -1 : target_route(call, target, err);
     if (earlier_denials == 1)
         say("waiting up to %d s for the workers to take the key", KEY_WAITS * KEY_WAIT_SECONDS);
     sleep(KEY_WAIT_SECONDS);
@@ -159,7 +208,10 @@ void target_close(struct target *target)
 
 int target_devices(const struct target *target)
 {
-    return shape_devices(&target->place.slices->shape) * (int)target->place.slice_count;
+    const struct slice *slice = target->place.slices;
+    return slice->part.is_one_device
+               ? 1
+               : shape_devices(&slice->shape) * (int)target->place.slice_count;
 }
 
 const char *target_summary(struct arena *arena, const struct target *target)
@@ -171,12 +223,12 @@ const char *target_summary(struct arena *arena, const struct target *target)
                                                             : "no TPU found";
         return hosts == 1 ? device : arena_printf(arena, "%s, %ld hosts", device, hosts);
     }
-    const struct shape *shape = &target->place.slices->shape;
+    const char *name =
+        part_describe(arena, target->place.slices, target->is_virtual ? "virtual " : "");
     long slices = (long)target->place.slice_count;
     long devices = target_devices(target);
-    return arena_printf(arena, "%s%s%s (%ld device%s on %ld host%s%s)",
-                        slices > 1 ? arena_printf(arena, "%ld x ", slices) : "",
-                        target->is_virtual ? "virtual " : "", shape_type(shape).text, devices,
+    return arena_printf(arena, "%s%s (%ld device%s on %ld host%s%s)",
+                        slices > 1 ? arena_printf(arena, "%ld x ", slices) : "", name, devices,
                         text_plural(devices), hosts, text_plural(hosts),
                         target->is_virtual ? ", simulated on the CPU" : "");
 }

@@ -15,18 +15,34 @@ struct target {
     bool is_virtual; /* also when we were started on a virtual host */
     struct pod pod;
 
-    struct strings hosts; /* of all slices, by the names that the user knows */
-    struct route *routes; /* one for each; empty for one that is not ours to start */
+    const char *layout_path; /* where a probe of the whole slice is kept, or NULL */
+
+    struct strings hosts;   /* of all slices, by the names that the user knows */
+    struct numbers workers; /* their numbers, which differ from their places in a part */
+    struct route *routes;   /* one for each; empty for one that is not ours to start */
     size_t remote_count;
     struct ssh ssh;
     int denials;
     struct env inherited; /* the environment of a local worker, before the plan's edits */
 };
 
+/* A target is made in these steps, of which the third is only for a part. */
+
 /* Starts the virtual pod, if one is asked for and this is no dry run. target_close is due even
  * after a failure. */
 int target_open(const struct invocation *call, const struct config *config, struct target *target,
                 struct error *err);
+
+/* Lists the hosts, and decides which of them this launcher starts. */
+int target_share(const struct invocation *call, const struct config *config, struct target *target,
+                 struct error *err);
+
+/* Fails, with `call->is_left_out`, if the part leaves this launcher nothing to start. */
+int target_narrow(struct invocation *call, struct target *target, const struct slice *part,
+                  struct error *err);
+
+/* Finds the way to each host. */
+int target_route(const struct invocation *call, struct target *target, struct error *err);
 
 /* For when ssh was refused. Returns 0 if something has changed, so that it is worth trying again;
  * otherwise amends `err` with what to do. */

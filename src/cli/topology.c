@@ -1,94 +1,30 @@
-#include "base/escape.h"
-#include "base/text.h"
-#include "cli/place.h"
-#include "discover/holders.h"
+#include "cli/run.h"
+#include "cli/topology_output.h"
+#include "cli/which.h"
+#include "discover/layout_cache.h"
 #include "discover/machine.h"
-#include "topology/drawing.h"
+#include "plan/tpu_env.h"
+#include "topology/part.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
-enum { DEFAULT_WIDTH = 100, MAX_LISTED_HOSTS = 16 };
-
-static void append_json_text(struct buf *out, const char *key, const char *value)
+/* The probe leaves what it found in the cache. */
+static int probe(struct invocation *call, const char **layout_path, struct slice *slice,
+                 struct error *err)
 {
-    buf_printf(out, "  \"%s\": ", key);
-    escape_json(out, value);
-    buf_puts(out, ",\n");
+    struct invocation of_whole = *call;
+    of_whole.options.workers = of_whole.options.chips = NULL;
+    of_whole.options.num_processes = OPTION_UNSET;
+    of_whole.options.json = false;
+    SCOPED_RUN run = {.call = &of_whole, .config = config_defaults()};
+    int result = run_open(&run, err);
+    call->failure_status = of_whole.failure_status;
+    if (result == 0 && !slice->shape.generation)
+        *slice = *run.target.place.slices;
+    *layout_path = run.target.layout_path;
+    return result;
 }
 
-static void append_json(struct buf *out, const struct slice *slice, bool is_virtual,
-                        struct holders holders)
-{
-    const struct shape *shape = &slice->shape;
-    buf_puts(out, "{\n");
-    append_json_text(out, "accelerator_type", shape_type(shape).text);
-    append_json_text(out, "generation", shape->generation->name);
-    append_json_text(out, "topology", shape_topology(shape).text);
-    append_json_text(out, "host_bounds", bounds_format(shape->hosts).text);
-    append_json_text(out, "chips_per_host_bounds", bounds_format(shape->chips_per_host).text);
-    buf_printf(out, "  \"num_hosts\": %d,\n  \"num_chips\": %d,\n  \"num_devices\": %d,\n",
-               shape_hosts(shape), shape_chips(shape), shape_devices(shape));
-    buf_printf(out, "  \"hbm_bytes_per_device\": %lld,\n  \"virtual\": %s,\n",
-               (long long)generation_usable_hbm(shape->generation), is_virtual ? "true" : "false");
-    if (slice->worker_id == NO_WORKER)
-        buf_puts(out, "  \"worker_id\": null,\n");
-    else
-        buf_printf(out, "  \"worker_id\": %d,\n", slice->worker_id);
-    buf_puts(out, "  \"holders\": ");
-    holders_append_json(out, holders);
-    buf_puts(out, ",\n  \"hosts\": ");
-    escape_json_list(out, slice->hosts);
-    buf_puts(out, "\n}\n");
-}
-
-static void append_hosts(struct buf *out, const struct slice *slice)
-{
-    buf_putc(out, '\n');
-    for (size_t i = 0; i < slice->hosts.count && i < MAX_LISTED_HOSTS; i++) {
-        buf_printf(out, "worker %-3zu %s%s\n", i, slice->hosts.items[i],
-                   (int)i == slice->worker_id ? "  (this machine)" : "");
-    }
-    if (slice->hosts.count > MAX_LISTED_HOSTS)
-        buf_printf(out, "and %zu more; --json lists all\n", slice->hosts.count - MAX_LISTED_HOSTS);
-}
-
-static void append_source(struct buf *out, const char *fact, const char *source)
-{
-    if (source)
-        buf_printf(out, "%-10s from %s\n", fact, source);
-}
-
-static int terminal_width(void)
-{
-    struct winsize size;
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col
-                                                                       : DEFAULT_WIDTH;
-}
-
-static void append_text(struct buf *out, const struct slice *slice, bool is_virtual)
-{
-    const struct shape *shape = &slice->shape;
-    int chips = shape_chips(shape);
-    int devices = shape_devices(shape);
-    buf_printf(out, "%s%s: %d chip%s (%s) on %d host%s; %d device%s with %s of usable HBM%s\n\n",
-               is_virtual ? "virtual " : "", shape_type(shape).text, chips, text_plural(chips),
-               shape_topology(shape).text, shape_hosts(shape), text_plural(shape_hosts(shape)),
-               devices, text_plural(devices),
-               text_from_bytes(generation_usable_hbm(shape->generation)).text,
-               devices > 1 ? " each" : "");
-    drawing_append(out, shape, terminal_width());
-    if (slice->hosts.count > 0)
-        append_hosts(out, slice);
-    if (slice->source.type)
-        buf_putc(out, '\n');
-    append_source(out, "type", slice->source.type);
-    append_source(out, "shape", slice->source.bounds);
-    append_source(out, "hosts", slice->source.hosts);
-    append_source(out, "worker id", slice->source.worker_id);
-}
-
-static int describe(struct invocation *call, struct slice *slice, struct error *err)
+static int find_whole(struct invocation *call, struct slice *slice, const char **layout_path,
+                      struct error *err)
 {
     struct options *options = &call->options;
     if (options->operands.count + !!options->virtual_type + !!options->accelerator_type > 1)
@@ -97,6 +33,9 @@ static int describe(struct invocation *call, struct slice *slice, struct error *
         options->accelerator_type = options->operands.items[0];
     if (options->accelerator_type && !options->hosts.count && !options->hostfile) {
         *slice = (struct slice){.worker_id = NO_WORKER};
+        if (options->probe)
+            return error_usage(err, "--probe needs a slice, and %s is only a type",
+                               options->accelerator_type);
         return shape_parse(options->accelerator_type, &slice->shape, err);
     }
     struct place place;
@@ -105,30 +44,91 @@ static int describe(struct invocation *call, struct slice *slice, struct error *
     if (place.slice_count > 1)
         return error_usage(err, "topology describes one slice at a time");
     *slice = place.slices[0];
+    if (options->probe)
+        return probe(call, layout_path, slice, err);
     if (!slice->shape.generation && place.kind == PLACE_LISTED)
         return error_usage(err, "name the hosts' type too, with --accelerator-type");
+    if (slice->shape.generation)
+        *layout_path = layout_cache_path(call->arena, call->env, slice);
+    return 0;
+}
+
+static int select_part(const struct invocation *call, const char *layout_path,
+                       struct description *described, struct error *err)
+{
+    struct arena *arena = call->arena;
+    struct slice *slice = &described->slice;
+    struct selection selection;
+    struct extent extent;
+    if (which_read(call, &selection, err) < 0 ||
+        selection_measure(arena, &slice->shape, &selection, &extent, err) < 0)
+        return -1;
+    struct layout layout = layout_in_worker_order(arena, &slice->shape);
+    described->workers = numbers_below(arena, (size_t)shape_hosts(&slice->shape));
+    if (extent_is_whole(extent, &slice->shape)) {
+        described->is_probed = layout_cache_read(arena, layout_path, &slice->shape, &layout);
+        described->worker_at = layout.worker_at;
+        return 0;
+    }
+    if (extent_needs_layout(extent, &slice->shape))
+        described->is_probed = which_recall_layout(arena, layout_path, &slice->shape, &layout);
+    if (part_cut(arena, slice, selection.workers, extent, &layout, slice, err) < 0)
+        return -1;
+    described->workers = slice->part.workers;
+    described->worker_at = slice->part.workers.at;
+    if (part_caveat(slice))
+        say("%s", part_caveat(slice));
+    return 0;
+}
+
+static int append_exports(struct arena *arena, struct description *described, struct buf *out,
+                          struct error *err)
+{
+    struct slice *slice = &described->slice;
+    bool is_one_host = shape_hosts(&slice->shape) == 1;
+    if (is_one_host && slice->hosts.count == 0)
+        strings_push(arena, &slice->hosts, "localhost");
+    if (!is_one_host && (slice->worker_id == NO_WORKER || slice->hosts.count == 0)) {
+        error_usage(err, "each host has variables of its own, and this machine is none of them");
+        return error_hint(err, "run this on each host, or select one with --workers");
+    }
+    if (slice->part.workers.count > 1 && !described->is_probed) {
+        error_usage(err, "the variables of a block depend on where its hosts lie");
+        return error_hint(err, "add --probe");
+    }
+    if (slice->part.chips)
+        say("these variables suit one process; xmp.spawn needs `slicerun launch` for part of a "
+            "host");
+    topology_append_exports(out, tpu_env_export(arena, slice, is_one_host ? 0 : slice->worker_id));
     return 0;
 }
 
 static int topology(struct invocation *call, struct error *err)
 {
-    struct slice slice = {0};
-    if (describe(call, &slice, err) < 0)
+    const struct options *options = &call->options;
+    struct description described = {0};
+    const char *layout_path = NULL;
+    if (options->json && options->exports)
+        return error_usage(err, "--json and --export exclude each other");
+    if (find_whole(call, &described.slice, &layout_path, err) < 0)
         return -1;
-    if (!slice.shape.generation) {
+    if (!described.slice.shape.generation) {
         error_set(err,
                   "found no TPU on this machine's PCI bus, in its environment or its metadata");
         return error_hint(err, "name a type to see its shape: slicerun topology v4-32");
     }
-    bool is_virtual = call->options.virtual_type || (slice.local_chips && *machine_root(call->env));
+    described.is_virtual =
+        options->virtual_type || (described.slice.local_chips && *machine_root(call->env));
+    if (options->json && described.slice.local_chips && !options->virtual_type)
+        described.holders = holders_find(call->arena, machine_root(call->env));
     SCOPED_BUF text = {0};
-    struct holders holders = {0};
-    if (slice.local_chips && !call->options.virtual_type)
-        holders = holders_find(call->arena, machine_root(call->env));
-    if (call->options.json)
-        append_json(&text, &slice, is_virtual, holders);
-    else
-        append_text(&text, &slice, is_virtual);
+    if (select_part(call, layout_path, &described, err) < 0 ||
+        (options->exports && append_exports(call->arena, &described, &text, err) < 0))
+        return -1;
+    if (options->json)
+        topology_append_json(&text, &described);
+    else if (!options->exports)
+        topology_append_text(&text, &described);
     return print(&text, err);
 }
 

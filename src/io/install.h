@@ -4,12 +4,15 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#define INSTALL_PROBE "lib/slicerun/slicerun-probe"
+
 struct install {
     const char *prefix;
     const char *executable;
     const char *boot;    /* the Python entry point */
     const char *plugin;  /* the virtual TPU */
     const char *preload; /* the virtual host */
+    const char *probe;   /* the program that opens a real or virtual TPU */
 };
 
 /* Only the executable is known to exist. */

@@ -1,7 +1,6 @@
 #include "launch/cluster.h"
 
 #include "base/text.h"
-#include "launch/ranges.h"
 
 #include <signal.h>
 #include <string.h>
@@ -48,8 +47,10 @@ void cluster_create(struct arena *arena, struct cluster *cluster, const struct r
             /* nohup ignores it. */
             is_ignored(SIGHUP) ? NULL : watch_signal(SIGHUP, on_signal, cluster)}};
     for (size_t i = 0; i < count; i++) {
-        cluster->hosts[i] = (struct host){
-            .cluster = cluster, .index = (int)i, .route = routes[i].argv.count ? &routes[i] : NULL};
+        cluster->hosts[i] = (struct host){.cluster = cluster,
+                                          .index = (int)i,
+                                          .worker = routes[i].worker,
+                                          .route = routes[i].argv.count ? &routes[i] : NULL};
     }
 }
 
@@ -198,7 +199,7 @@ void cluster_drop(struct host *host)
 {
     host_hang_up(host);
     host_collect(host);
-    *host = (struct host){.cluster = host->cluster, .index = host->index};
+    *host = (struct host){.cluster = host->cluster, .index = host->index, .worker = host->worker};
 }
 
 void cluster_close(struct cluster *cluster)
@@ -213,16 +214,27 @@ void cluster_close(struct cluster *cluster)
     *cluster = (struct cluster){0};
 }
 
+struct numbers cluster_workers(const struct cluster *cluster)
+{
+    struct numbers workers = {0};
+    for (size_t i = 0; i < cluster->count; i++)
+        numbers_push(cluster->arena, &workers, cluster->hosts[i].worker);
+    return workers;
+}
+
 const char *cluster_describe_hosts(const struct cluster *cluster, const bool *is_member)
 {
     struct strings names = {0};
+    struct numbers workers = {0};
     for (size_t i = 0; i < cluster->count; i++) {
-        if (is_member[i])
+        if (is_member[i]) {
             strings_push(cluster->arena, &names, cluster->hosts[i].route->name);
+            numbers_push(cluster->arena, &workers, cluster->hosts[i].worker);
+        }
     }
     SCOPED_BUF text = {0};
-    buf_printf(&text, "worker%s ", text_plural((long)names.count));
-    ranges_append(&text, is_member, cluster->count);
+    buf_printf(&text, "worker%s %s", text_plural((long)names.count),
+               numbers_format(cluster->arena, workers));
     for (size_t i = 0; i < names.count && i < MAX_NAMED_HOSTS; i++)
         buf_printf(&text, "%s%s", i ? ", " : " (", names.items[i]);
     buf_puts(&text, names.count > MAX_NAMED_HOSTS ? ", ...)" : ")");

@@ -55,6 +55,8 @@ void cluster_drop(struct host *host);
 /* Accepts a zeroed cluster. */
 void cluster_close(struct cluster *cluster);
 
+struct numbers cluster_workers(const struct cluster *cluster);
+
 /* "workers 0-2,5 (a, b, c, f)" for the hosts whose entry in `is_member` is set. */
 const char *cluster_describe_hosts(const struct cluster *cluster, const bool *is_member);
 

@@ -1,7 +1,6 @@
 #include "launch/fold.h"
 
 #include "launch/lines.h"
-#include "launch/ranges.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +17,7 @@ struct fold {
     struct console *console;
     size_t hosts;
     struct held *streams[STREAMS]; /* standard output and error, by host */
-    bool *is_member;
+    struct numbers workers;
     size_t size;
     struct watch *timer;
 };
@@ -30,21 +29,21 @@ static bool is_same(const struct buf *a, const struct buf *b)
 
 static void print_group(struct fold *fold, struct held *held, size_t first, int fd)
 {
-    for (size_t host = 0; host < fold->hosts; host++)
-        fold->is_member[host] = is_same(&held[first].text, &held[host].text);
-    SCOPED_BUF label = {0};
-    buf_puts(&label, "[w");
-    ranges_append(&label, fold->is_member, fold->hosts);
-    buf_puts(&label, "] ");
-
+    SCOPED_ARENA arena = {0};
+    struct numbers workers = {0};
+    numbers_push(&arena, &workers, fold->workers.at[first]);
+    for (size_t host = first + 1; host < fold->hosts; host++) {
+        if (is_same(&held[first].text, &held[host].text)) {
+            numbers_push(&arena, &workers, fold->workers.at[host]);
+            buf_free(&held[host].text);
+        }
+    }
     SCOPED_BUF out = {0};
     struct lines lines = {0};
-    lines_add(&lines, held[first].text.data, held[first].text.size, buf_text(&label), &out);
+    lines_add(&lines, held[first].text.data, held[first].text.size,
+              arena_printf(&arena, "[w%s] ", numbers_format(&arena, workers)), &out);
     console_print(fold->console, fd, &out);
-    for (size_t host = 0; host < fold->hosts; host++) {
-        if (fold->is_member[host])
-            buf_free(&held[host].text);
-    }
+    buf_free(&held[first].text);
 }
 
 static void print_held(struct fold *fold)
@@ -71,11 +70,11 @@ static void on_hold_over(void *context)
     print_held(fold);
 }
 
-struct fold *fold_open(struct console *console, size_t hosts)
+struct fold *fold_open(struct console *console, struct numbers workers)
 {
+    size_t hosts = workers.count;
     struct fold *fold = or_abort(malloc(sizeof *fold));
-    *fold = (struct fold){
-        .console = console, .hosts = hosts, .is_member = or_abort(calloc(hosts, sizeof(bool)))};
+    *fold = (struct fold){.console = console, .hosts = hosts, .workers = workers};
     for (int stream = 0; stream < STREAMS; stream++)
         fold->streams[stream] = or_abort(calloc(hosts, sizeof(struct held)));
     return fold;
@@ -109,6 +108,5 @@ void fold_close(struct fold *fold)
         return;
     for (int stream = 0; stream < STREAMS; stream++)
         free(fold->streams[stream]);
-    free(fold->is_member);
     free(fold);
 }

@@ -51,6 +51,7 @@ static int describe_peers(const struct cluster *cluster, const struct ssh *ssh,
 {
     struct arena *arena = cluster->arena;
     SCOPED_BUF known_hosts = {0};
+    orders->workers = cluster_workers(cluster);
     orders->logins = arena_array(arena, cluster->count, sizeof *orders->logins);
     for (size_t i = 1; i < cluster->count; i++) {
         const struct survey *survey = cluster->hosts[i].survey;
@@ -187,6 +188,8 @@ static int make_routes(struct arena *arena, const struct orders *orders, const c
             return -1;
         routes[i] = ssh_route(ssh, login, hosts.items[i], orders->uses_sudo);
     }
+    for (size_t i = 0; i < hosts.count; i++)
+        routes[i].worker = orders->workers.at[i];
     return 0;
 }
 

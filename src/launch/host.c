@@ -16,7 +16,7 @@ static void open_route(struct host *host, enum route_purpose purpose);
 
 const char *host_describe(const struct host *host)
 {
-    return arena_printf(host->cluster->arena, "worker %d (%s)", host->index, host->route->name);
+    return arena_printf(host->cluster->arena, "worker %d (%s)", host->worker, host->route->name);
 }
 
 void host_send(struct host *host, size_t frame_start)

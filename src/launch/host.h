@@ -12,7 +12,8 @@
 
 struct host {
     struct cluster *cluster;
-    int index;
+    int index;                 /* in the cluster */
+    int worker;                /* in the whole slice, of which the job may have a part */
     const struct route *route; /* NULL for a host that some other launcher looks after */
 
     struct stream stream;

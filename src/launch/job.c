@@ -334,7 +334,7 @@ static void start_host(struct job *job, struct host *host)
     size_t start = wire_begin(out, AGENT_START);
     wire_put_u32(out, job->window);
     wire_put_u32(out, (uint32_t)job->options->grace_ms);
-    wire_put_u32(out, job->plan->runs_python);
+    wire_put_u32(out, job->plan->runs_python || job->options->on_status);
     wire_put_u32(out, (uint32_t)share->task_count);
     for (size_t i = 0; i < share->task_count; i++) {
         put_argv(out, job, &share->tasks[i]);
@@ -350,8 +350,8 @@ static void start_host(struct job *job, struct host *host)
 static const char *task_name(const struct job *job, const struct job_task *task)
 {
     if (job->hosts[task->host->index].task_count == 1)
-        return arena_printf(job->arena, "w%d", task->host->index);
-    return arena_printf(job->arena, "w%d.%d", task->host->index, task->planned->local_rank);
+        return arena_printf(job->arena, "w%d", task->host->worker);
+    return arena_printf(job->arena, "w%d.%d", task->host->worker, task->planned->local_rank);
 }
 
 static void create_tasks(struct job *job, const char **labels)
@@ -378,7 +378,7 @@ static void run(struct job *job, const char *const *labels)
     job->printer = printer_start(on_printer_change, job);
     job->console = console_open(job->printer, labels, job->plan->count);
     if (job->options->folds && job->plan->count > 1)
-        job->fold = fold_open(job->console, job->cluster->count);
+        job->fold = fold_open(job->console, cluster_workers(job->cluster));
     job->cluster->listener =
         (struct cluster_listener){job, on_frame, on_lost, on_notice, on_signal};
     for (size_t i = 0; i < job->cluster->count; i++) {

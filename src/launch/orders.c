@@ -51,6 +51,7 @@ void orders_put(struct buf *out, const struct orders *orders)
     wire_put_u32(out, (uint32_t)orders->host_timeout_ms);
     wire_put_u32(out, orders->uses_sudo);
     for (size_t i = 0; i < orders->plan.hosts.count; i++) {
+        wire_put_u32(out, (uint32_t)orders->workers.at[i]);
         wire_put_optional(out, orders->logins[i].destination);
         wire_put_strings(out, orders->logins[i].options);
     }
@@ -74,6 +75,7 @@ bool orders_take(struct arena *arena, struct frame *frame, struct orders *orders
     orders->uses_sudo = frame_u32(frame);
     orders->logins = arena_array(arena, orders->plan.hosts.count, sizeof *orders->logins);
     for (size_t i = 0; i < orders->plan.hosts.count; i++) {
+        numbers_push(arena, &orders->workers, (int)frame_u32(frame));
         orders->logins[i].destination = frame_optional(arena, frame);
         orders->logins[i].options = frame_strings(arena, frame);
     }

@@ -14,6 +14,7 @@ struct orders {
     int host_timeout_ms;
     bool uses_sudo;
 
+    struct numbers workers;
     struct login *logins; /* by which the first host reaches each of the plan's */
     const char *known_hosts;
 };

@@ -35,7 +35,7 @@ const char *task_describe(struct arena *arena, const struct job_task *task)
         return host_describe(task->host);
     return arena_printf(arena, "rank%s %s (process %d on worker %d, %s)",
                         strchr(ranks, ' ') ? "s" : "", ranks, task->planned->local_rank,
-                        task->host->index, task->host->route->name);
+                        task->host->worker, task->host->route->name);
 }
 
 void task_append_last_output(const struct job_task *task, struct buf *out)

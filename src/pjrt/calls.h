@@ -10,6 +10,7 @@
 PJRT_CALL(Error_Destroy, PJRT_Error *error;);
 PJRT_CALL(Error_Message, const PJRT_Error *error; const char *message; size_t message_size;);
 PJRT_CALL(Error_GetCode, const PJRT_Error *error; PJRT_Error_Code code;);
+PJRT_CALL(Plugin_Initialize, );
 PJRT_CALL(Plugin_Attributes, const PJRT_NamedValue *attributes; size_t num_attributes;);
 
 PJRT_CALL(Event_Destroy, PJRT_Event *event;);

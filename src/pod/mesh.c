@@ -2,10 +2,20 @@
 
 #include <limits.h>
 
+enum { SHUFFLED_FROM_HOSTS = 8 };
+
+/* Backwards, and in a larger pod with two hosts swapped, so that only a probe finds the blocks. */
+static int cabling_of(int worker, int hosts)
+{
+    int position = hosts - 1 - worker;
+    bool is_swapped = hosts >= SHUFFLED_FROM_HOSTS && (position == 1 || position == 2);
+    return is_swapped ? 3 - position : position;
+}
+
 static struct bounds device_position(const struct shape *shape, int worker, int device)
 {
     int per_chip = shape->generation->devices_per_chip;
-    struct bounds host = bounds_position(shape->hosts, (worker + 1) % shape_hosts(shape));
+    struct bounds host = bounds_position(shape->hosts, cabling_of(worker, shape_hosts(shape)));
     struct bounds position = bounds_position(shape->chips_per_host, device / per_chip);
     for (int axis = AXIS_X; axis <= AXIS_Z; axis++)
         position.at[axis] += host.at[axis] * shape->chips_per_host.at[axis];

@@ -23,13 +23,15 @@ static void pad(struct buf *out, size_t start, int width, char fill)
 }
 
 /* A border carries the numbers of the hosts below it. */
-static void append_border(struct buf *out, const struct shape *shape, int y, int z)
+static void append_border(struct buf *out, const struct shape *shape, const int *worker_at, int y,
+                          int z)
 {
     for (int x = 0; x < shape->hosts.at[AXIS_X]; x++) {
         buf_putc(out, '+');
         size_t start = out->size;
         if (y < shape->hosts.at[AXIS_Y])
-            buf_printf(out, "h%d", bounds_index(shape->hosts, (struct bounds){{x, y, z, 0}}));
+            buf_printf(out, "h%d",
+                       worker_at[bounds_index(shape->hosts, (struct bounds){{x, y, z, 0}})]);
         pad(out, start, cell_width(shape), '-');
     }
     buf_putc(out, '+');
@@ -48,7 +50,8 @@ static void append_chips(struct buf *out, const struct shape *shape)
 }
 
 /* Row -1 is the heading. */
-static void append_band(struct buf *out, const struct shape *shape, int first_z, int end_z)
+static void append_band(struct buf *out, const struct shape *shape, const int *worker_at,
+                        int first_z, int end_z)
 {
     int rows_per_host = shape->chips_per_host.at[AXIS_Y] + 1;
     int first_row = shape->hosts.at[AXIS_Z] > 1 ? -1 : 0;
@@ -58,7 +61,7 @@ static void append_band(struct buf *out, const struct shape *shape, int first_z,
             if (row < 0)
                 buf_printf(out, "z=%d", z);
             else if (row % rows_per_host == 0)
-                append_border(out, shape, row / rows_per_host, z);
+                append_border(out, shape, worker_at, row / rows_per_host, z);
             else
                 append_chips(out, shape);
             if (z + 1 < end_z)
@@ -68,7 +71,7 @@ static void append_band(struct buf *out, const struct shape *shape, int first_z,
     }
 }
 
-void drawing_append(struct buf *out, const struct shape *shape, int width)
+void drawing_append(struct buf *out, const struct shape *shape, const int *worker_at, int width)
 {
     int layers = shape->hosts.at[AXIS_Z];
     int per_band = (width + GAP) / (layer_width(shape) + GAP);
@@ -77,7 +80,7 @@ void drawing_append(struct buf *out, const struct shape *shape, int width)
 
     int z = 0;
     for (int band = 0; band < MAX_BANDS && z < layers; band++, z += per_band)
-        append_band(out, shape, z, z + per_band < layers ? z + per_band : layers);
+        append_band(out, shape, worker_at, z, z + per_band < layers ? z + per_band : layers);
     if (z < layers)
         buf_printf(out, "... and so on, up to z=%d\n", layers - 1);
 }

@@ -5,6 +5,23 @@
 
 enum { MAX_HOST_NAME = 253 };
 
+struct numbers slice_chips(struct arena *arena, const struct slice *slice)
+{
+    if (!slice->part.chips)
+        return numbers_below(arena, (size_t)bounds_volume(slice->shape.chips_per_host));
+    struct numbers chips = {0};
+    for (int chip = 0; slice->part.chips >> chip; chip++) {
+        if (slice->part.chips >> chip & 1)
+            numbers_push(arena, &chips, chip);
+    }
+    return chips;
+}
+
+int slice_processes_per_host(const struct slice *slice)
+{
+    return slice->part.is_one_device ? 1 : shape_nodes_per_host(&slice->shape);
+}
+
 int slice_check_host_name(const char *name, struct error *err)
 {
     if (!*name)

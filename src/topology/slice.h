@@ -4,15 +4,17 @@
 #include "base/arena.h"
 #include "base/env.h"
 #include "base/error.h"
+#include "base/numbers.h"
 #include "topology/shape.h"
 
 enum { MAX_HOSTS = 4096, NO_WORKER = -1 };
 
 /* How a slice that was cut out of a larger one lies on its hosts. Zeroed for a whole slice. */
 struct part {
-    const char *whole;  /* the larger slice's type */
-    unsigned chips;     /* a bit for each chip that it has of a host; 0 for all of them */
-    bool is_one_device; /* only the first of a chip's two devices is used */
+    struct shape whole;
+    struct numbers workers; /* each host's number in the whole */
+    unsigned chips;         /* a bit for each chip that it has of a host; 0 for all of them */
+    bool is_one_device;     /* only the first of a chip's two devices is used */
 };
 
 struct slice {
@@ -36,6 +38,17 @@ struct slice {
 
     struct strings warnings; /* what discovery ignored, or had to assume */
 };
+
+static inline bool slice_is_part(const struct slice *slice)
+{
+    return slice->part.workers.count || slice->part.chips;
+}
+
+/* Which of a host's chips the slice has. */
+struct numbers slice_chips(struct arena *arena, const struct slice *slice);
+
+/* When each process has as little as it can: a chip, or on tpu7x a core. */
+int slice_processes_per_host(const struct slice *slice);
 
 /* Refuses anything but a plain host name or IP address, since names end up in command lines
  * and comma-separated variables. */

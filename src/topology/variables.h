@@ -1,6 +1,8 @@
 /* The environment variables through which a platform or a launcher tells libtpu where it is. */
 #pragma once
 
+#include "base/arena.h"
+
 #include <stdbool.h>
 
 enum {
@@ -9,6 +11,7 @@ enum {
 };
 
 /* Which chips, port and task number one process has. */
+extern const struct strings PLACING_VARIABLES;
 bool variable_places_process(const char *name);
 
 /* The slice's type, shape and hosts. */

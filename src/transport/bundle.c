@@ -28,16 +28,15 @@ static int visit_files(const struct bundle *bundle, visitor *visit, void *contex
                        struct error *err)
 {
     SCOPED_ARENA arena = {0};
-    for (size_t i = 0; i <= bundle->python_files.count; i++) {
-        bool is_program = i == bundle->python_files.count;
-        const char *name = is_program ? "bin/slicerun" : bundle->python_files.items[i];
-        const char *path = is_program
-                               ? "/proc/self/exe"
-                               : arena_printf(&arena, "%s/%s", bundle->install->prefix, name);
+    for (size_t i = 0; i <= bundle->files.count; i++) {
+        bool is_self = i == bundle->files.count;
+        const char *name = is_self ? "bin/slicerun" : bundle->files.items[i];
+        const char *path = is_self ? "/proc/self/exe"
+                                   : arena_printf(&arena, "%s/%s", bundle->install->prefix, name);
         SCOPED_BUF content = {0};
         if (file_read(path, MAX_FILE_SIZE, &content, err) < 0)
             return -1;
-        visit(context, name, &content, is_program);
+        visit(context, name, &content, !text_ends_with(name, ".py"));
     }
     return 0;
 }
@@ -63,7 +62,7 @@ static void list_python_files(struct arena *arena, struct bundle *bundle, const 
     for (int i = 0; i < count; i++) {
         const char *name = arena_printf(arena, "%s/%s", folder, entries[i]->d_name);
         if (text_ends_with(name, ".py"))
-            strings_push(arena, &bundle->python_files, name);
+            strings_push(arena, &bundle->files, name);
         else if (!strchr(entries[i]->d_name, '.'))
             list_python_files(arena, bundle, name);
         free(entries[i]);
@@ -76,6 +75,7 @@ int bundle_create(struct arena *arena, const struct install *install, struct bun
 {
     *bundle = (struct bundle){.install = install, .archive_fd = -1};
     list_python_files(arena, bundle, PYTHON_FOLDER);
+    strings_push(arena, &bundle->files, INSTALL_PROBE);
     uint64_t hash = HASH_START;
     if (install_check_file(install->boot, err) < 0 ||
         visit_files(bundle, add_to_hash, &hash, err) < 0)

@@ -5,8 +5,8 @@
 
 struct bundle {
     const struct install *install;
-    struct strings python_files; /* relative to the prefix */
-    const char *hash;            /* of every name and byte; it names the folder on the host */
+    struct strings files; /* relative to the prefix */
+    const char *hash;     /* of every name and byte; it names the folder on the host */
     int archive_fd;
 };
 

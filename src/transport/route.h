@@ -9,6 +9,7 @@
 
 struct route {
     const char *name;    /* the host as the user knows it */
+    int worker;          /* and its number, in the whole slice */
     struct strings argv; /* runs the agent, with its stream as standard input and output */
     struct env edits;
 

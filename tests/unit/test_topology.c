@@ -191,7 +191,7 @@ static const char *draw(const char *type, int width)
 {
     SCOPED_BUF out = {0};
     struct shape shape = parse(type);
-    drawing_append(&out, &shape, width);
+    drawing_append(&out, &shape, numbers_below(test_arena, (size_t)shape_hosts(&shape)).at, width);
     return arena_copy_buf(test_arena, &out);
 }
 

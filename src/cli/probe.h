@@ -1,0 +1,11 @@
+/* Finds where each host of a pod lies, by starting the whole slice once. */
+#pragma once
+
+#include "cli/run.h"
+#include "topology/layout.h"
+
+/* The target must still be whole. The result is kept for later runs. */
+int probe_run(struct run *run, struct layout *layout, struct error *err);
+
+/* `slicerun probe PYTHON...`, on each host: becomes slicerun-probe, on that Python's libtpu. */
+int probe_main(struct invocation *call, struct error *err);

@@ -1,0 +1,12 @@
+/* Reads the flags that say which part of a slice to use. */
+#pragma once
+
+#include "cli/command.h"
+#include "topology/selection.h"
+
+int which_read(const struct invocation *call, struct selection *selection, struct error *err);
+
+/* The probed layout at `path`. Without one it says that it takes the hosts in worker order, and
+ * returns false. */
+bool which_recall_layout(struct arena *arena, const char *path, const struct shape *shape,
+                         struct layout *layout);

@@ -1,0 +1,26 @@
+#include "discover/libtpu.h"
+
+#include "base/file.h"
+#include "discover/packages.h"
+
+static const char *find_in(struct arena *arena, struct strings folders, const char *name)
+{
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *path = arena_printf(arena, "%s/%s", folders.items[i], name);
+        if (file_is_regular(path))
+            return path;
+    }
+    return NULL;
+}
+
+const char *libtpu_find(struct arena *arena, const char *python, struct env env)
+{
+    const char *path = env_get(env, "TPU_LIBRARY_PATH");
+    struct packages packages;
+    struct error ignored;
+    if (!path && python && packages_list(arena, python, env, &packages, &ignored) == 0) {
+        path = find_in(arena, packages.folders, "torch_xla/lib/libtpu.so");
+        path = path ? path : find_in(arena, packages.folders, "libtpu/libtpu.so");
+    }
+    return path ? path : find_in(arena, STRINGS("/lib", "/usr/lib"), "libtpu.so");
+}

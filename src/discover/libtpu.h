@@ -1,0 +1,8 @@
+/* Which libtpu a framework would load. */
+#pragma once
+
+#include "base/env.h"
+
+/* TPU_LIBRARY_PATH, else the one among `python`'s packages, else the VM image's; or NULL. `python`
+ * may be NULL. */
+const char *libtpu_find(struct arena *arena, const char *python, struct env env);
