@@ -1,7 +1,7 @@
 #include "cli/text_file.h"
 
+#include "base/decode.h"
 #include "base/file.h"
-#include "base/text.h"
 
 #include <string.h>
 
@@ -14,16 +14,13 @@ int text_file_read(struct arena *arena, const char *path, struct strings *lines,
         err->is_usage = true;
         return -1;
     }
-    char *text = arena_copy_buf(arena, &bytes);
-    if (strlen(text) != bytes.size) {
-        error_usage(err, "%s is UTF-16, or not text at all", path);
-        return error_hint(err, "save it as UTF-8");
+    SCOPED_BUF text = {0};
+    if (!decode_text(buf_text(&bytes), bytes.size, &text)) {
+        error_usage(err, "%s is not text in UTF-8 or UTF-16", path);
+        return error_hint(err, "save it as plain text in UTF-8");
     }
-    const char *after_mark = text_after(text, "\xef\xbb\xbf");
-    *lines = strings_split(arena, after_mark ? after_mark : text, strchr(text, '\n') ? '\n' : '\r');
-    for (size_t i = 0; i < lines->count; i++) {
-        if (*lines->items[i] == '#')
-            lines->items[i] = "";
-    }
+    *lines = (struct strings){0};
+    for (char *rest = arena_copy_buf(arena, &text); rest;)
+        strings_push(arena, lines, strsep(&rest, "\n"));
     return 0;
 }
