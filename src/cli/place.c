@@ -32,8 +32,10 @@ static int add_host(struct arena *arena, struct place *place, const char *entry,
         return -1;
     if (at && slice_check_host_name(arena_strndup(arena, entry, (size_t)(at - entry)), err) < 0)
         return error_usage(err, "'%s' does not start with a user's name", entry);
-    if (strings_contain(*hosts, name))
-        return error_usage(err, "%s is named twice", name);
+    for (size_t i = 0; i < hosts->count; i++) {
+        if (strcasecmp(hosts->items[i], name) == 0)
+            return error_usage(err, "%s is named twice", name);
+    }
     if (hosts->count == MAX_HOSTS)
         return error_usage(err, "there are more than %d hosts", MAX_HOSTS);
     place->logins = arena_grow(arena, place->logins, hosts->count, sizeof *place->logins);
@@ -50,7 +52,7 @@ static int read_host_file(struct arena *arena, const char *path, struct place *p
     if (text_file_read(arena, path, &lines, err) < 0)
         return -1;
     for (size_t i = 0; i < lines.count; i++) {
-        const char *line = lines.items[i];
+        const char *line = text_trim(arena_strdup(arena, lines.items[i]));
         size_t size = strcspn(line, " \t#");
         const char *rest = line + size + strspn(line + size, " \t");
         int result = 0;
@@ -131,17 +133,36 @@ static int find_in_cloud(const struct invocation *call, struct place *place, str
     return 0;
 }
 
+/* Discovery takes the flag for the variable, which it may overrule. A flag is binding. */
+static int check_type_flag(const struct shape *named, struct slice *slice, struct error *err)
+{
+    if (named->generation != slice->shape.generation ||
+        shape_chips(named) != shape_chips(&slice->shape)) {
+        error_usage(err, "--accelerator-type says %s, but this is a %s (from %s)",
+                    shape_type(named).text, shape_type(&slice->shape).text, slice->source.type);
+        return error_hint(err, "leave the flag out; --workers and --chips choose part of a slice");
+    }
+    slice->source.type = "--accelerator-type";
+    return 0;
+}
+
 static int find_here(const struct invocation *call, struct slice *slice, struct error *err)
 {
     const char *type = call->options.accelerator_type;
+    struct shape named = {0};
     struct env env = {0};
     env_apply(call->arena, &env, call->env);
     if (type) {
-        if (shape_parse(type, &slice->shape, err) < 0)
+        if (shape_parse(type, &named, err) < 0)
             return -1;
         env_set(call->arena, &env, "TPU_ACCELERATOR_TYPE", type);
     }
-    return discover_slice(call->arena, machine_root(env), env, slice, err);
+    if (discover_slice(call->arena, machine_root(env), env, slice, err) < 0 ||
+        (type && check_type_flag(&named, slice, err) < 0))
+        return -1;
+    for (size_t i = 0; i < slice->warnings.count; i++)
+        say("warning: %s", slice->warnings.items[i]);
+    return 0;
 }
 
 int place_find(const struct invocation *call, bool ignores_local_tpu, struct place *place,

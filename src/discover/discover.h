@@ -1,7 +1,8 @@
 /* Gathers what this machine knows about its slice.
  *
  * For each fact the environment wins, then the metadata server, then the PCI bus and the rules
- * for the type. */
+ * for the type. Variables that contradict the metadata count only if they describe a slice of
+ * their own. docs/discovery.md has the rules. */
 #pragma once
 
 #include "topology/slice.h"

@@ -1,78 +1,129 @@
 #include "discover/metadata.h"
 
+#include "base/decode.h"
 #include "base/text.h"
 #include "io/http_direct.h"
+#include "io/loop.h"
 
 #include <string.h>
 #include <unistd.h>
 
-enum { ATTEMPTS = 4, TIMEOUT_SECONDS = 2, FIRST_PAUSE_US = 100000 };
+enum {
+    ATTEMPTS = 6,
+    FIRST_PAUSE_MS = 100,
+    ATTEMPT_MS = 4000,
+    PEEK_MS = 2000,
+    RESERVE_MS = 2000,      /* retries leave this for the keys that stand in for a failed one */
+    MAX_TPU_ENV_KEYS = 1000 /* a real one has about forty */
+};
 
-static struct http_request request_for(struct arena *arena, const char *server, const char *key)
+static int fetch(const char *server, const char *key, int timeout_ms, struct buf *body,
+                 struct error *err)
 {
-    return (struct http_request){
-        .url = arena_printf(arena, "http://%s/computeMetadata/v1/instance/%s", server, key),
+    SCOPED_ARENA arena = {0};
+    struct http_request request = {
+        .url = arena_printf(&arena, "http://%s/computeMetadata/v1/instance/%s", server, key),
         .header = "Metadata-Flavor: Google",
-        .timeout_seconds = TIMEOUT_SECONDS,
+        .timeout_ms = timeout_ms,
         .bypasses_proxy = true,
     };
+    return (http_is_direct(request.url) ? http_get_direct : http_get)(&request, body, err);
 }
 
 const char *metadata_peek(struct arena *arena, const char *server, const char *key)
 {
-    struct http_request request = request_for(arena, server, key);
     SCOPED_BUF body = {0};
     struct error ignored;
-    int status = http_is_direct(request.url) ? http_get_direct(&request, &body)
-                                             : http_get(&request, &body, &ignored);
+    int status = fetch(server, key, PEEK_MS, &body, &ignored);
     return status == 200 ? text_trim(arena_copy_buf(arena, &body)) : NULL;
 }
 
-int metadata_get(struct arena *arena, const char *server, const char *key, const char **value,
-                 struct error *err)
+struct metadata metadata_open(const char *server, int patience_ms)
 {
-    struct http_request request = request_for(arena, server, key);
-    SCOPED_BUF body = {0};
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        if (attempt > 0)
-            usleep((useconds_t)FIRST_PAUSE_US << (attempt - 1));
-        int status = http_get(&request, &body, err);
-        if (status == 200 || status == 404) {
-            *value = status == 200 ? text_trim(arena_copy_buf(arena, &body)) : NULL;
-            return 0;
-        }
-        if (status > 0)
-            error_set(err, "it answered with status %d", status);
-        if (status > 0 && status != 429 && status < 500)
-            break;
-    }
-    error_context(err, "cannot read %s from the metadata server at %s", key, server);
-    if (!*err->hint) {
-        error_hint(err, "to do without it, set TPU_SKIP_MDS_QUERY=1 and TPU_ACCELERATOR_TYPE, and "
-                        "on a pod TPU_WORKER_HOSTNAMES and TPU_WORKER_ID");
-    }
-    return -1;
+    return (struct metadata){.server = server,
+                             .deadline_ms = loop_now_ms() + (uint64_t)patience_ms};
 }
 
-static char *unquote(char *text)
+static int time_left_ms(const struct metadata *metadata)
 {
+    uint64_t now_ms = loop_now_ms();
+    return now_ms < metadata->deadline_ms ? (int)(metadata->deadline_ms - now_ms) : 0;
+}
+
+static int fetch_patiently(const struct metadata *metadata, const char *key, struct buf *body,
+                           struct error *err)
+{
+    int status = error_set(err, "it was too slow");
+    int allowed_ms = time_left_ms(metadata);
+    for (int attempt = 1; allowed_ms > 0; attempt++) {
+        status = fetch(metadata->server, key, allowed_ms < ATTEMPT_MS ? allowed_ms : ATTEMPT_MS,
+                       body, err);
+        bool may_pass = status < 0 || status == 408 || status == 429 || status >= 500;
+        if (!may_pass || attempt == ATTEMPTS || metadata->has_failed)
+            break;
+        int pause_ms = FIRST_PAUSE_MS << (attempt - 1);
+        allowed_ms = time_left_ms(metadata) - pause_ms - RESERVE_MS;
+        if (allowed_ms > 0)
+            usleep((useconds_t)pause_ms * 1000);
+    }
+    return status;
+}
+
+static int read_value(struct arena *arena, const struct metadata *metadata, const char *key,
+                      const char **value, struct error *err)
+{
+    SCOPED_BUF body = {0};
+    int status = fetch_patiently(metadata, key, &body, err);
+    if (status < 0)
+        return -1;
+    if (status == 404)
+        return 0;
+    if (status != 200)
+        return error_set(err, "it answered with status %d", status);
+    SCOPED_BUF text = {0};
+    if (!decode_text(buf_text(&body), body.size, &text))
+        return error_set(err, "its answer is not text");
+    const char *trimmed = text_trim(arena_copy_buf(arena, &text));
+    if (*trimmed == '<')
+        return error_set(err, "it answered with a web page, as a proxy or a firewall would");
+    *value = *trimmed ? trimmed : NULL;
+    return 0;
+}
+
+const char *metadata_attribute(struct arena *arena, struct metadata *metadata, const char *name)
+{
+    const char *value = NULL;
+    const char *key = arena_printf(arena, "attributes/%s", name);
+    struct error err;
+    if (read_value(arena, metadata, key, &value, &err) < 0 && !metadata->has_failed) {
+        error_context(&err, "cannot read %s from the metadata server at %s", name,
+                      metadata->server);
+        metadata->has_failed = true;
+        metadata->failure = err;
+    }
+    return value;
+}
+
+char *metadata_unquote(char *text)
+{
+    text = text_trim(text);
     size_t size = strlen(text);
     if (size < 2 || (*text != '\'' && *text != '"') || text[size - 1] != *text)
         return text;
     text[size - 1] = '\0';
-    return text + 1;
+    return text_trim(text + 1);
 }
 
 struct env metadata_parse_tpu_env(struct arena *arena, const char *text)
 {
     struct env values = {0};
     struct strings lines = strings_split(arena, text, '\n');
-    for (size_t i = 0; i < lines.count; i++) {
+    for (size_t i = 0; i < lines.count && values.count < MAX_TPU_ENV_KEYS; i++) {
         char *line = arena_strdup(arena, lines.items[i]);
         char *colon = strchr(line, ':');
         if (colon) {
             *colon = '\0';
-            env_set(arena, &values, text_trim(line), unquote(text_trim(colon + 1)));
+            env_set(arena, &values, text_trim(line), metadata_unquote(colon + 1));
         }
     }
     return values;
@@ -83,9 +134,15 @@ struct strings metadata_parse_endpoints(struct arena *arena, const char *text)
     struct strings entries = strings_split(arena, text, ',');
     struct strings hosts = {0};
     for (size_t i = 0; i < entries.count; i++) {
-        struct strings parts = strings_split(arena, entries.items[i], ':');
-        if (parts.count > 0)
-            strings_push(arena, &hosts, parts.items[parts.count >= 3 ? 2 : 0]);
+        const char *entry = entries.items[i];
+        const char *first_colon = strchrnul(entry, ':');
+        const char *second_colon = *first_colon ? strchr(first_colon + 1, ':') : NULL;
+        if (second_colon)
+            strings_push(arena, &hosts, second_colon + 1);
+        else if (strpbrk(entry, " \t\n")) /* a sentence stays whole, for the message */
+            strings_push(arena, &hosts, entry);
+        else if (*entry)
+            strings_push(arena, &hosts, arena_strndup(arena, entry, (size_t)(first_colon - entry)));
     }
     return hosts;
 }

@@ -13,7 +13,8 @@ int http_get(const struct http_request *request, struct buf *body, struct error 
     strings_extend(&arena, &argv,
                    STRINGS("curl", "--disable", "--silent", "--show-error", "--globoff",
                            "--write-out", "%{http_code}", "--max-time",
-                           arena_printf(&arena, "%d", request->timeout_seconds)));
+                           arena_printf(&arena, "%.3f", request->timeout_ms / 1000.0),
+                           "--max-filesize", arena_printf(&arena, "%d", HTTP_MAX_RESPONSE)));
     if (request->header)
         strings_extend(&arena, &argv, STRINGS("--header", request->header));
     if (request->bypasses_proxy)
@@ -26,6 +27,8 @@ int http_get(const struct http_request *request, struct buf *body, struct error 
     if (result < 0)
         return error_hint(err, "install curl, for example with `sudo apt install curl`");
 
+    if (body->size > HTTP_MAX_RESPONSE)
+        return error_set(err, "its answer is over the limit of %d bytes", HTTP_MAX_RESPONSE);
     int status;
     if (result != 0 || body->size < STATUS_DIGITS ||
         !text_to_int(body->data + body->size - STATUS_DIGITS, 100, 999, &status))

@@ -8,11 +8,12 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { HTTP_PORT = 80, MAX_RESPONSE = 1 << 16, STATUS_DIGITS = 3 };
+enum { HTTP_PORT = 80, STATUS_DIGITS = 3 };
 
 struct location {
     struct sockaddr_in address;
@@ -32,7 +33,9 @@ static bool parse_url(struct arena *arena, const char *url, struct location *at)
     if (at->host[size] && !text_to_int(at->host + size + 1, 1, UINT16_MAX, &port))
         return false;
     at->address = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
-    return inet_pton(AF_INET, arena_strndup(arena, at->host, size), &at->address.sin_addr) == 1;
+    const char *name = arena_strndup(arena, at->host, size);
+    return inet_pton(AF_INET, text_equal(name, "localhost") ? "127.0.0.1" : name,
+                     &at->address.sin_addr) == 1;
 }
 
 bool http_is_direct(const char *url)
@@ -42,55 +45,88 @@ bool http_is_direct(const char *url)
     return parse_url(&arena, url, &at);
 }
 
+/* False with errno set. */
 static bool await(int fd, short events, uint64_t deadline_ms)
 {
-    uint64_t now_ms = loop_now_ms();
     struct pollfd wanted = {.fd = fd, .events = events};
-    return now_ms < deadline_ms && poll(&wanted, 1, (int)(deadline_ms - now_ms)) > 0;
-}
-
-static bool read_to_end(int fd, uint64_t deadline_ms, struct buf *out)
-{
-    while (out->size <= MAX_RESPONSE && await(fd, POLLIN, deadline_ms)) {
-        char chunk[4096];
-        ssize_t got = read(fd, chunk, sizeof chunk);
-        if (got <= 0)
-            return got == 0;
-        buf_append(out, chunk, (size_t)got);
+    for (uint64_t now_ms; (now_ms = loop_now_ms()) < deadline_ms;) {
+        if (poll(&wanted, 1, (int)(deadline_ms - now_ms)) > 0)
+            return true;
     }
+    errno = ETIMEDOUT;
     return false;
 }
 
-/* HTTP/1.0, so that the body comes whole and ends with the connection. */
-int http_get_direct(const struct http_request *request, struct buf *body)
+struct head {
+    size_t size;          /* 0 until all of it has come */
+    size_t promised_size; /* of head and body; 0 if only the end of the connection will tell */
+};
+
+static struct head find_head(const char *response)
+{
+    static const char END[] = "\r\n\r\n";
+    static const char LENGTH[] = "\r\nContent-Length:";
+    const char *end = strstr(response, END);
+    if (!end)
+        return (struct head){0};
+    struct head head = {.size = (size_t)(end - response) + strlen(END)};
+    const char *field = strcasestr(response, LENGTH);
+    if (field && field < end) {
+        size_t length = strtoul(field + strlen(LENGTH), NULL, 10);
+        head.promised_size = head.size + (length < HTTP_MAX_RESPONSE ? length : HTTP_MAX_RESPONSE);
+    }
+    return head;
+}
+
+static int receive(int fd, uint64_t deadline_ms, struct buf *response, struct head *head,
+                   struct error *err)
+{
+    while (!head->promised_size || response->size < head->promised_size) {
+        char chunk[4096];
+        ssize_t got = await(fd, POLLIN, deadline_ms) ? read(fd, chunk, sizeof chunk) : -1;
+        if (got < 0)
+            return error_errno(err, "no answer");
+        if (got == 0)
+            return head->promised_size ? error_set(err, "its answer was cut short") : 0;
+        buf_append(response, chunk, (size_t)got);
+        if (response->size > HTTP_MAX_RESPONSE)
+            return error_set(err, "its answer is over the limit of %d bytes", HTTP_MAX_RESPONSE);
+        if (!head->size)
+            *head = find_head(buf_text(response));
+    }
+    buf_truncate(response, head->promised_size);
+    return 0;
+}
+
+/* HTTP/1.0, so that the body does not come in chunks. */
+int http_get_direct(const struct http_request *request, struct buf *body, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     struct location at;
     if (!parse_url(&arena, request->url, &at))
-        return -1;
+        return error_set(err, "%s does not name an address", request->url);
     const char *text =
         arena_printf(&arena, "GET %s HTTP/1.0\r\nHost: %s\r\n%s%s\r\n", at.path, at.host,
                      request->header ? request->header : "", request->header ? "\r\n" : "");
-    uint64_t deadline_ms = loop_now_ms() + 1000 * (uint64_t)request->timeout_seconds;
+    uint64_t deadline_ms = loop_now_ms() + (uint64_t)request->timeout_ms;
 
     SCOPED_FD fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    SCOPED_BUF response = {0};
     if (fd < 0 ||
         (connect(fd, (struct sockaddr *)&at.address, sizeof at.address) < 0 &&
          errno != EINPROGRESS) ||
-        !await(fd, POLLOUT, deadline_ms) || wire_send(fd, text, strlen(text)) < 0 ||
-        !read_to_end(fd, deadline_ms, &response))
+        !await(fd, POLLOUT, deadline_ms) || wire_send(fd, text, strlen(text)) < 0)
+        return error_errno(err, "no connection");
+    SCOPED_BUF response = {0};
+    struct head head = {0};
+    if (receive(fd, deadline_ms, &response, &head, err) < 0)
         return -1;
 
     const char *version = text_after(buf_text(&response), "HTTP/");
-    const char *code = version ? strchr(version, ' ') : NULL;
-    const char *head_end = code ? strstr(code, "\r\n\r\n") : NULL;
+    const char *code = version && head.size ? memchr(response.data, ' ', head.size) : NULL;
     int status;
-    if (!head_end ||
-        !text_to_int(arena_strndup(&arena, code + 1, STATUS_DIGITS), 100, 999, &status))
-        return -1;
-    const char *start = head_end + strlen("\r\n\r\n");
+    if (!code || !text_to_int(arena_strndup(&arena, code + 1, STATUS_DIGITS), 100, 999, &status))
+        return error_set(err, "its answer is not HTTP");
     buf_truncate(body, 0);
-    buf_append(body, start, response.size - (size_t)(start - buf_text(&response)));
+    buf_append(body, response.data + head.size, response.size - head.size);
     return status;
 }

@@ -192,7 +192,8 @@ def test_host_files_as_people_save_them(slicerun, text):
         (b"a b\n", "hosts:1: expected one host on a line"),
         (b"a\na\n", "hosts:2: a is named twice"),
         (b"# nothing\n", "names no host"),
-        ("a\n".encode("utf-16"), "UTF-16"),
+        (b"a\nA\n", "hosts:2: A is named twice"),
+        ("a\n".encode("utf-32"), "is not text in UTF-8 or UTF-16"),
     ],
 )
 def test_bad_host_files(slicerun, text, message):

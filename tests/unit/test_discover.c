@@ -12,7 +12,6 @@
 #include "wire/wire.h"
 
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -238,6 +237,32 @@ TEST(single_attributes_stand_in_for_tpu_env)
                         "v3-32, 2,2,1 hosts of 2,2,1, worker 2 of [a b c d]");
 }
 
+static struct slice discover_two_chips(const char *root, char *type, char *visible)
+{
+    return discover(root, ENV("TPU_SKIP_MDS_QUERY=1", "TPU_HOST_BOUNDS=1,1,1",
+                              "TPU_CHIPS_PER_HOST_BOUNDS=1,2,1", type, visible));
+}
+
+TEST(part_of_a_host_knows_its_chips)
+{
+    char v4[] = "TPU_ACCELERATOR_TYPE=v4-4";
+    struct slice slice = discover_two_chips(machine("v4", 4), v4, "TPU_VISIBLE_CHIPS=2,3");
+    assert_string_equal(summary(slice), "v4-4, 1,1,1 hosts of 1,2,1, worker 0 of [localhost]");
+    assert_int_equal(slice.part.chips, 0xC);
+    assert_int_equal(slice.warnings.count, 0);
+
+    slice = discover_two_chips(machine("v4", 4), v4, "TPU_VISIBLE_CHIPS=3,4");
+    assert_int_equal(slice.part.chips, 0x3);
+    assert_contains(slice.warnings.items[0], "TPU_VISIBLE_CHIPS does not say which");
+
+    slice = discover_two_chips(scratch_folder(), "TPU_ACCELERATOR_TYPE=v5litepod-2",
+                               "TPU_VISIBLE_DEVICES=6,7");
+    assert_int_equal(slice.part.chips, 0xC0);
+    slice = discover_two_chips(machine("tpu7x", 4), "TPU_ACCELERATOR_TYPE=tpu7x-4",
+                               "TPU_VISIBLE_CHIPS=4,5,6,7");
+    assert_int_equal(slice.part.chips, 0xC);
+}
+
 TEST(contradictions_name_their_source)
 {
     static const char *const CASES[][2] = {
@@ -266,54 +291,52 @@ TEST(contradictions_name_their_source)
     assert_contains(err.message, "found 3 v4 chips");
 }
 
-static int ask(struct server *server, const char **value, struct error *err)
+static struct metadata ask_twice(struct server *server, int patience_ms, const char **value)
 {
     server->attributes = ENV("key=value");
     server_start(server);
-    int result = metadata_get(test_arena, server->address, "attributes/key", value, err);
+    struct metadata metadata = metadata_open(server->address, patience_ms);
+    *value = metadata_attribute(test_arena, &metadata, "key");
+    assert_null(metadata_attribute(test_arena, &metadata, "missing"));
     server_stop(server);
-    return result;
+    return metadata;
 }
 
 TEST(a_busy_server_is_tried_again_but_not_for_ever)
 {
     const char *value;
-    struct error err;
     struct server server = {.failures_left = 2, .failure_status = 429};
-    assert_succeeds(ask(&server, &value, &err), &err);
+    assert_false(ask_twice(&server, 60000, &value).has_failed);
     assert_string_equal(value, "value");
 
     server = (struct server){.failures_left = 100, .failure_status = 503};
-    assert_int_equal(ask(&server, &value, &err), -1);
-    assert_contains(err.message, "status 503");
-    assert_contains(err.hint, "TPU_SKIP_MDS_QUERY");
-    assert_int_equal(server.requests, 4);
+    struct metadata metadata = ask_twice(&server, 60000, &value);
+    assert_null(value);
+    assert_contains(metadata.failure.message, "status 503");
+    assert_int_equal(server.requests, 6 + 1);
 }
 
 TEST(a_refusal_is_final)
 {
     const char *value;
-    struct error err;
     struct server server = {.failures_left = 1, .failure_status = 403};
-    assert_int_equal(ask(&server, &value, &err), -1);
-    assert_int_equal(server.requests, 1);
+    assert_true(ask_twice(&server, 60000, &value).has_failed);
+    assert_int_equal(server.requests, 2);
 }
 
-TEST(a_proxy_is_not_used_for_metadata)
+TEST(all_questions_share_one_deadline)
 {
-    struct server proxy = {0};
-    struct server server = {0};
-    server_start(&proxy);
-    setenv("http_proxy", proxy.address, true);
-    unsetenv("no_proxy");
-    unsetenv("NO_PROXY");
-    const char *value;
     struct error err;
-    ask(&server, &value, &err);
-    unsetenv("http_proxy");
-    server_stop(&proxy);
-    assert_int_equal(proxy.requests, 0);
-    assert_int_equal(server.requests, 1);
+    int port;
+    SCOPED_FD silent = net_listen_tcp("127.0.0.1", &port, &err);
+    struct metadata metadata = metadata_open(arena_printf(test_arena, "127.0.0.1:%d", port), 200);
+    for (int i = 0; i < 100; i++)
+        assert_null(metadata_attribute(test_arena, &metadata, "key"));
+    assert_contains(metadata.failure.message, "cannot read key");
+    int connections = 0;
+    for (; poll(&(struct pollfd){.fd = silent, .events = POLLIN}, 1, 0) > 0; connections++)
+        close(accept(silent, NULL, NULL));
+    assert_in_range(connections, 0, 1);
 }
 
 TEST(tpu_env_is_split_at_the_first_colon)
@@ -343,10 +366,11 @@ int main(void)
         cmocka_unit_test(a_tpu_vm_is_described_by_its_metadata),
         cmocka_unit_test(the_environment_wins_fact_by_fact),
         cmocka_unit_test(single_attributes_stand_in_for_tpu_env),
+        cmocka_unit_test(part_of_a_host_knows_its_chips),
         cmocka_unit_test(contradictions_name_their_source),
         cmocka_unit_test(a_busy_server_is_tried_again_but_not_for_ever),
         cmocka_unit_test(a_refusal_is_final),
-        cmocka_unit_test(a_proxy_is_not_used_for_metadata),
+        cmocka_unit_test(all_questions_share_one_deadline),
         cmocka_unit_test(tpu_env_is_split_at_the_first_colon),
         cmocka_unit_test(endpoints_come_in_old_and_new_forms),
     };

@@ -18,7 +18,7 @@ static int listen_for(struct http_request *request)
     assert_succeeds(fd, &err);
     *request = (struct http_request){.url = arena_printf(test_arena, "http://127.0.0.1:%d/a", port),
                                      .header = "Flavor: plain",
-                                     .timeout_seconds = 60};
+                                     .timeout_ms = 60000};
     return fd;
 }
 
@@ -37,7 +37,8 @@ static int get_from_server(const char *response, struct buf *body)
         wire_send(fd, asked, size > 4 ? (size_t)size - 4 : 0);
         _exit(0);
     }
-    int status = http_get_direct(&request, body);
+    struct error err;
+    int status = http_get_direct(&request, body, &err);
     process_wait(server);
     return status;
 }
@@ -46,7 +47,8 @@ TEST(only_plain_http_to_an_address_is_direct)
 {
     assert_true(http_is_direct("http://127.0.0.1/"));
     assert_true(http_is_direct("http://127.3.0.1:65535/a/b"));
-    assert_false(http_is_direct("http://localhost:80/a"));
+    assert_true(http_is_direct("http://localhost:80/a"));
+    assert_false(http_is_direct("http://name.invalid/a"));
     assert_false(http_is_direct("https://127.0.0.1/a"));
     assert_false(http_is_direct("http://127.0.0.1:65536/a"));
     assert_false(http_is_direct("http://127.0.0.1:/a"));
@@ -70,15 +72,27 @@ TEST(what_is_not_http_is_no_answer)
         assert_int_equal(get_from_server(RESPONSES[i], &body), -1);
 }
 
+TEST(a_body_is_as_long_as_promised)
+{
+    SCOPED_BUF body = {0};
+    assert_int_equal(get_from_server("HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nab", &body), 200);
+    assert_string_equal(body.data, "ab");
+    assert_int_equal(get_from_server("HTTP/1.1 200 OK\r\nContent-Length: 999\r\n\r\nab", &body),
+                     -1);
+}
+
 TEST(a_silent_or_absent_server_is_no_answer)
 {
     struct http_request request;
     SCOPED_BUF body = {0};
     int listener = listen_for(&request);
-    request.timeout_seconds = 1;
-    assert_int_equal(http_get_direct(&request, &body), -1);
+    request.timeout_ms = 50;
+    struct error err;
+    assert_int_equal(http_get_direct(&request, &body, &err), -1);
+    assert_contains(err.message, "timed out");
     close(listener);
-    assert_int_equal(http_get_direct(&request, &body), -1);
+    assert_int_equal(http_get_direct(&request, &body, &err), -1);
+    assert_contains(err.message, "refused");
 }
 
 int main(void)
@@ -87,6 +101,7 @@ int main(void)
         cmocka_unit_test(only_plain_http_to_an_address_is_direct),
         cmocka_unit_test(the_request_is_sent_and_the_answer_is_split),
         cmocka_unit_test(what_is_not_http_is_no_answer),
+        cmocka_unit_test(a_body_is_as_long_as_promised),
         cmocka_unit_test(a_silent_or_absent_server_is_no_answer),
     };
     return cmocka_run_group_tests_name("http_direct", tests, NULL, NULL);
