@@ -6,7 +6,6 @@
 #include "discover/describe.h"
 #include "discover/inherited.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { ROUNDS = 20000 };
@@ -104,13 +103,11 @@ TEST(any_bytes_give_plain_text_or_a_refusal)
         size_t size = 1 + rng_below(&rng, sizeof input);
         for (size_t i = 0; i < size; i++)
             input[i] = PICK(&rng, BYTES);
-        char *exact = copy_exactly(input, size);
         SCOPED_BUF text = {0};
-        if (decode_text(exact, size, &text)) {
+        if (decode_text(copy_exactly(input, size), size, &text)) {
             assert_int_equal(strcspn(buf_text(&text), "\r"), text.size);
             decoded++;
         }
-        free(exact);
     }
     assert_in_range(decoded, ROUNDS / 20, ROUNDS - 1);
 }

@@ -81,6 +81,32 @@ TEST(a_body_is_as_long_as_promised)
                      -1);
 }
 
+TEST(any_response_gives_a_status_or_no_answer)
+{
+    static const char *const PIECES[] = {"\r\n",
+                                         "\r\n\r\n",
+                                         " ",
+                                         "200",
+                                         "-1",
+                                         "3",
+                                         "99999999999999999999",
+                                         "\r\nContent-Length:",
+                                         " 200 OK\r\nContent-Length: "};
+    struct rng rng = {1};
+    int answers = 0;
+    for (int round = 0; round < 100; round++) {
+        const char *response = "HTTP/1.1";
+        for (size_t left = rng_below(&rng, 8); left > 0; left--)
+            response = arena_printf(test_arena, "%s%s", response,
+                                    PIECES[rng_below(&rng, COUNT_OF(PIECES))]);
+        SCOPED_BUF body = {0};
+        int status = get_from_server(response, &body);
+        assert_true(status == -1 || (status >= 100 && status <= 999));
+        answers += status > 0;
+    }
+    assert_in_range(answers, 1, 99);
+}
+
 TEST(a_silent_or_absent_server_is_no_answer)
 {
     struct http_request request;
@@ -102,6 +128,7 @@ int main(void)
         cmocka_unit_test(the_request_is_sent_and_the_answer_is_split),
         cmocka_unit_test(what_is_not_http_is_no_answer),
         cmocka_unit_test(a_body_is_as_long_as_promised),
+        cmocka_unit_test(any_response_gives_a_status_or_no_answer),
         cmocka_unit_test(a_silent_or_absent_server_is_no_answer),
     };
     return cmocka_run_group_tests_name("http_direct", tests, NULL, NULL);
