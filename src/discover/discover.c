@@ -62,11 +62,9 @@ static int reconcile(const struct sources *s, struct slice *slice, struct error 
     if (find_real_slice(s, &real))
         dropped = inherited_drop_contradictions(arena, &kept, &real);
     if (dropped.count > 0 && variables_stand_alone(s, slice)) {
-        const char *whole = arena_strdup(arena, shape_type(&real.shape).text);
-        slice->part.whole = shape_chips(&slice->shape) < shape_chips(&real.shape) ? whole : NULL;
-        describe_warn(arena, slice,
-                      "using the %s that the TPU_* variables describe, although %s says %s",
-                      shape_type(&slice->shape).text, real.source.type, whole);
+        describe_warn(
+            arena, slice, "using the %s that the TPU_* variables describe, although %s says %s",
+            shape_type(&slice->shape).text, real.source.type, shape_type(&real.shape).text);
         return 0;
     }
     struct facts merged = facts_merge(arena, kept, &s->platform);
