@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { READ_CHUNK = 16384, OPEN_FOLDERS = 16 };
+enum { READ_CHUNK = 16384, OPEN_FOLDERS = 16, MAX_LINKS = 40 };
 
 void fd_close(int *fd)
 {
@@ -96,6 +96,55 @@ int file_write(const char *path, const void *bytes, size_t size, struct error *e
     SCOPED_FD fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (fd < 0 || fd_write_all(fd, bytes, size) < 0)
         return error_errno(err, "cannot write %s", path);
+    return 0;
+}
+
+/* Unlike realpath, this also follows a link to a file that does not exist yet. */
+static int follow_links(const char *path, struct buf *target)
+{
+    buf_puts(target, path);
+    for (int i = 0; i < MAX_LINKS && !target->failed; i++) {
+        char link[PATH_MAX];
+        ssize_t size = readlink(target->data, link, sizeof link);
+        if (size <= 0)
+            return 0;
+        const char *slash = strrchr(target->data, '/');
+        buf_truncate(target, *link == '/' || !slash ? 0 : (size_t)(slash + 1 - target->data));
+        buf_append(target, link, (size_t)size);
+    }
+    errno = target->failed ? ENOMEM : ELOOP;
+    return -1;
+}
+
+static int copy_access(int fd, const struct stat *old)
+{
+    if (fchown(fd, old->st_uid, old->st_gid) < 0 && errno != EPERM && errno != EINVAL)
+        return -1;
+    return fchmod(fd, old->st_mode & ALLPERMS);
+}
+
+int file_replace(const char *path, const void *bytes, size_t size, struct error *err)
+{
+    struct stat old;
+    bool exists = stat(path, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return error_set(err, "cannot write %s: it is not a regular file", path);
+    SCOPED_BUF target = {0};
+    if ((exists && access(path, W_OK) < 0) || follow_links(path, &target) < 0)
+        return error_errno(err, "cannot write %s", path);
+
+    SCOPED_BUF draft = {0};
+    buf_printf(&draft, "%s.%d.tmp", target.data, getpid());
+    SCOPED_FD fd =
+        open(buf_text(&draft), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
+    if (fd < 0)
+        return error_errno(err, "cannot write %s", path);
+    if ((exists && copy_access(fd, &old) < 0) || fd_write_all(fd, bytes, size) < 0 ||
+        fsync(fd) < 0 || rename(draft.data, target.data) < 0) {
+        error_errno(err, "cannot write %s", path);
+        unlink(draft.data);
+        return -1;
+    }
     return 0;
 }
 

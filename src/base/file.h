@@ -25,6 +25,10 @@ int fd_from_bytes(const struct buf *bytes);
 int file_read(const char *path, size_t limit, struct buf *out, struct error *err);
 int file_write(const char *path, const void *bytes, size_t size, struct error *err);
 
+/* Readers see the old file or the new one, even after a crash. A symbolic link is followed, and
+ * the file keeps its mode and, where that is allowed, its owner. */
+int file_replace(const char *path, const void *bytes, size_t size, struct error *err);
+
 bool file_is_regular(const char *path);
 bool file_is_folder(const char *path);
 
