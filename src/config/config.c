@@ -5,12 +5,13 @@
 #include "config/keys.h"
 #include "config/tree.h"
 
+#include <string.h>
 #include <unistd.h>
 
 enum { MAX_FILE_SIZE = 256 << 10 };
 
 static const char HOW_TO_GET_ONE[] =
-    "`accelerate config` writes a config, with lines like `distributed_type: XLA`; slicerun also "
+    "`slicerun config` writes a config, with lines like `distributed_type: XLA`; slicerun also "
     "runs without one";
 
 struct config config_defaults(void)
@@ -42,9 +43,11 @@ int config_parse(struct arena *arena, const char *path, const char *text, size_t
 {
     *config = config_defaults();
     config->path = path;
-    struct node root;
-    if (tree_parse(arena, path, text, size, &root, err) < 0)
+    config->text = memcpy(arena_array(arena, size + 1, 1), text, size);
+    config->size = size;
+    if (tree_parse(arena, path, text, size, &config->root, err) < 0)
         return -1;
+    struct node root = config->root;
     if (root.kind == NODE_MAP && root.count > 0)
         return keys_read(arena, &root, config, err);
 

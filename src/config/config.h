@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/env.h"
 #include "base/error.h"
+#include "config/tree.h"
 
 enum distributed_type {
     DISTRIBUTED_UNSET,
@@ -14,7 +15,7 @@ enum distributed_type {
     DISTRIBUTED_OTHER, /* valid for Accelerate; `distributed_type_name` says which */
 };
 
-enum { CONFIG_UNSET = -1 };
+enum { CONFIG_UNSET = -1, CONFIG_MAX_COUNT = 1 << 20, CONFIG_MAX_PORT = 65535 };
 
 /* A `*_config` key. A value that is a list has commas between its items; null values and deeper
  * maps are left out. */
@@ -27,6 +28,9 @@ struct config_section {
 struct config {
     const char *path;        /* NULL if no file was read */
     struct strings warnings; /* each starts with "path:line: " */
+    const char *text;        /* the file as it is, for whoever shows or rewrites it */
+    size_t size;
+    struct node root;
 
     enum distributed_type distributed_type;
     const char *distributed_type_name;

@@ -1,32 +1,11 @@
 #include "config/keys.h"
 
 #include "base/text.h"
+#include "config/node.h"
 #include "config/section.h"
 
 #include <stddef.h>
 #include <strings.h>
-
-enum { MAX_COUNT = 1 << 20, MAX_PORT = 65535 };
-
-enum key_type {
-    KEY_DROPPED, /* Accelerate once wrote it, and now refuses it */
-    KEY_TEXT,
-    KEY_FLAG,
-    KEY_NUMBER,
-    KEY_LIST,
-    KEY_ASSIGNMENTS,
-    KEY_SECTION,
-    KEY_SPECIAL,
-};
-
-struct key {
-    const char *name;
-    enum key_type type;
-    size_t offset; /* of its member in struct config */
-    int min, max;  /* KEY_NUMBER */
-    int (*read)(const struct setting *setting, struct config *config); /* KEY_SPECIAL */
-    const char *successor; /* the newer key, which wins if both are there */
-};
 
 static int read_compute_environment(const struct setting *setting, UNUSED struct config *config)
 {
@@ -68,7 +47,7 @@ static int read_num_processes(const struct setting *setting, struct config *conf
     if (text_equal(setting->value.text, "-1"))
         return 0;
     config->num_processes_line = setting->value.line;
-    return value_to_int(setting, 1, MAX_COUNT, &config->num_processes);
+    return value_to_int(setting, 1, CONFIG_MAX_COUNT, &config->num_processes);
 }
 
 static int read_mixed_precision(const struct setting *setting, struct config *config)
@@ -125,16 +104,16 @@ static int read_dynamo_backend(const struct setting *setting, struct config *con
     .name = #member, .type = (key_type), .offset = offsetof(struct config, member)
 #define SPECIAL(key) .name = #key, .type = KEY_SPECIAL, .read = read_##key
 
-static const struct key KEYS[] = {
+const struct key KEYS[] = {
     {SPECIAL(compute_environment)},
     {SPECIAL(distributed_type)},
     {SPECIAL(num_processes)},
     {SPECIAL(mixed_precision)},
     {SPECIAL(fp16), .successor = "mixed_precision"},
-    {MEMBER(num_machines, KEY_NUMBER), .min = 1, .max = MAX_COUNT},
-    {MEMBER(machine_rank, KEY_NUMBER), .max = MAX_COUNT - 1},
+    {MEMBER(num_machines, KEY_NUMBER), .min = 1, .max = CONFIG_MAX_COUNT},
+    {MEMBER(machine_rank, KEY_NUMBER), .max = CONFIG_MAX_COUNT - 1},
     {MEMBER(main_process_ip, KEY_TEXT)},
-    {MEMBER(main_process_port, KEY_NUMBER), .max = MAX_PORT},
+    {MEMBER(main_process_port, KEY_NUMBER), .max = CONFIG_MAX_PORT},
     {MEMBER(main_training_function, KEY_TEXT)},
     {MEMBER(downcast_bf16, KEY_FLAG)},
     {MEMBER(use_cpu, KEY_FLAG)},
@@ -167,6 +146,8 @@ static const struct key KEYS[] = {
     {.name = "xpu_config"},
 };
 
+const size_t KEY_COUNT = COUNT_OF(KEYS);
+
 static int read_value(const struct key *key, const struct setting *setting, struct config *config)
 {
     void *member = (char *)config + key->offset;
@@ -191,27 +172,9 @@ static int read_value(const struct key *key, const struct setting *setting, stru
     return 0;
 }
 
-/* Letter case and `-` for `_` do not matter. */
-static bool is_named(const struct node *key, const char *name)
-{
-    struct suggestion suggestion = {.typed = key->text ? key->text : ""};
-    suggestion_offer(&suggestion, name);
-    return suggestion.best && suggestion.distance == 0;
-}
-
-/* The first key of that name, or NULL. Its value follows it. */
-static const struct node *find_key(const struct node *map, const char *name)
-{
-    for (size_t i = 0; i < map->count; i += 2) {
-        if (is_named(&map->children[i], name))
-            return &map->children[i];
-    }
-    return NULL;
-}
-
 static const struct node *find_value(const struct node *map, const char *name)
 {
-    const struct node *key = find_key(map, name);
+    const struct node *key = node_find(map, name);
     return key && !value_is_blank(key + 1) ? key + 1 : NULL;
 }
 
@@ -233,7 +196,7 @@ static int check_key(const struct setting *at_key, const struct node *map, const
         return error_hint(at_key->err, "Accelerate has no such key; remove it, or indent it if it "
                                        "belongs to a section such as fsdp_config");
     }
-    const struct node *first = find_key(map, suggestion.best);
+    const struct node *first = node_find(map, suggestion.best);
     if (first != key) {
         setting_refuse(at_key, "%s is set twice, here and on line %d", suggestion.best,
                        first->line);

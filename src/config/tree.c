@@ -7,9 +7,15 @@
 
 #define NO_BREAK_SPACE "\xC2\xA0"
 
+struct weight {
+    size_t nodes;
+    size_t text;
+};
+
 struct anchor {
     const char *name;
     struct node node;
+    struct weight weight;
 };
 
 struct reader {
@@ -22,7 +28,7 @@ struct reader {
     yaml_event_t event; /* the latest one */
     struct anchor *anchors;
     size_t anchor_count;
-    int node_count;
+    struct weight weight; /* of all that has been read */
     int alias_count;
 };
 
@@ -87,7 +93,27 @@ static int refuse_excess(const struct reader *reader, int limit, const char *uni
                   "check that this file is an Accelerate config");
 }
 
-static int read_scalar(const struct reader *reader, struct node *node)
+static int add_weight(struct reader *reader, struct weight more)
+{
+    reader->weight.nodes += more.nodes;
+    reader->weight.text += more.text;
+    bool has_aliases = reader->alias_count > 0;
+    if (reader->weight.nodes > TREE_MAX_NODES)
+        return refuse_excess(reader, TREE_MAX_NODES,
+                             has_aliases ? "keys and values, once aliases are expanded"
+                                         : "keys and values");
+    if (reader->weight.text > TREE_MAX_TEXT)
+        return refuse_excess(reader, TREE_MAX_TEXT, "bytes of text, once aliases are expanded");
+    return 0;
+}
+
+static void end_here(const struct reader *reader, struct node *node)
+{
+    node->end_line = line_of(reader->event.end_mark);
+    node->end_column = (int)reader->event.end_mark.column;
+}
+
+static int read_scalar(struct reader *reader, struct node *node)
 {
     const char *text = (const char *)reader->event.data.scalar.value;
     if (strlen(text) != reader->event.data.scalar.length)
@@ -97,8 +123,12 @@ static int read_scalar(const struct reader *reader, struct node *node)
     if (!is_null) {
         node->kind = NODE_SCALAR;
         node->text = arena_strdup(reader->arena, text);
+        node->is_plain = reader->event.data.scalar.plain_implicit ||
+                         strings_contain(STRINGS(YAML_INT_TAG, YAML_FLOAT_TAG, YAML_BOOL_TAG),
+                                         (const char *)reader->event.data.scalar.tag);
     }
-    return 0;
+    end_here(reader, node);
+    return add_weight(reader, (struct weight){1, strlen(text)});
 }
 
 /* An anchor counts only once its node is complete, which rules out cycles. */
@@ -111,12 +141,13 @@ static int read_alias(struct reader *reader, struct node *node)
         if (text_equal(reader->anchors[i].name, name)) {
             *node = reader->anchors[i].node;
             node->line = line_of(reader->event.start_mark);
-            return 0;
+            end_here(reader, node);
+            return add_weight(reader, reader->anchors[i].weight);
         }
     }
-    return refuse(reader,
-                  arena_printf(reader->arena, "the alias *%.60s refers to no earlier value", name),
-                  "put quotes around a value that starts with `*`");
+    return refuse(
+        reader, arena_printf(reader->arena, "the alias '*%.60s' refers to no earlier value", name),
+        "put quotes around a value that starts with `*`");
 }
 
 static const char *copy_anchor_name(const struct reader *reader)
@@ -134,15 +165,29 @@ static const char *copy_anchor_name(const struct reader *reader)
 
 static int read_node(struct reader *reader, int depth, struct node *node);
 
+/* With no closing bracket, the end is noticed only at the next key, past any comments. */
+static void end_children(const struct reader *reader, struct node *node)
+{
+    end_here(reader, node);
+    if (node->count > 0 && reader->event.start_mark.index == reader->event.end_mark.index) {
+        node->end_line = node->children[node->count - 1].end_line;
+        node->end_column = node->children[node->count - 1].end_column;
+    }
+}
+
 static int read_children(struct reader *reader, int depth, struct node *node)
 {
     if (depth >= TREE_MAX_DEPTH)
         return refuse_excess(reader, TREE_MAX_DEPTH, "levels of nesting");
     node->kind = reader->event.type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
+    if (add_weight(reader, (struct weight){.nodes = 1}) < 0)
+        return -1;
     while (advance(reader) == 0) {
         yaml_event_type_t type = reader->event.type;
-        if (type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT)
+        if (type == YAML_MAPPING_END_EVENT || type == YAML_SEQUENCE_END_EVENT) {
+            end_children(reader, node);
             return 0;
+        }
         node->children = arena_grow(reader->arena, node->children, node->count, sizeof *node);
         if (read_node(reader, depth + 1, &node->children[node->count++]) < 0)
             break;
@@ -154,11 +199,10 @@ static int read_children(struct reader *reader, int depth, struct node *node)
 static int read_node(struct reader *reader, int depth, struct node *node)
 {
     *node = (struct node){.line = line_of(reader->event.start_mark)};
-    if (++reader->node_count > TREE_MAX_NODES)
-        return refuse_excess(reader, TREE_MAX_NODES, "keys and values");
     if (reader->event.type == YAML_ALIAS_EVENT)
         return read_alias(reader, node);
 
+    struct weight before = reader->weight;
     const char *anchor = copy_anchor_name(reader);
     bool is_scalar = reader->event.type == YAML_SCALAR_EVENT;
     if ((is_scalar ? read_scalar(reader, node) : read_children(reader, depth, node)) < 0)
@@ -166,7 +210,10 @@ static int read_node(struct reader *reader, int depth, struct node *node)
     if (anchor) {
         reader->anchors = arena_grow(reader->arena, reader->anchors, reader->anchor_count,
                                      sizeof *reader->anchors);
-        reader->anchors[reader->anchor_count++] = (struct anchor){anchor, *node};
+        reader->anchors[reader->anchor_count++] = (struct anchor){
+            anchor,
+            *node,
+            {reader->weight.nodes - before.nodes, reader->weight.text - before.text}};
     }
     return 0;
 }

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "config/config.h"
-#include "config/tree.h"
+#include "config/modernize.h"
+#include "config/node.h"
+#include "config/rewrite.h"
 
 #include <string.h>
 
@@ -28,6 +30,18 @@ static const char POD[] = "distributed_type: XLA\n"
                           "tpu_vm: [w0, w1]\n"
                           "tpu_zone: us-east5-a\n"
                           "use_cpu: 'no'\n";
+
+static const char OLD[] = "# from 2022\n"
+                          "Distributed-Type: &a tpu # caf\xC3\xA9\r\n"
+                          "fp16: yes\n"
+                          "commands: |\n  ls\n  pwd\n\n"
+                          "tpu_name: *a\n"
+                          "gpu_ids:\n- 0\n# one more\n- 1\n"
+                          "dynamo_backend: eager\n"
+                          "dynamo_config: {use_dynamic: 'no'}\n"
+                          "deepspeed_config:\n  a: {b: [1.5e-3, '2', null]}\n"
+                          "ipex_config:\n  ipex: true\n"
+                          "num_processes: '8'";
 
 static struct config parse_bytes(const char *bytes, size_t size)
 {
@@ -240,7 +254,7 @@ TEST(mistakes_are_named_with_their_line)
         {"debug: no\ntpu_name: 'a\n\n", "from line 2"},
         {"debug: no\ntpu_name: caf\xE9\n", "f:2: this is binary data, or text in an unknown"},
         {"tpu_name: \"a\\0b\"", "f:1: a value holds a NUL"},
-        {"commands: &a [*a]", "f:1: the alias *a refers to no earlier value"},
+        {"commands: &a [*a]", "f:1: the alias '*a' refers to no earlier value"},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++)
         assert_contains(refusal(CASES[i][0]), CASES[i][1]);
@@ -277,13 +291,16 @@ TEST(limits_hold_exactly)
     assert_contains(refusal(listing("x,", TREE_MAX_NODES - 4)), "limit of 10000 keys and values");
 }
 
-TEST(aliases_are_never_expanded)
+TEST(alias_bombs_are_refused)
 {
     SCOPED_BUF text = {0};
     buf_puts(&text, "debug: true\nfsdp_config:\n a:\n - &a0 [x]\n");
     for (int i = 1; i < 50; i++)
         buf_printf(&text, " - &a%d [*a%d, *a%d]\n", i, i - 1, i - 1);
-    assert_true(parse(buf_text(&text)).debug);
+    assert_contains(refusal(buf_text(&text)), "10000 keys and values, once aliases are expanded");
+    assert_contains(refusal(arena_printf(test_arena, "tpu_name: &a %s\ntpu_vm: [%s]",
+                                         repeat("x", 100000), repeat("*a,", 11))),
+                    "bytes of text");
 }
 
 static void mutate(struct rng *rng, struct buf *text)
@@ -298,6 +315,24 @@ static void mutate(struct rng *rng, struct buf *text)
     buf_puts(text, rest + strnlen(rest, removed));
 }
 
+/* Updating gives a file that reads as the edited tree, and that a second update leaves alone. */
+static void check_update(struct arena *arena, const struct config *old)
+{
+    SCOPED_BUF text = {0};
+    struct node edited = config_modernize(arena, old);
+    rewrite_render(old, &edited, &text);
+    struct config updated;
+    struct error err;
+    assert_succeeds(config_parse(arena, "f", text.data, text.size, &updated, &err), &err);
+    assert_true(node_equal(&updated.root, &edited));
+    assert_int_equal(updated.num_processes, old->num_processes);
+    assert_true(text_equal(updated.tpu_name, old->tpu_name));
+    assert_string_equal(strings_join(arena, updated.commands, "|"),
+                        strings_join(arena, old->commands, "|"));
+    edited = config_modernize(arena, &updated);
+    assert_int_equal(rewrite_changes(arena, &updated.root, &edited).count, 0);
+}
+
 TEST(damaged_files_are_read_or_refused_with_a_line)
 {
     struct rng rng = {5};
@@ -305,7 +340,7 @@ TEST(damaged_files_are_read_or_refused_with_a_line)
     for (int round = 0; round < 5000; round++) {
         SCOPED_ARENA arena = {0};
         SCOPED_BUF text = {0};
-        buf_puts(&text, POD);
+        buf_puts(&text, round % 2 ? POD : OLD);
         for (int i = 0; i <= round % 3; i++)
             mutate(&rng, &text);
         struct config config;
@@ -315,6 +350,7 @@ TEST(damaged_files_are_read_or_refused_with_a_line)
         outcomes[is_read]++;
         if (is_read) {
             assert_true(config.num_processes == CONFIG_UNSET || config.num_processes > 0);
+            check_update(&arena, &config);
             continue;
         }
         struct strings parts = strings_split(&arena, err.message, ':');
@@ -385,7 +421,7 @@ int main(void)
         cmocka_unit_test(a_precision_of_yes_is_ignored_with_a_warning),
         cmocka_unit_test(mistakes_are_named_with_their_line),
         cmocka_unit_test(limits_hold_exactly),
-        cmocka_unit_test(aliases_are_never_expanded),
+        cmocka_unit_test(alias_bombs_are_refused),
         cmocka_unit_test(damaged_files_are_read_or_refused_with_a_line),
         cmocka_unit_test(the_default_path_is_where_accelerate_looks),
         cmocka_unit_test(the_default_file_is_optional),

@@ -1,0 +1,180 @@
+#include "cli/env_secrets.h"
+
+#include "base/text.h"
+#include "config/node.h"
+
+#include <string.h>
+
+#define MASK "***"
+#define SPACES " \t\r\n"
+
+/* Whole names, never prefixes: TPU_API_KEY may be anyone's. */
+static const char *const ALLOWED[] = {
+    "ACCELERATE_MIXED_PRECISION",
+    "ACCELERATE_USE_CPU",
+    "CLOUD_TPU_TASK_ID",
+    "CONDA_DEFAULT_ENV",
+    "CUDA_VISIBLE_DEVICES",
+    "GCE_METADATA_HOST",
+    "HF_HOME",
+    "JAX_PLATFORMS",
+    "JAX_PLATFORM_NAME",
+    "JOB_COMPLETION_INDEX",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "LIBTPU_INIT_ARGS",
+    "LOCAL_RANK",
+    "LOCAL_WORLD_SIZE",
+    "MASTER_ADDR",
+    "MASTER_PORT",
+    "MEGASCALE_COORDINATOR_ADDRESS",
+    "MEGASCALE_NUM_SLICES",
+    "MEGASCALE_SLICE_ID",
+    "OMP_NUM_THREADS",
+    "PJRT_DEVICE",
+    "PYTHONHOME",
+    "PYTHONPATH",
+    "RANK",
+    "SLURM_JOB_NUM_NODES",
+    "SLURM_NODEID",
+    "SLURM_NTASKS",
+    "SLURM_PROCID",
+    "TPU_ACCELERATOR_TYPE",
+    "TPU_CHIPS_PER_HOST_BOUNDS",
+    "TPU_CHIPS_PER_PROCESS_BOUNDS",
+    "TPU_HOST_BOUNDS",
+    "TPU_LIBRARY_PATH",
+    "TPU_NAME",
+    "TPU_NUM_DEVICES",
+    "TPU_PROCESS_ADDRESSES",
+    "TPU_PROCESS_BOUNDS",
+    "TPU_PROCESS_PORT",
+    "TPU_SKIP_MDS_QUERY",
+    "TPU_TOPOLOGY",
+    "TPU_VISIBLE_CHIPS",
+    "TPU_VISIBLE_DEVICES",
+    "TPU_WORKER_HOSTNAMES",
+    "TPU_WORKER_ID",
+    "VIRTUAL_ENV",
+    "WORLD_SIZE",
+    "XLA_DOWNCAST_BF16",
+    "XLA_FLAGS",
+    "XLA_USE_BF16",
+    "XLA_USE_SPMD",
+    "XRT_TPU_CONFIG",
+};
+
+bool secrets_allow_variable(const char *name)
+{
+    return strings_contain((struct strings){(const char **)ALLOWED, COUNT_OF(ALLOWED)}, name);
+}
+
+static bool names_a_secret(const char *name)
+{
+    struct strings signs = STRINGS("token", "secret", "pass", "key", "credential", "auth");
+    for (size_t i = 0; name && i < signs.count; i++) {
+        if (strcasestr(name, signs.items[i]))
+            return true;
+    }
+    return false;
+}
+
+static void append_url(struct buf *out, const char *word, const char *rest)
+{
+    buf_append(out, word, (size_t)(rest - word));
+    /* The last one, since people leave "@", "/" and "?" unescaped in passwords. */
+    const char *at = strrchr(rest, '@');
+    if (at)
+        buf_puts(out, MASK);
+    rest = at ? at : rest;
+    size_t size = strcspn(rest, "?#");
+    buf_append(out, rest, size);
+    if (rest[size])
+        buf_puts(out, "?" MASK);
+}
+
+/* Returns whether the next word is a secret too, as after `--token`. */
+static bool append_word(struct arena *arena, struct buf *out, const char *word)
+{
+    const char *name = arena_strndup(arena, word, strcspn(word, "="));
+    const char *scheme_end = strstr(word, "://");
+    bool has_value = word[strlen(name)] && !strstr(name, "://");
+    if (has_value && names_a_secret(name))
+        buf_printf(out, "%s=" MASK, name);
+    else if (scheme_end)
+        append_url(out, word, scheme_end + strlen("://"));
+    else
+        buf_puts(out, word);
+    return *word == '-' && !has_value && names_a_secret(name);
+}
+
+struct node secrets_mask_text(struct arena *arena, const char *text)
+{
+    if (!text)
+        return node_text(NULL);
+    SCOPED_BUF out = {0};
+    for (bool is_secret = false; *text;) {
+        size_t spaces = strspn(text, SPACES);
+        size_t size = strcspn(text + spaces, SPACES);
+        buf_append(&out, text, spaces);
+        is_secret =
+            append_word(arena, &out, is_secret ? MASK : arena_strndup(arena, text + spaces, size));
+        text += spaces + size;
+    }
+    for (size_t i = 0; i < out.size;) {
+        size_t size = text_utf8_length(out.data + i, out.size - i);
+        if (size == 0)
+            out.data[i++] = '?';
+        i += size;
+    }
+    return node_text(arena_copy_buf(arena, &out));
+}
+
+struct node secrets_mask_quotes(struct arena *arena, const char *message)
+{
+    const char *first = strchr(message, '\'');
+    const char *last = strrchr(message, '\'');
+    if (first != last)
+        message = arena_printf(arena, "%.*s'" MASK "%s", (int)(first - message), message, last);
+    return secrets_mask_text(arena, message);
+}
+
+static struct node mask_tree(struct arena *arena, struct node node)
+{
+    if (node.kind == NODE_SCALAR) {
+        const char *masked = secrets_mask_text(arena, node.text).text;
+        return text_equal(masked, node.text) ? node : node_text(masked);
+    }
+    struct node *children = arena_array(arena, node.count, sizeof *children);
+    for (size_t i = 0; i < node.count; i++) {
+        bool is_value = node.kind == NODE_MAP && i % 2 == 1;
+        children[i] = is_value && names_a_secret(node.children[i - 1].text)
+                          ? node_text(MASK)
+                          : mask_tree(arena, node.children[i]);
+    }
+    node.children = children;
+    return node;
+}
+
+static const char *mask_assignment(struct arena *arena, const char *assignment)
+{
+    const char *name = arena_strndup(arena, assignment, strcspn(assignment, "="));
+    return secrets_allow_variable(name) ? assignment : arena_printf(arena, "%s=" MASK, name);
+}
+
+struct node secrets_mask_config(struct arena *arena, const struct config *config)
+{
+    struct strings commands = {0};
+    struct strings assignments = {0};
+    for (size_t i = 0; i < config->commands.count; i++)
+        strings_push(arena, &commands, MASK);
+    for (size_t i = 0; i < config->tpu_env.count; i++)
+        strings_push(arena, &assignments, mask_assignment(arena, config->tpu_env.items[i]));
+
+    struct node map = config->root;
+    if (commands.count > 0)
+        node_set(arena, &map, "commands", node_list(arena, commands));
+    if (assignments.count > 0)
+        node_set(arena, &map, "tpu_env", node_list(arena, assignments));
+    return mask_tree(arena, map);
+}
