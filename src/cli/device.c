@@ -4,37 +4,6 @@
 #include "discover/machine.h"
 #include "discover/pci.h"
 
-static int check_exclusive(const struct options *options, struct error *err)
-{
-    enum { PLACE = 1, TYPE = 2, TPU = 4, CPU = 8 };
-    const struct {
-        const char *name;
-        bool is_given;
-        unsigned is;
-        unsigned excludes; /* among the rows above it */
-    } flags[] = {
-        {"--virtual", options->virtual_type, PLACE | TYPE | TPU, 0},
-        {"--tpu_name", options->tpu_names.count, PLACE | TYPE, PLACE},
-        {"--hosts", options->hosts.count, PLACE, PLACE},
-        {"--hostfile", options->hostfile, PLACE, PLACE},
-        {"--accelerator-type", options->accelerator_type, TPU, TYPE},
-        {"--tpu", options->tpu, TPU, 0},
-        {"--cpu", options->cpu, CPU, TPU},
-        {"--multi_gpu", options->multi_gpu, 0, TYPE | TPU | CPU},
-        {"--use_fsdp", options->use_fsdp, 0, TYPE | TPU | CPU},
-    };
-    for (size_t a = 0; a < COUNT_OF(flags); a++) {
-        for (size_t b = a + 1; b < COUNT_OF(flags); b++) {
-            if (flags[a].is_given && flags[b].is_given && (flags[a].is & flags[b].excludes))
-                return error_usage(err, "%s and %s exclude each other", flags[a].name,
-                                   flags[b].name);
-        }
-    }
-    if (options->virtual_hbm && !options->virtual_type)
-        return error_usage(err, "--virtual-hbm needs --virtual TYPE");
-    return 0;
-}
-
 /* A flag that names the device overrides the file, which exec has no use for. */
 static bool config_decides(const struct invocation *call)
 {
@@ -76,7 +45,8 @@ static int check_config_device(const struct invocation *call, const struct confi
         return 0;
     error_usage(err, "%s:%d: `slicerun %s` does not support distributed_type %s", config->path,
                 line, call->command->name, type);
-    return error_hint(err, "add --tpu, --virtual TYPE or --cpu, or name another --config_file");
+    return error_hint(
+        err, "add --tpu, --virtual TYPE, --cpu or --multi_gpu, or name another --config_file");
 }
 
 const char *device_gpu_ids(const struct options *options, const struct config *config)
@@ -106,7 +76,8 @@ int device_choose(const struct invocation *call, const struct config *config, st
 {
     const struct options *options = &call->options;
     bool from_config = config_decides(call);
-    if (check_exclusive(options, err) < 0 ||
+    /* Again, since the config may have added a --tpu_name. */
+    if (options_check_exclusive(options, err) < 0 ||
         (from_config && check_config_device(call, config, err) < 0))
         return -1;
     bool is_cpu =

@@ -234,5 +234,5 @@ int options_parse(struct arena *arena, enum command_bit command, bool stops_at_o
             return -1;
         }
     }
-    return 0;
+    return options_check_exclusive(options, err);
 }

@@ -164,3 +164,6 @@ char *option_variable(struct arena *arena, const char *prefix, const char *name)
 /* With `stops_at_operand`, all from the first operand on is left to the user's program. */
 int options_parse(struct arena *arena, enum command_bit command, bool stops_at_operand,
                   struct strings arguments, struct options *options, struct error *err);
+
+/* Refuses flags that name two places or devices. options_parse ends with it. */
+int options_check_exclusive(const struct options *options, struct error *err);

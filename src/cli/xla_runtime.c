@@ -18,8 +18,8 @@ static void drop_xrt(struct arena *arena, struct env env, struct env *edits)
         }
     }
     if (names.count > 0)
-        say("warning: XRT is asked for (%s), and it is gone: torch_xla has run on PJRT alone since "
-            "2.2, and needs no XRT setting",
+        say("warning: XRT is asked for (%s), and it is gone: torch_xla 2.1 had its last build, and "
+            "later ones use PJRT, which needs none of its settings",
             strings_join(arena, names, ", "));
 }
 

@@ -42,6 +42,7 @@ def one_error(result):
         ("launch --hosts=-oProxyCommand=x --dry-run ok.py", "starts with '-'", ""),
         ("launch --log_dir ok.py/logs ok.py", "ok.py", "--log_dir"),
         ("launch", "no script", "SCRIPT"),
+        ("topology --virtual v4-8 --hosts a", "exclude each other", ""),
         ("lanch", "unknown command", "launch"),
         ("test", "no TPU", "--virtual"),
         ("exec --virtual v4-8", "no command", "COMMAND"),

@@ -1,4 +1,4 @@
-"""Commands written for torchrun and Accelerate. tests/frameworks compares them with the real ones."""
+"""Commands written for torchrun and Accelerate."""
 
 import json
 import os

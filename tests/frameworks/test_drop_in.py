@@ -1,4 +1,4 @@
-"""slicerun beside the real torchrun and `accelerate launch`. docs/migrating.md has the differences."""
+"""slicerun beside the real torchrun and `accelerate launch`."""
 
 import json
 import socket
@@ -56,6 +56,7 @@ COMMANDS = [
     ("accelerate", "--config_file fsdp.yaml --main_process_port {port}", {}),
 ]
 
+# docs/migrating.md gives the reason for each difference.
 ALWAYS_DIFFERENT = {
     "PYTHONUNBUFFERED",  # torchrun passes -u instead
     "TORCHELASTIC_USE_AGENT_STORE",  # rank 0 serves the store
