@@ -7,6 +7,7 @@
 #   make test-quick   C units and command-line tests, under the sanitizers
 #   make test         lint, test-quick, the PJRT ABI, and the real frameworks
 #   make test-system  the tests that need root
+#   make test-torch-tpu  trains with the real TorchTPU, which takes 5 GB to install
 #   make bench        the benchmarks of docs/performance.md; BENCH=NAME picks one
 
 BUILD ?= build
@@ -17,6 +18,7 @@ GCLOUD_VERSION := 588.0.0
 CHECKED := $(BUILD)/sanitize
 TOOLS := $(BUILD)/tools
 PJRT_HEADER := $(BUILD)/upstream/pjrt_c_api.h
+TORCH_TPU_WHEEL := $(BUILD)/upstream/torch-tpu
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
 LINTERS := lint-format lint-layers lint-ruff lint-mypy lint-shell lint-tidy
@@ -30,7 +32,7 @@ MAKEFLAGS += --no-print-directory
 # apt takes one caller at a time. Compiling is still parallel.
 .NOTPARALLEL:
 .PHONY: all build-packages ssh-packages configure-checked checked env demo format lint $(LINTERS) \
-        bench test test-quick test-abi test-frameworks test-system clean
+        bench test test-quick test-abi test-frameworks test-system test-torch-tpu clean
 
 all: build-packages
 	@test -f $(BUILD)/Makefile -o -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD)
@@ -64,6 +66,19 @@ $(TOOLS)/bin/uv: requirements/uv.txt
 
 .venv-2.5/.installed: requirements/torch-2.5.txt | .venv-2.5/pyvenv.cfg $(TOOLS)/bin/uv
 	@scripts/install-requirements $(TOOLS) .venv-2.5 $<
+	@touch $@
+
+.venv-torch-tpu/pyvenv.cfg: | $(TOOLS)/bin/uv
+	scripts/create-venv $(TOOLS)/bin/uv .venv-torch-tpu 3.11 3.12 3.13
+
+.venv-torch-tpu/.installed: requirements/torch-tpu.txt requirements/torch-tpu-wheel.txt | \
+                            .venv-torch-tpu/pyvenv.cfg
+	@scripts/install-requirements $(TOOLS) .venv-torch-tpu $<
+	@touch $@
+
+$(TORCH_TPU_WHEEL)/.unpacked: requirements/torch-tpu-wheel.txt | $(TOOLS)/bin/uv
+	$(TOOLS)/bin/pip install --quiet --upgrade --no-deps --no-compile --only-binary :all: \
+	    --python-version 3.11 --target $(@D) --requirement $<
 	@touch $@
 
 $(PJRT_HEADER): requirements/pjrt-header.txt | $(TOOLS)/bin/uv
@@ -119,8 +134,12 @@ test-quick: checked ssh-packages $(call installed,jax test)
 test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) tests/unit
 
-test-frameworks: all env ssh-packages
-	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) tests/frameworks
+test-frameworks: all env ssh-packages $(TORCH_TPU_WHEEL)/.unpacked
+	SLICERUN=$(abspath $(BUILD))/bin/slicerun TORCH_TPU_WHEEL=$(abspath $(TORCH_TPU_WHEEL)) \
+	    $(PYTEST) tests/frameworks
+
+test-torch-tpu: all $(call installed,jax test) .venv-torch-tpu/.installed
+	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) tests/torchtpu
 
 $(GCLOUD)/bin/gcloud:
 	@command -v micromamba >/dev/null || { echo "The tests get gcloud from conda-forge. Install" \
