@@ -1,5 +1,6 @@
 #include "plan/torch_tpu_env.h"
 
+#include "base/text.h"
 #include "plan/tpu_env.h"
 
 /* A script need not name its backend, since torch loads whichever is installed. Only the worker
@@ -49,8 +50,9 @@ void torch_tpu_env_set(const struct planner *p, struct env *env, size_t slice, i
         return;
     if (p->model == MODEL_CHIP) {
         describe_processes(p, env, *env);
-        /* Otherwise it takes chip LOCAL_RANK, which is another job's on a shared host. */
-        env_set(p->arena, env, "TPU_VISIBLE_DEVICES", env_get(*env, "TPU_VISIBLE_CHIPS"));
+        /* Unless this names just one, it takes chip LOCAL_RANK, which may be another job's. */
+        struct strings own = strings_split(p->arena, env_get(*env, "TPU_VISIBLE_CHIPS"), ',');
+        env_set(p->arena, env, "TPU_VISIBLE_DEVICES", own.items[0]);
     } else if (p->plan->hosts.count > 1) {
         describe_pod(p, env, slice, host);
     }

@@ -21,6 +21,12 @@ def _is_installed(package: str) -> bool:
     return package in sys.modules or importlib.util.find_spec(package) is not None
 
 
+def _falls_to_torch_tpu() -> bool:
+    """The plan has one of these variables wherever the script leaves the backend open."""
+    is_open = "TORCH_TPU_TOPOLOGY" in os.environ or "TORCH_TPU_XPROF_SESSION_ID" in os.environ
+    return is_open and not _is_installed("torch_xla") and _is_installed("torch_tpu")
+
+
 def _check_chips_for_torch_tpu() -> None:
     """Where it finds no chip it says nothing, and torch has no such device as "tpu"."""
     if not glob.glob("/dev/vfio/[0-9]*"):
@@ -33,8 +39,7 @@ def _check_chips_for_torch_tpu() -> None:
 
 def require(framework: str) -> str:
     """Returns the framework to start. Without its backend, a script may quietly use the CPU."""
-    is_open = framework == "torch" and "TORCH_TPU_TOPOLOGY" in os.environ
-    if is_open and not _is_installed("torch_xla") and _is_installed("torch_tpu"):
+    if framework == "torch" and _falls_to_torch_tpu():
         framework = "torch_tpu"
     if framework == "torch_tpu":
         _check_chips_for_torch_tpu()
