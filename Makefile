@@ -7,7 +7,7 @@
 #   make test-quick   C units and command-line tests, under the sanitizers
 #   make test         lint, test-quick, the PJRT ABI, and the real frameworks
 #   make test-system  the tests that need root
-#   make test-torch-tpu  trains with the real TorchTPU, which takes 5 GB to install
+#   make test-torch-tpu  trains with the real TorchTPU, which takes 5.5 GB to install
 #   make bench        the benchmarks of docs/performance.md; BENCH=NAME picks one
 
 BUILD ?= build

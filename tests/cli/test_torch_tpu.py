@@ -71,6 +71,21 @@ def test_each_device_of_a_pod_gets_a_rank_and_an_address(plan, kind, topology, p
         assert addresses[rank].split(":")[0] == hosts[host]
 
 
+@pytest.mark.parametrize(
+    ("kind", "flags", "devices"),
+    [
+        ("v5p-8", ["--chips", "2,3"], "23"),
+        ("tpu7x-8", ["--chips", "1"], "23"),
+        ("tpu7x-8", ["--num_processes", 1], "0"),
+    ],
+)
+def test_part_of_a_host_keeps_to_its_own_chips_and_ports(plan, kind, flags, devices):
+    processes = plan(NAMED, "--virtual", kind, *flags)
+    assert [env["TPU_VISIBLE_DEVICES"] for env in processes] == list(devices)
+    addresses = ",".join(f"localhost:{8476 + int(device)}" for device in devices)
+    assert {env["TORCH_TPU_SLICEBUILDER_ADDRESSES"] for env in processes} == {addresses}
+
+
 def test_a_script_that_spawns_is_told_only_what_it_cannot_find_out(plan):
     (alone,) = plan(SPAWNS, "--virtual", "v6e-4")
     assert "d.set_tpu_launch_env at" in plan.stderr

@@ -40,6 +40,13 @@ def test_a_host_gets_the_ranks_and_topology_that_torch_tpu_would_choose(slicerun
     assert plan(slicerun, kind) == detect(slicerun, kind)
 
 
+@pytest.mark.parametrize(
+    ("kind", "size"), [("v5p-8", 1), ("v5p-8", 2), ("v6e-8", 4), ("tpu7x-8", 2), ("tpu7x-8", 4)]
+)
+def test_so_does_part_of_a_host(slicerun, kind, size):
+    assert plan(slicerun, kind, "--num_processes", size) == (size, detect(slicerun, kind, size)[1])
+
+
 @pytest.mark.parametrize("kind", ["v2-8", "v3-8", "v4-8"])
 def test_it_finds_no_chip_where_launch_refuses_it(slicerun, kind):
     assert detect(slicerun, kind) == (0, "None")

@@ -10,6 +10,7 @@ import pytest
 from conftest import ROOT
 
 PYTHON = ROOT / ".venv-torch-tpu/bin/python"
+EXECUTOR = {"SLICERUN_VIRTUAL_PYTHON": sys.executable}
 SCRIPTS = Path(__file__).parent / "scripts"
 # Nothing in it tells the launcher which backend it will use.
 UNNAMED = """\
@@ -23,12 +24,15 @@ print("RESULT", f'["{device.type}", {doubled.item()}, {os.environ["TORCH_TPU_XPR
 """
 
 
+def results_in(output):
+    return [json.loads(text) for text in re.findall(r"RESULT (.*)", output)]
+
+
 @pytest.fixture
 def launch(slicerun):
     def run(kind, *words):
-        env = {"SLICERUN_VIRTUAL_PYTHON": sys.executable}
-        output = slicerun("launch", "--virtual", kind, "--python", PYTHON, *words, env=env).stdout
-        return [json.loads(text) for text in re.findall(r"RESULT (.*)", output)]
+        flags = "--virtual", kind, "--python", PYTHON
+        return results_in(slicerun("launch", *flags, *words, env=EXECUTOR).stdout)
 
     return run
 
@@ -49,6 +53,15 @@ def assert_trained(results, size):
 )
 def test_collectives_are_right_and_ddp_matches_the_cpu(launch, kind, script, size):
     assert_trained(launch(kind, SCRIPTS / script), size)
+
+
+def test_two_jobs_train_at_once_on_halves_of_a_host(slicerun):
+    inner = f"{slicerun.path} launch --python {PYTHON}"
+    script = SCRIPTS / "training.py"
+    both = f"{inner} --chips 0,1 {script} >a & {inner} --chips 2,3 {script} >b && wait $!"
+    slicerun("exec", "--virtual", "v5p-8", "--", "sh", "-c", both, env=EXECUTOR)
+    for name in "ab":
+        assert_trained(results_in((slicerun.folder / name).read_text()), 2)
 
 
 def test_a_script_that_names_no_backend_gets_the_installed_one(slicerun, launch):

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 
 import torch
 import torch.distributed as dist
@@ -48,7 +47,6 @@ def main():
     place = torch.device("tpu"), dist.get_rank(), dist.get_world_size()
     result = {
         "rank": dist.get_rank(),
-        "chip": os.environ["TPU_VISIBLE_CHIPS"],
         "collectives": collectives(*place),
         "error": training_error(*place),
     }
