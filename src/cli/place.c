@@ -157,8 +157,10 @@ static int find_here(const struct invocation *call, struct slice *slice, struct 
             return -1;
         env_set(call->arena, &env, "TPU_ACCELERATOR_TYPE", type);
     }
-    if (discover_slice(call->arena, machine_root(env), env, slice, err) < 0 ||
-        (type && check_type_flag(&named, slice, err) < 0))
+    int result = call->options.workers
+                     ? discover_whole_slice(call->arena, machine_root(env), env, slice, err)
+                     : discover_slice(call->arena, machine_root(env), env, slice, err);
+    if (result < 0 || (type && check_type_flag(&named, slice, err) < 0))
         return -1;
     for (size_t i = 0; i < slice->warnings.count; i++)
         say("warning: %s", slice->warnings.items[i]);

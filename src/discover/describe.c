@@ -164,13 +164,23 @@ static void warn_if_overruled(const struct reading *r, struct fact fact, bool ag
                   shape_type(&r->slice->shape).text);
 }
 
+/* Part of a host goes by the type of a whole one, which is all that torch_xla knows. */
+static bool is_part_of_named_host(const struct reading *r, int cores)
+{
+    const struct shape *shape = &r->slice->shape;
+    int host_chips = r->chips.count ? r->chips.count : shape->generation->max_host_chips;
+    return shape_hosts(shape) == 1 && count_cores(shape) < cores &&
+           cores <= host_chips * shape->generation->cores_per_chip;
+}
+
 static int read_shape(const struct reading *r)
 {
     const struct shape *shape = &r->slice->shape;
     int cores = 0;
     if ((r->of[FACT_TYPE].value ? read_type(r, &cores) : guess_type(r)) < 0 || read_bounds(r) < 0)
         return -1;
-    warn_if_overruled(r, r->of[FACT_TYPE], cores == count_cores(shape));
+    warn_if_overruled(r, r->of[FACT_TYPE],
+                      cores == count_cores(shape) || is_part_of_named_host(r, cores));
     warn_if_overruled(r, r->of[FACT_TOPOLOGY],
                       fact_has_volume(r->of[FACT_TOPOLOGY], shape_chips(shape)));
     return 0;

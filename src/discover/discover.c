@@ -15,6 +15,7 @@ struct sources {
     struct facts platform;
     struct metadata metadata; /* its server is NULL if none was asked */
     struct strings warnings;
+    bool wants_whole;
 };
 
 const char *discover_metadata_server(const char *root, struct env env)
@@ -61,7 +62,7 @@ static int reconcile(const struct sources *s, struct slice *slice, struct error 
     struct slice real = {0};
     if (find_real_slice(s, &real))
         dropped = inherited_drop_contradictions(arena, &kept, &real);
-    if (dropped.count > 0 && variables_stand_alone(s, slice)) {
+    if (dropped.count > 0 && !s->wants_whole && variables_stand_alone(s, slice)) {
         describe_warn(
             arena, slice, "using the %s that the TPU_* variables describe, although %s says %s",
             shape_type(&slice->shape).text, real.source.type, shape_type(&real.shape).text);
@@ -131,10 +132,11 @@ static void warn_of_gaps(const struct sources *s, struct slice *slice)
         describe_warn(s->arena, slice, "nothing says which worker this is; set TPU_WORKER_ID");
 }
 
-int discover_slice(struct arena *arena, const char *root, struct env env, struct slice *slice,
-                   struct error *err)
+static int discover(struct arena *arena, const char *root, struct env env, bool wants_whole,
+                    struct slice *slice, struct error *err)
 {
-    struct sources s = {.arena = arena, .env = env, .chips = pci_find_chips(root)};
+    struct sources s = {
+        .arena = arena, .env = env, .chips = pci_find_chips(root), .wants_whole = wants_whole};
     s.variables = facts_from_env(arena, env, &s.warnings);
     const char *server = discover_metadata_server(root, env);
     if (server && !env_get(env, "TPU_SKIP_MDS_QUERY")) {
@@ -150,4 +152,16 @@ int discover_slice(struct arena *arena, const char *root, struct env env, struct
         inherited_check_process_bounds(arena, env, slice);
     }
     return 0;
+}
+
+int discover_slice(struct arena *arena, const char *root, struct env env, struct slice *slice,
+                   struct error *err)
+{
+    return discover(arena, root, env, false, slice, err);
+}
+
+int discover_whole_slice(struct arena *arena, const char *root, struct env env, struct slice *slice,
+                         struct error *err)
+{
+    return discover(arena, root, env, true, slice, err);
 }

@@ -12,6 +12,11 @@
 int discover_slice(struct arena *arena, const char *root, struct env env, struct slice *slice,
                    struct error *err);
 
+/* The same, but variables that describe a slice of their own yield to the metadata too, so that the
+ * workers keep the platform's numbers. */
+int discover_whole_slice(struct arena *arena, const char *root, struct env env, struct slice *slice,
+                         struct error *err);
+
 /* The server that may be asked on this machine, or NULL. Off Google's cloud the usual address
  * belongs to someone else, or to nobody. */
 const char *discover_metadata_server(const char *root, struct env env);

@@ -143,6 +143,7 @@ def test_plain_compute_engine(machine):
         ("TYPE=v6e-8;TPU_TOPOLOGY=2x4;TPU_WORKER_HOSTNAMES=a,b;TPU_WORKER_ID=1", "v6e-8 1 a,b"),
         ("TYPE=tpu7x-16;TPU_PROCESS_ADDRESSES=a:8471,b:8471;TPU_WORKER_ID=1", "tpu7x-16 1 a,b"),
         ("TYPE=v3-8;TPU_PROCESS_ADDRESSES=local", "v3-8 0 localhost"),
+        ("TYPE=v4-8;TPU_HOST_BOUNDS=1,1,1;TPU_CHIPS_PER_HOST_BOUNDS=1,2,1", "v4-4 0 localhost"),
         ('TYPE="v5e-1"\r;TPU_WORKER_ID=0\r', "v5litepod-1 0 localhost"),
     ],
 )
@@ -169,9 +170,14 @@ def test_half_set_variables_are_named_and_ignored(machine, variables):
 
 def test_a_whole_description_beats_the_metadata(machine):
     machine.has("v3", 4).serves(V3_64)
-    summary, warnings = machine.describe("TPU_ACCELERATOR_TYPE=v3-8;TPU_WORKER_HOSTNAMES=localhost")
+    variables = "TPU_ACCELERATOR_TYPE=v3-8;TPU_WORKER_HOSTNAMES=localhost"
+    summary, warnings = machine.describe(variables)
     assert summary == "v3-8 0 localhost"
     assert "although metadata accelerator-type says v3-64" in warnings
+
+    flags = ("--workers", "3", "--dry-run", "--json", "--no_python", "true")
+    plan = json.loads(machine.run("launch", *flags, variables=variables).stdout)
+    assert len(plan["processes"]) == 4
 
 
 def test_bounds_beat_the_type(machine):
