@@ -1,18 +1,10 @@
 #include "discover/describe.h"
 
 #include "base/text.h"
+#include "discover/reading.h"
 
 #include <limits.h>
 #include <string.h>
-
-struct reading {
-    struct arena *arena;
-    const struct fact *of;
-    struct pci_chips chips;
-    struct strings names; /* as listed, not yet checked */
-    struct slice *slice;
-    struct error *err;
-};
 
 void describe_warn(struct arena *arena, struct slice *slice, const char *format, ...)
 {
@@ -24,21 +16,12 @@ void describe_warn(struct arena *arena, struct slice *slice, const char *format,
     strings_push(arena, &slice->warnings, arena_copy_buf(arena, &text));
 }
 
-static int blame(const struct reading *r, struct fact fact)
+int reading_blame(const struct reading *r, struct fact fact)
 {
     if (fact.is_from_metadata)
         return error_hint(r->err, DESCRIBE_BY_HAND);
     return error_hint(r->err, "correct or unset the variables that `env | grep TPU_` shows; to use "
                               "part of a slice, add --workers or --chips instead");
-}
-
-/* A user can mend a variable, but not the metadata, and a job on this host alone can do without. */
-static int blame_or_ignore(const struct reading *r, struct fact fact)
-{
-    if (!fact.is_from_metadata)
-        return blame(r, fact);
-    describe_warn(r->arena, r->slice, "%s; ignoring it", r->err->message);
-    return 0;
 }
 
 static int guess_type(const struct reading *r)
@@ -93,7 +76,7 @@ static int read_type(const struct reading *r, int *cores)
     if (r->chips.generation && r->chips.generation != shape->generation) {
         error_usage(r->err, "%s says %s, but this machine's chips are %s", type.source, type.value,
                     r->chips.generation->name);
-        return blame(r, type);
+        return reading_blame(r, type);
     }
     return 0;
 }
@@ -102,7 +85,7 @@ static int parse_bounds(const struct reading *r, struct fact fact, struct bounds
 {
     if (fact.value && (!bounds_parse(fact.value, bounds) || bounds->at[AXIS_CORE] > 1)) {
         error_usage(r->err, "%s is '%.40s', not a box such as 2,2,1", fact.source, fact.value);
-        return blame(r, fact);
+        return reading_blame(r, fact);
     }
     return 0;
 }
@@ -139,7 +122,7 @@ static int read_bounds(const struct reading *r)
         error_usage(r->err, "hosts of %s chips do not tile a slice of %s (from %s)",
                     bounds_format(shape->chips_per_host).text, bounds_format(grid).text,
                     r->slice->source.bounds);
-        return blame(r, decisive);
+        return reading_blame(r, decisive);
     }
 
     int per_host = bounds_volume(shape->chips_per_host);
@@ -148,7 +131,7 @@ static int read_bounds(const struct reading *r)
         error_usage(r->err, "%d hosts of %d chips (from %s) cannot be this slice",
                     shape_hosts(shape), per_host,
                     chips.value ? chips.source : r->slice->source.bounds);
-        return blame(r, decisive);
+        return reading_blame(r, decisive);
     }
     return 0;
 }
@@ -186,77 +169,6 @@ static int read_shape(const struct reading *r)
     return 0;
 }
 
-static int check_hosts(const struct reading *r, struct strings names, const char *source)
-{
-    const struct slice *slice = r->slice;
-    for (size_t i = 0; i < names.count; i++) {
-        if (slice_check_host_name(names.items[i], r->err) < 0)
-            return error_context(r->err, "%s", source);
-    }
-    if (names.count == (size_t)shape_hosts(&slice->shape))
-        return 0;
-    return error_usage(r->err, "%s names %zu host%s, but this %s has %d (from %s)", source,
-                       names.count, text_plural((long)names.count), shape_type(&slice->shape).text,
-                       shape_hosts(&slice->shape), slice->source.bounds);
-}
-
-static bool take_hosts(const struct reading *r, struct fact list)
-{
-    struct strings names = metadata_parse_endpoints(r->arena, list.value);
-    if (check_hosts(r, names, list.source) < 0)
-        return false;
-    r->slice->hosts = names;
-    r->slice->source.hosts = list.source;
-    return true;
-}
-
-static void warn_of_shared_host(const struct reading *r)
-{
-    struct strings hosts = r->slice->hosts;
-    for (size_t i = 1; i < hosts.count; i++) {
-        if (text_equal(hosts.items[i - 1], hosts.items[i])) {
-            describe_warn(r->arena, r->slice,
-                          "%s puts two workers on %s, where their ports will clash; give each "
-                          "worker a host or a Kubernetes pod of its own",
-                          r->slice->source.hosts, hosts.items[i]);
-            return;
-        }
-    }
-}
-
-/* On tpu7x GKE also lists an address for each worker. Elsewhere that list is a leftover. */
-static int read_hosts(const struct reading *r, struct fact addresses)
-{
-    struct fact list = r->of[FACT_HOSTS];
-    int count = shape_hosts(&r->slice->shape);
-    if (count > 1 && r->names.count != (size_t)count && addresses.value &&
-        !strstr(addresses.value, "localhost"))
-        take_hosts(r, addresses);
-    if (!r->slice->hosts.count && list.value && !take_hosts(r, list) &&
-        blame_or_ignore(r, list) < 0)
-        return -1;
-    if (!r->slice->hosts.count && count == 1)
-        take_hosts(r, (struct fact){.value = "localhost", .source = "the type"});
-    warn_of_shared_host(r);
-    return 0;
-}
-
-static int read_worker_id(const struct reading *r)
-{
-    struct slice *slice = r->slice;
-    int last = shape_hosts(&slice->shape) - 1;
-    struct fact id =
-        last > 0 ? r->of[FACT_WORKER_ID] : (struct fact){.value = "0", .source = "the only host"};
-    if (!id.value)
-        return 0;
-    if (!text_to_int(id.value, 0, last, &slice->worker_id)) {
-        error_usage(r->err, "%s is '%.40s', not a worker from 0 to %d", id.source, id.value, last);
-        return blame_or_ignore(r, id);
-    }
-    slice->source.worker_id = id.source;
-    return 0;
-}
-
 int describe_slice(struct arena *arena, const struct facts *facts, struct pci_chips chips,
                    struct slice *slice, struct error *err)
 {
@@ -271,7 +183,5 @@ int describe_slice(struct arena *arena, const struct facts *facts, struct pci_ch
         if (facts->of[kind].value)
             env_set(arena, &slice->runtime_env, fact_variable(kind), facts->of[kind].value);
     }
-    if (read_shape(&r) < 0 || read_hosts(&r, facts->process_addresses) < 0)
-        return -1;
-    return read_worker_id(&r);
+    return read_shape(&r) < 0 ? -1 : reading_find_workers(&r, facts->process_addresses);
 }
