@@ -97,6 +97,18 @@ target_link_libraries(slicerun_tpu PRIVATE virtual)
 target_link_options(slicerun_tpu PRIVATE
     LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/virtual/exports.map,--exclude-libs,ALL)
 
+# In a wheel, the prefix is the root of the Python environment.
+set(ROOT .)
+if(SKBUILD)
+    set(ROOT ${SKBUILD_DATA_DIR})
+    if(NOT SKBUILD_PROJECT_VERSION VERSION_EQUAL PROJECT_VERSION)
+        message(FATAL_ERROR "pyproject.toml and CMakeLists.txt give different versions.")
+    endif()
+endif()
+install(TARGETS slicerun DESTINATION ${ROOT}/bin)
+install(TARGETS slicerun_host slicerun_tpu DESTINATION ${ROOT}/${PRIVATE_FOLDER})
+install(DIRECTORY python DESTINATION ${ROOT}/${PRIVATE_FOLDER} PATTERN __pycache__ EXCLUDE)
+
 if(SLICERUN_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)

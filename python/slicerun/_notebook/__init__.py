@@ -1,0 +1,1 @@
+"""Sends a function from a notebook to `slicerun launch`, and brings back what it returns."""

@@ -1,0 +1,43 @@
+"""Spells the arguments of notebook_launcher as flags of `slicerun launch`."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Iterable
+
+
+def spell(**values: object) -> list[str]:
+    return [f"--{name}={value}" for name, value in values.items() if value is not None]
+
+
+def join(numbers: int | str | Iterable[int] | None) -> str | None:
+    if numbers is None:
+        return None
+    return str(numbers) if isinstance(numbers, (int, str)) else ",".join(map(str, numbers))
+
+
+def refuse_unless(condition: bool, name: str, value: object, reason: str) -> None:
+    if not condition:
+        raise ValueError(f"notebook_launcher cannot take {name}={value!r}: {reason}")
+
+
+def without_tpu(processes: int) -> list[str]:
+    """One process takes whatever device its framework finds."""
+    if processes == 1:
+        return []
+    are_gpus_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return ["--multi_gpu" if glob.glob("/dev/nvidia[0-9]*") and not are_gpus_hidden else "--cpu"]
+
+
+def rendezvous(
+    address: str, port: int | str | None, endpoint: str, run_id: str, nodes: int
+) -> list[str]:
+    if endpoint:
+        address, _, named_port = endpoint.partition(":")
+        port = named_port or port
+    return spell(
+        main_process_ip=None if address == "127.0.0.1" and nodes == 1 else address,
+        main_process_port=port,
+        env=None if run_id == "none" else f"TORCHELASTIC_RUN_ID={run_id}",
+    )
