@@ -8,6 +8,13 @@ static int given(int flag, int from_config)
     return flag != OPTION_UNSET ? flag : from_config;
 }
 
+static const char *count_flag(const struct options *options)
+{
+    if (options->torchrun.standalone)
+        return "--standalone";
+    return options->torchrun.nnodes ? "--nnodes" : "--num_machines";
+}
+
 static const char *rank_flag(const struct options *options)
 {
     return options->torchrun.is_used ? "--node-rank" : "--machine_rank";
@@ -116,9 +123,8 @@ int share_decide(const struct invocation *call, const struct config *config, str
 
     int count = (int)place_hosts(call->arena, place).count;
     if (options->num_machines != OPTION_UNSET && options->num_machines != count) {
-        error_usage(err, "%s is %d, but the job has %d host%s",
-                    options->torchrun.is_used ? "--nnodes" : "--num_machines",
-                    options->num_machines, count, text_plural(count));
+        error_usage(err, "%s asks for %d host%s, but the job has %d", count_flag(options),
+                    options->num_machines, text_plural(options->num_machines), count);
         return error_hint(err, "leave the flag out, or choose the hosts with --hosts or --workers");
     }
     if (count == 1 && options->machine_rank <= 0)

@@ -31,7 +31,7 @@ def one_error(result):
         ("launch --config_file typo.yaml ok.py", "typo.yaml:2", "num_processes"),
         ("launch --config_file broken.yaml ok.py", "broken.yaml:", ""),
         ("launch --config_file none.yaml ok.py", "none.yaml", ""),
-        ("launch --virtual v4-8 --num_processes 3 ok.py", "has 4 devices", "leave the flag out"),
+        ("launch --virtual v4-8 --num_processes 3 ok.py", "no 3 devices", "2 and 4"),
         ("launch --num_processes 4 ok.py", "no TPU", "--cpu"),
         ("launch --num_processes many ok.py", "not 'many'", ""),
         ("launch --virtaul v4-8 ok.py", "unknown flag --virtaul", "--virtual"),

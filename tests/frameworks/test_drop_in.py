@@ -4,7 +4,6 @@ import json
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from virtual_support import SCRIPTS
@@ -210,10 +209,11 @@ def test_torchruns_flags_may_be_shortened_and_set_by_pet_variables(real):
 
 
 def test_accelerates_test_script_passes_on_four_cpu_processes(slicerun):
-    (script,) = Path(sys.prefix).glob(
-        "lib/*/site-packages/accelerate/test_utils/scripts/test_script.py"
-    )
-    output = slicerun("launch", "--cpu", "--num_processes", 4, script).stdout
+    # The current release's script splits two rows among all processes and expects one in each.
+    older = ROOT / ".venv-2.5"
+    (script,) = older.glob("lib/*/site-packages/accelerate/test_utils/scripts/test_script.py")
+    flags = ("--cpu", "--num_processes", 4, "--python", older / "bin/python")
+    output = slicerun("launch", *flags, script).stdout
     assert output.count("Distributed environment: DistributedType.MULTI_CPU") == 4
     assert output.count("Num processes: 4") == 4
     assert "Training yielded the same results on one CPU or distributed setup" in output
