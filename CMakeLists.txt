@@ -35,8 +35,7 @@ target_link_libraries(slicerun_host PRIVATE ${CMAKE_DL_LIBS})
 if(SLICERUN_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
-    # Static, since the shared runtime refuses to start after a preloaded library.
-    add_link_options(-fsanitize=address,undefined $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-static-libasan>)
+    add_link_options(-fsanitize=address,undefined)
 endif()
 
 find_package(Threads REQUIRED)
@@ -81,7 +80,10 @@ add_layer(cli sync pod config)
 
 add_executable(slicerun src/main.c)
 target_link_libraries(slicerun PRIVATE cli)
-if(NOT SLICERUN_SANITIZE)
+if(SLICERUN_SANITIZE)
+    # The shared runtime refuses to start after a preloaded library.
+    target_link_options(slicerun PRIVATE -static-libasan)
+else()
     # Wholly static, since it copies itself to hosts whose C library may be older. libuv refers
     # to getpwuid_r, which cannot be linked statically, in a function that we never call.
     target_link_options(slicerun PRIVATE -static-pie

@@ -32,6 +32,8 @@ void planner_set_tpu_variables(const struct planner *p, struct env *env, size_t 
     if (p->model == MODEL_CHIP) {
         tpu_env_place_process(p->arena, env, &p->slices[slice], p->addresses, worker, local_rank);
         planner_set_rank_variables(p, env, host, local_rank);
+    } else if (p->framework != FRAMEWORK_JAX) {
+        tpu_env_place_children(p->arena, env, &p->slices[slice], p->addresses, worker);
     }
     bool may_use_jax = p->framework == FRAMEWORK_JAX || p->framework == FRAMEWORK_UNKNOWN;
     /* Naming the platform makes a TPU that fails to start an error, and not a run on the CPU. */
