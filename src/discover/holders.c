@@ -42,12 +42,14 @@ static void add_nodes(struct arena *arena, const char *root, const char *pattern
 static struct strings open_files(struct arena *arena, int pid)
 {
     struct strings paths = {0};
-    DIR *folder = opendir(arena_printf(arena, "/proc/%d/fd", pid));
+    const char *name = arena_printf(arena, "/proc/%d/fd", pid);
+    DIR *folder = opendir(name);
     if (!folder)
         return paths;
     for (struct dirent *entry; (entry = readdir(folder));) {
         char path[PATH_MAX];
-        ssize_t size = readlinkat(dirfd(folder), entry->d_name, path, sizeof path);
+        ssize_t size =
+            readlink(arena_printf(arena, "%s/%s", name, entry->d_name), path, sizeof path);
         if (size > 0)
             strings_push(arena, &paths, arena_strndup(arena, path, (size_t)size));
     }
@@ -88,15 +90,18 @@ static long read_age(struct arena *arena, int pid)
 /* getpwuid needs shared libraries, which a static program cannot load. */
 static const char *user_name(struct arena *arena, uid_t user)
 {
-    const char *name = NULL;
+    const char *name = arena_printf(arena, "%u", user);
     FILE *file = fopen("/etc/passwd", "re");
-    for (const struct passwd *entry; file && !name && (entry = fgetpwent(file));) {
-        if (entry->pw_uid == user)
+    if (!file)
+        return name;
+    for (const struct passwd *entry; (entry = fgetpwent(file));) {
+        if (entry->pw_uid == user) {
             name = arena_strdup(arena, entry->pw_name);
+            break;
+        }
     }
-    if (file)
-        fclose(file);
-    return name ? name : arena_printf(arena, "%u", user);
+    fclose(file);
+    return name;
 }
 
 static void add_process(struct arena *arena, const struct nodes *nodes, int pid,
