@@ -10,6 +10,7 @@ from .executable import PACKAGE_PARENT
 
 # In order: JAX code borrows torch's data loader, and torch_xla code borrows JAX's kernels.
 _EVIDENCE = (
+    ("torch_tpu", ("torch_tpu",)),
     ("torch", ("torch_xla", "accelerate")),
     ("jax", ("jax", "jaxlib", "flax", "optax", "equinox", "haiku", "orbax")),
     ("torch", ("torch", "transformers", "diffusers", "timm", "trl")),
