@@ -25,7 +25,7 @@ static int keep_copy(struct arena *arena, const struct config *old, struct error
     int result = file_replace(path, old->text, old->size, err);
     umask(mask);
     if (result == 0)
-        say("not every comment could be kept, so the old file is now %s", path);
+        say("not every comment could be kept, so the old file is copied to %s", path);
     return result;
 }
 

@@ -16,7 +16,7 @@ static int append_bytes(void *out, unsigned char *bytes, size_t size)
 static bool put_scalar(yaml_emitter_t *emitter, const struct node *node)
 {
     const char *text = node->text ? node->text : "null";
-    bool is_plain = node->is_plain || !node->text;
+    bool is_plain = node->is_plain || !node->text || node_text(text).is_plain;
     yaml_scalar_style_t style =
         is_plain ? YAML_PLAIN_SCALAR_STYLE : YAML_SINGLE_QUOTED_SCALAR_STYLE;
     if (strchr(text, '\n'))

@@ -69,13 +69,25 @@ bool node_equal(const struct node *a, const struct node *b)
     return !a->text || a->is_plain == b->is_plain || !looks_typed(a->text);
 }
 
+static int fold(char c)
+{
+    return c == '-' ? '_' : tolower((unsigned char)c);
+}
+
+static bool names_match(const char *a, const char *b)
+{
+    while (*a && fold(*a) == fold(*b)) {
+        a++;
+        b++;
+    }
+    return !*a && !*b;
+}
+
 const struct node *node_find(const struct node *map, const char *name)
 {
     for (size_t i = 0; map->kind == NODE_MAP && i < map->count; i += 2) {
         const struct node *key = &map->children[i];
-        struct suggestion suggestion = {.typed = key->text ? key->text : ""};
-        suggestion_offer(&suggestion, name);
-        if (suggestion.best && suggestion.distance == 0)
+        if (key->text && names_match(key->text, name))
             return key;
     }
     return NULL;

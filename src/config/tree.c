@@ -5,8 +5,6 @@
 #include <string.h>
 #include <yaml.h>
 
-#define NO_BREAK_SPACE "\xC2\xA0"
-
 struct weight {
     size_t nodes;
     size_t text;
@@ -53,6 +51,21 @@ static int refuse_bytes(const struct reader *reader)
     return error_hint(reader->err, "a config is YAML or JSON text; save it as UTF-8");
 }
 
+/* These come with text that was pasted from a web page or a chat. */
+static const char *syntax_hint(const struct reader *reader)
+{
+    static const char *const SIGNS[][2] = {
+        {"\xC2\xA0", "the file holds no-break spaces; replace them with spaces"},
+        {"```", "remove the ``` lines, which are Markdown's"},
+    };
+    for (size_t i = 0; i < COUNT_OF(SIGNS); i++) {
+        if (memmem(reader->text, reader->size, SIGNS[i][0], strlen(SIGNS[i][0])))
+            return SIGNS[i][1];
+    }
+    return "write one `key: value` a line, indent with spaces, start comments with # and not //, "
+           "and close every quote and bracket";
+}
+
 static int refuse_syntax(const struct reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -64,11 +77,7 @@ static int refuse_syntax(const struct reader *reader)
                                line_of(parser->context_mark));
     error_usage(reader->err, "%s:%d: not valid YAML or JSON: %s%s", reader->path, line,
                 parser->problem, context);
-    /* It comes with text pasted from a web page, and looks exactly like a space. */
-    if (memmem(reader->text, reader->size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
-        return error_hint(reader->err, "the file holds no-break spaces; replace them with spaces");
-    return error_hint(reader->err, "write one `key: value` a line, indent with spaces, and close "
-                                   "every quote and bracket");
+    return error_hint(reader->err, "%s", syntax_hint(reader));
 }
 
 static int advance(struct reader *reader)

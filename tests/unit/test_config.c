@@ -241,6 +241,7 @@ TEST(mistakes_are_named_with_their_line)
         {"dynamo_config:\n  bakend: eager", "did you mean dynamo_backend?"},
         {"dynamo_backend: indutcor", "did you mean INDUCTOR?"},
         {"fsdp_config: yes", "f:1: fsdp_config must hold `key: value` lines"},
+        {"```yaml\ndebug: no\n```", "remove the ``` lines"},
         {"[a]: b", "f:1: a key must be a name"},
         {"region: x\ncompute_environment: AMAZON_SAGEMAKER", "f:2: this config is for Amazon Sage"},
         {"", "f:1: the config is empty"},
