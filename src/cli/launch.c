@@ -12,16 +12,12 @@ static void mention_moot_flags(const struct options *options)
     }
 }
 
-/* torchrun knows nothing of Accelerate's default config, so its commands are not meant for one. */
-static int configure(struct run *run, struct invocation *call, struct error *err)
+static int read_job_options(const struct invocation *call, struct job_options *job,
+                            struct error *err)
 {
-    bool skips_config =
-        call->options.torchrun.is_used && !call->options.config_file && !call->options.tpu_cluster;
-    call->options.no_tpu_cluster |= skips_config;
-    if (run_configure(run, call, err) < 0)
-        return -1;
-    if (skips_config)
-        run->config = config_defaults();
+    const char *shown = call->options.torchrun.shown_ranks;
+    if (shown && !numbers_parse(call->arena, shown, MAX_CPU_PROCESSES, &job->shown_ranks))
+        return error_usage(err, "--local-ranks-filter takes numbers such as 0,1, not '%s'", shown);
     return 0;
 }
 
@@ -38,7 +34,9 @@ static int launch(struct invocation *call, struct error *err)
     if (options->module && options->no_python)
         return error_usage(err, "--module and --no_python exclude each other");
     SCOPED_RUN run = {0};
-    if (configure(&run, call, err) < 0 || run_open(&run, err) < 0)
+    struct job_options job = {0};
+    if (read_job_options(call, &job, err) < 0 || run_configure(&run, call, err) < 0 ||
+        run_open(&run, err) < 0)
         return -1;
     run.survey.program = options->operands.items[0];
     run.survey.kind = options->no_python ? PROGRAM_EXECUTABLE
@@ -64,7 +62,7 @@ static int launch(struct invocation *call, struct error *err)
     struct plan plan;
     if (request_plan(&run, &request, &plan, err) < 0)
         return -1;
-    return run_start(&run, &plan, (struct job_options){0}, err);
+    return run_start(&run, &plan, job, err);
 }
 
 const struct command LAUNCH_COMMAND = {

@@ -35,6 +35,7 @@ struct torchrun_options {
     const char *backend;
     const char *run_id;
     const char *role;
+    const char *shown_ranks;
 };
 
 /* A flag that was not given is false, NULL, empty or OPTION_UNSET, unless it has a default. */

@@ -5,9 +5,12 @@
 #include "cli/settings.h"
 #include "cli/xla_runtime.h"
 #include "io/net.h"
+#include "plan/tpu_env.h"
 #include "pod/executor.h"
 
 #include <time.h>
+
+enum { PART_COORDINATOR_PORT = 8490 };
 
 static const char *first_given(const char *flag, const char *from_config, const char *fallback)
 {
@@ -22,9 +25,16 @@ static int choose_ports(const struct run *run, struct request *request, struct e
                     (options->virtual_type || run->target.hosts.count == 1);
     int port = options->main_process_port != OPTION_UNSET ? options->main_process_port
                                                           : run->config.main_process_port;
-    request->master_port = port > 0 ? port : is_alone ? net_free_port(err) : DEFAULT_MASTER_PORT;
+    const struct slice *slice = run->target.place.slices;
+    int offset = tpu_env_port_offset(slice);
+    /* The usual one is also that of chip 6, which may be another job's. */
+    int coordinator_port =
+        slice->part.chips ? PART_COORDINATOR_PORT + offset : DEFAULT_COORDINATOR_PORT;
+    request->master_port = port > 0   ? port
+                           : is_alone ? net_free_port(err)
+                                      : DEFAULT_MASTER_PORT + offset;
     do {
-        request->coordinator_port = is_alone ? net_free_port(err) : DEFAULT_COORDINATOR_PORT;
+        request->coordinator_port = is_alone ? net_free_port(err) : coordinator_port;
     } while (is_alone && request->coordinator_port > 0 &&
              request->coordinator_port == request->master_port);
     return request->master_port < 0 || request->coordinator_port < 0 ? -1 : 0;

@@ -39,11 +39,12 @@ static void take_tpu_from_config(struct invocation *call, const struct config *c
                      !(call->command->bit & (FOR_LAUNCH | FOR_TEST));
     if (!options->tpu_zone)
         options->tpu_zone = config->tpu_zone;
-    if (config->tpu_name && is_wanted && !options->no_tpu_cluster && !options->cpu &&
-        !place_is_named(options) && pci_find_chips(machine_root(call->env)).count == 0)
+    is_wanted &= !options->cpu && !options->multi_gpu && !options->use_fsdp;
+    if (config->tpu_name && is_wanted && !options->no_tpu_cluster && !place_is_named(options) &&
+        pci_find_chips(machine_root(call->env)).count == 0)
         strings_push(call->arena, &options->tpu_names, config->tpu_name);
     /* A config for a pod may also serve a trial on this machine. */
-    if (is_wanted && !options->virtual_type && !options->cpu && call->command->bit != FOR_SYNC)
+    if (is_wanted && !options->virtual_type && call->command->bit != FOR_SYNC)
         options->tpu_use_sudo |= config->tpu_use_sudo;
 }
 
@@ -51,8 +52,9 @@ int run_configure(struct run *run, struct invocation *call, struct error *err)
 {
     const struct options *options = &call->options;
     *run = (struct run){.call = call, .config = config_defaults(), .parent_fd = -1};
-    /* As in Accelerate, --cpu skips the default file. */
-    if ((options->config_file || !options->cpu) &&
+    /* As in Accelerate, --cpu skips the default file; and torchrun knows nothing of it. */
+    bool skips_default = options->cpu || (options->torchrun.is_used && !options->tpu_cluster);
+    if ((options->config_file || !skips_default) &&
         config_load(call->arena, options->config_file, call->env, &run->config, err) < 0)
         return -1;
     for (size_t i = 0; i < run->config.warnings.count; i++)

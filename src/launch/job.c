@@ -185,9 +185,10 @@ static bool on_output(struct job *job, struct host *host, struct job_task *task,
     struct error err;
     if (task_keep_output(task, bytes, size, &err) < 0)
         console_say(job->console, "warning: %s; the job goes on without that log", err.message);
+    struct numbers shown = job->options->shown_ranks;
     if (job->fold)
         fold_add(job->fold, (size_t)host->index, (int)fd, bytes, size);
-    else
+    else if (shown.count == 0 || numbers_find(shown, task->planned->local_rank) >= 0)
         console_add(job->console, (size_t)(task - job->tasks), (int)fd, bytes, size);
     job->hosts[host->index].owed += (uint32_t)size;
     give_credit(job, host);

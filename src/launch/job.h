@@ -24,8 +24,9 @@ struct job_options {
     int preemption_grace_ms;
     int max_restarts;
     bool is_detached;
-    bool keeps_going; /* each process runs to its own end, whatever the others do */
-    bool folds;       /* with one process a host, equal output is shown once */
+    bool keeps_going;           /* each process runs to its own end, whatever the others do */
+    bool folds;                 /* with one process a host, equal output is shown once */
+    struct numbers shown_ranks; /* if any, the local ranks whose output is shown */
 
     /* Gets the status lines that the launcher has no use for itself. May be NULL. */
     void (*on_status)(void *context, const char *task, const char *line);

@@ -25,8 +25,10 @@ static int lay_out_tpu(struct planner *p, const char **layout, struct error *err
         return -1;
     *layout = planner_choose_model(p);
     p->per_host = p->model == MODEL_CHIP ? slice_processes_per_host(p->slices) : 1;
-    if (p->slices->part.is_one_device && (p->model == MODEL_HOST || p->framework == FRAMEWORK_JAX)) {
-        error_usage(err, "one device was asked for, but this script would use both devices of its chip");
+    if (p->slices->part.is_one_device &&
+        (p->model == MODEL_HOST || p->framework == FRAMEWORK_JAX)) {
+        error_usage(err,
+                    "one device was asked for, but this script would use both devices of its chip");
         return error_hint(err, "use --num_processes 2, or --chips 0");
     }
     return 0;

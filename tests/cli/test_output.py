@@ -152,3 +152,10 @@ def test_a_full_disk_behind_stdout_is_an_error(slicerun):
         job = slicerun.start(*FOUR, "echo", "lost", stdout=full)
         assert "cannot write standard output: No space left" in job.communicate(timeout=60)[1]
     assert job.returncode == 1
+
+
+def test_a_filter_shows_some_ranks_and_logs_all(slicerun):
+    flags = "--nproc-per-node", 3, "--local-ranks-filter", "0,2", "--log-dir", "logs", "--no-python"
+    result = slicerun("launch", *flags, "printenv", "RANK")
+    assert sorted(result.stdout.splitlines()) == ["[w0.0] 0", "[w0.2] 2"]
+    assert [log.read_text() for log in slicerun.folder.glob("logs/*/w0.1.log")] == ["1\n"]

@@ -45,7 +45,7 @@ class Chip:
         ]
         self.ranks = [self.enter(device) for device in reversed(self.devices)][::-1]
 
-        os.environ["RANK"] = str(runtime.process_index())
+        os.environ["RANK"] = os.environ["ROLE_RANK"] = str(runtime.process_index())
         status.send("ranks " + " and ".join(map(str, self.ranks)))
         share_master_address(runtime.process_index() == 0)
 
