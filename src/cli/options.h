@@ -18,6 +18,8 @@ enum command_bit {
     FOR_STOP = 1 << 7,
     FOR_CONFIG = 1 << 8,
     FOR_ENV = 1 << 9,
+    FOR_DOCTOR = 1 << 10,
+    FOR_EXPLAIN = 1 << 11,
 };
 
 enum { OPTION_UNSET = -1 };

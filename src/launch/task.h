@@ -2,6 +2,7 @@
 #pragma once
 
 #include "launch/cluster.h"
+#include "wire/trace_counts.h"
 
 struct job_task {
     const struct planned_process *planned;
@@ -11,6 +12,14 @@ struct job_task {
     const char *log_path;
     int log_fd;
     struct buf tail; /* the end of its output */
+
+    /* With --trace, the latest from each of its processes that has loaded the plugin. */
+    struct trace_counts *traces;
+    size_t trace_count;
+
+    /* From the watchdog, which looks once a second. */
+    bool is_stopped;       /* by a signal or a debugger */
+    uint64_t active_at_ms; /* when it last did anything, by loop_now_ms */
 
     bool has_exited;
     int status;         /* as a shell would give it */
