@@ -89,7 +89,7 @@ static int measure(const struct run *run, struct selection selection, struct ext
 static int take_part(struct run *run, const struct selection *selection, struct error *err)
 {
     const struct slice *whole = run->target.place.slices;
-    struct extent extent;
+    struct extent extent = {0};
     struct layout layout;
     struct slice part;
     if (measure(run, *selection, &extent, err) < 0 ||
@@ -106,7 +106,7 @@ static int take_part(struct run *run, const struct selection *selection, struct 
 static bool stays_here(const struct run *run, const struct selection *selection)
 {
     const struct slice *slice = run->target.place.slices;
-    struct extent extent;
+    struct extent extent = {0};
     struct error ignored;
     if (run->target.place.kind != PLACE_HERE || run->target.device != DEVICE_TPU ||
         slice->worker_id == NO_WORKER || run->call->options.probe ||

@@ -162,6 +162,7 @@ static void invent_orders(struct rng *rng, struct buf *out)
     }
     orders.logins = arena_array(test_arena, plan->hosts.count, sizeof *orders.logins);
     for (size_t i = 0; i < plan->hosts.count; i++) {
+        numbers_push(test_arena, &orders.workers, (int)rng_below(rng, MAX_HOSTS));
         orders.logins[i].destination = maybe_name(rng);
         orders.logins[i].options = some_strings(rng, 0);
     }
