@@ -1,6 +1,7 @@
 #include "agent/agent.h"
 
 #include "agent/children.h"
+#include "agent/lookout.h"
 #include "agent/notices.h"
 #include "agent/survey.h"
 #include "agent/workers.h"
@@ -175,6 +176,14 @@ static bool on_frame(void *context, struct frame *frame)
     case AGENT_SIGNAL:
         if (agent->workers)
             workers_signal(agent->workers, frame_u32(frame) == 1 ? SIGUSR1 : SIGUSR2);
+        return true;
+    case AGENT_FEEL:
+        if (agent->workers)
+            lookout_send_pulse(workers_lookout(agent->workers));
+        return true;
+    case AGENT_LOCATE:
+        if (agent->workers)
+            lookout_send_stacks(workers_lookout(agent->workers));
         return true;
     case AGENT_STOP:
         if (agent->workers)

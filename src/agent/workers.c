@@ -1,6 +1,7 @@
 #include "agent/workers.h"
 
 #include "agent/children.h"
+#include "agent/lookout.h"
 #include "agent/relay.h"
 #include "base/file.h"
 #include "io/process.h"
@@ -38,6 +39,7 @@ struct workers {
     bool is_killing;
     uint64_t kill_at_ms;
 
+    struct lookout *lookout; /* once the launcher has asked something of it */
     struct watch *child_signal;
     struct watch *timer;
     loop_callback *on_done;
@@ -62,6 +64,7 @@ static void finish(struct workers *workers)
         relay_drain(&workers->all[i].relay);
         relay_close(&workers->all[i].relay);
     }
+    lookout_close(workers->lookout);
     watch_stop(&workers->child_signal);
     watch_stop(&workers->timer);
     struct workers ended = *workers;
@@ -179,6 +182,18 @@ void workers_tell(const struct workers *workers, const char *line)
 {
     for (size_t i = 0; i < workers->count; i++)
         relay_tell(&workers->all[i].relay, line);
+}
+
+static pid_t pid_of(const void *workers, size_t index)
+{
+    return ((const struct workers *)workers)->all[index].pid;
+}
+
+struct lookout *workers_lookout(struct workers *workers)
+{
+    if (!workers->lookout)
+        workers->lookout = lookout_open(workers->budget.channel, workers->count, pid_of, workers);
+    return workers->lookout;
 }
 
 static void start_worker(struct workers *workers, size_t index, struct spawn spawn, bool has_status)

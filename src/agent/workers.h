@@ -15,6 +15,7 @@ struct workers *workers_start(struct frame *frame, struct channel *channel, loop
 void workers_add_credit(struct workers *workers, uint32_t bytes);
 void workers_tell(const struct workers *workers, const char *line);
 void workers_signal(const struct workers *workers, int signal);
+struct lookout *workers_lookout(struct workers *workers);
 
 /* A later call signals nobody again, but may bring the SIGKILL forward. */
 void workers_stop(struct workers *workers, int signal, uint32_t grace_ms, uint32_t spared);

@@ -102,6 +102,8 @@ struct options {
     const char *log_dir;
     int grace_ms;
     int preemption_grace_ms;
+    int hang_warning_ms;
+    int hang_timeout_ms;
     int max_restarts;
     bool detach;
     bool quiet;

@@ -47,8 +47,11 @@ static int run_on_every_host(struct run *run, struct findings *findings, struct 
     if (plan_job(call->arena, run->target.place.slices, 1, &request, &plan, err) < 0 ||
         record_create(call->arena, call->options.log_dir, call->env, &record, err) < 0)
         return -1;
-    struct job_options options = {
-        .grace_ms = call->options.grace_ms, .on_status = on_corner, .context = findings};
+    struct job_options options = {.grace_ms = call->options.grace_ms,
+                                  .hang_warning_ms = call->options.hang_warning_ms,
+                                  .hang_timeout_ms = call->options.hang_timeout_ms,
+                                  .on_status = on_corner,
+                                  .context = findings};
     return supervise(&run->cluster, &run->survey, &plan, options, &record, err);
 }
 

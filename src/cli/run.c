@@ -160,6 +160,8 @@ int run_start(struct run *run, struct plan *plan, struct job_options options, st
 
     options.grace_ms = call->options.grace_ms;
     options.preemption_grace_ms = call->options.preemption_grace_ms;
+    options.hang_warning_ms = options.keeps_going ? 0 : call->options.hang_warning_ms;
+    options.hang_timeout_ms = call->options.hang_timeout_ms;
     options.is_detached = call->options.detach;
     options.max_restarts = call->options.max_restarts;
     struct record record = {.command = call->words,

@@ -9,7 +9,8 @@
 enum { MAX_RELEASE_PARTS = 8 };
 
 /* A version is a row of numbers, the weightiest first. */
-enum { EPOCH, RELEASE, STAGE = RELEASE + MAX_RELEASE_PARTS, STAGE_NUMBER, POST, DEV, FIELD_COUNT };
+enum { EPOCH, RELEASE };
+enum { STAGE = RELEASE + MAX_RELEASE_PARTS, STAGE_NUMBER, POST, DEV, FIELD_COUNT };
 enum { ONLY_DEV, ALPHA, BETA, CANDIDATE, FINAL };
 
 struct version {

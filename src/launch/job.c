@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "io/process.h"
+#include "launch/watchdog.h"
 #include "wire/lists.h"
 
 #include <errno.h>
@@ -121,6 +122,11 @@ static void on_notice(void *context, struct host *host)
     fail(job, CAUSE_PREEMPTED, EXIT_PREEMPTED, NULL, host_describe(host));
 }
 
+static void on_hang(struct job *job)
+{
+    fail(job, CAUSE_HUNG, EXIT_HUNG, NULL, NULL);
+}
+
 static void pass_signal_on(struct job *job, int signal)
 {
     for (size_t i = 0; i < job->cluster->count; i++) {
@@ -183,6 +189,7 @@ static bool on_output(struct job *job, struct host *host, struct job_task *task,
     if (fd != STDOUT_FILENO && fd != STDERR_FILENO)
         return false;
     struct error err;
+    task->output_bytes += size;
     if (task_keep_output(task, bytes, size, &err) < 0)
         console_say(job->console, "warning: %s; the job goes on without that log", err.message);
     struct numbers shown = job->options->shown_ranks;
@@ -282,6 +289,8 @@ static bool on_frame(void *context, struct host *host, struct frame *frame)
         end_if_idle(job);
         return true;
     }
+    if (frame->type == AGENT_PULSE || frame->type == AGENT_STACKS)
+        return watchdog_take_frame(job->watchdog, host, frame);
     uint32_t index = frame_u32(frame);
     if (index >= share->task_count)
         return false;
@@ -380,6 +389,7 @@ static void run(struct job *job, const char *const *labels)
     job->console = console_open(job->printer, labels, job->plan->count);
     if (job->options->folds && job->plan->count > 1)
         job->fold = fold_open(job->console, cluster_workers(job->cluster));
+    job->watchdog = watchdog_start(job, on_hang);
     job->cluster->listener =
         (struct cluster_listener){job, on_frame, on_lost, on_notice, on_signal};
     for (size_t i = 0; i < job->cluster->count; i++) {
@@ -396,6 +406,7 @@ static void run(struct job *job, const char *const *labels)
 
     job->cluster->listener = (struct cluster_listener){0};
     watch_stop(&job->deadline);
+    watchdog_stop(job->watchdog);
     fold_close(job->fold);
     console_close(job->console);
     printer_stop(job->printer);

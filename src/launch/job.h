@@ -4,7 +4,7 @@
 #include "launch/cluster.h"
 
 /* Besides a worker's own status, and 128 + a signal. */
-enum { EXIT_USAGE = 2, EXIT_HOST_LOST = 69, EXIT_PREEMPTED = 75 };
+enum { EXIT_USAGE = 2, EXIT_HOST_LOST = 69, EXIT_PREEMPTED = 75, EXIT_HUNG = 124 };
 
 /* The first thing to go wrong decides; what follows from it is noise. Only a lost host, which
  * takes time to notice, displaces the failure of a task on another. */
@@ -14,6 +14,7 @@ enum job_cause {
     CAUSE_TASK_REFUSED, /* the worker found, before the script began, that it cannot run */
     CAUSE_HOST_LOST,
     CAUSE_PREEMPTED,
+    CAUSE_HUNG,
     CAUSE_SIGNAL,
     CAUSE_OUTPUT_FAILED,
 };
@@ -22,6 +23,8 @@ struct job_options {
     const char *log_folder;
     int grace_ms; /* between SIGTERM and SIGKILL */
     int preemption_grace_ms;
+    int hang_warning_ms; /* without progress, before a report; 0 for never */
+    int hang_timeout_ms; /* and before the job is ended */
     int max_restarts;
     bool is_detached;
     bool keeps_going;           /* each process runs to its own end, whatever the others do */

@@ -90,6 +90,9 @@ void job_report(struct job *job)
     case CAUSE_PREEMPTED:
         console_say(job->console, "the job was stopped because %s is being preempted", job->detail);
         break;
+    case CAUSE_HUNG:
+        console_say(job->console, "error: the job hung, and --hang-timeout ended it");
+        break;
     case CAUSE_NONE:
     case CAUSE_SIGNAL:
     case CAUSE_OUTPUT_FAILED:

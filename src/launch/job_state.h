@@ -28,6 +28,7 @@ struct job {
     struct printer *printer;
     struct console *console;
     struct fold *fold; /* or NULL */
+    struct watchdog *watchdog;
 
     enum job_cause cause;
     int status;

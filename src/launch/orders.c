@@ -47,6 +47,8 @@ void orders_put(struct buf *out, const struct orders *orders)
     survey_put_request(out, &orders->survey);
     wire_put_u32(out, (uint32_t)orders->options.grace_ms);
     wire_put_u32(out, (uint32_t)orders->options.preemption_grace_ms);
+    wire_put_u32(out, (uint32_t)orders->options.hang_warning_ms);
+    wire_put_u32(out, (uint32_t)orders->options.hang_timeout_ms);
     wire_put_u32(out, (uint32_t)orders->options.max_restarts);
     wire_put_u32(out, (uint32_t)orders->host_timeout_ms);
     wire_put_u32(out, orders->uses_sudo);
@@ -70,6 +72,8 @@ bool orders_take(struct arena *arena, struct frame *frame, struct orders *orders
     orders->survey = survey_take_request(arena, frame);
     orders->options.grace_ms = (int)frame_u32(frame);
     orders->options.preemption_grace_ms = (int)frame_u32(frame);
+    orders->options.hang_warning_ms = (int)frame_u32(frame);
+    orders->options.hang_timeout_ms = (int)frame_u32(frame);
     orders->options.max_restarts = (int)frame_u32(frame);
     orders->host_timeout_ms = (int)frame_u32(frame);
     orders->uses_sudo = frame_u32(frame);

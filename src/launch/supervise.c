@@ -97,7 +97,8 @@ static bool recover(struct supervisor *s, enum job_cause cause)
         return false;
     if (cause == CAUSE_PREEMPTED)
         return recover_from_preemption(s);
-    return (cause == CAUSE_TASK_FAILED || cause == CAUSE_HOST_LOST) && recover_from_failure(s);
+    return (cause == CAUSE_TASK_FAILED || cause == CAUSE_HOST_LOST || cause == CAUSE_HUNG) &&
+           recover_from_failure(s);
 }
 
 static int run_attempts(enum job_cause *cause, struct cluster *cluster,

@@ -12,6 +12,7 @@ struct job_task {
     const char *log_path;
     int log_fd;
     struct buf tail; /* the end of its output */
+    uint64_t output_bytes;
 
     /* With --trace, the latest from each of its processes that has loaded the plugin. */
     struct trace_counts *traces;

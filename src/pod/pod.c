@@ -206,6 +206,7 @@ struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker,
     }
     env_set(arena, &env, VIRTUAL_HOST_VARIABLE, host->folder);
     env_set(arena, &env, VIRTUAL_METADATA_VARIABLE, host->metadata);
+    env_set_int(arena, &env, VIRTUAL_DRIVER_VARIABLE, pod->pid);
     env_set(arena, &env, "GCE_METADATA_HOST", host->metadata);
     env_set(arena, &env, "GCE_METADATA_IP", host->metadata);
     env_set(arena, &env, "TPU_LIBRARY_PATH", pod->options.install->plugin);

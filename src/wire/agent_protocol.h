@@ -26,6 +26,9 @@ enum {
     NOTICE_INTERVAL_MS = 1000,
 };
 
+/* Since the last one. */
+enum pulse { PULSE_IDLE, PULSE_WORKED, PULSE_STOPPED };
+
 enum agent_message {
     /* To the agent. */
     AGENT_SURVEY = 1,  /* u32 timeout in ms or 0, then what agent/survey.c writes */
@@ -35,6 +38,8 @@ enum agent_message {
     AGENT_TELL = 4,    /* string: a line for every status descriptor */
     AGENT_STOP = 5,    /* u32 signal, u32 ms until SIGKILL, u32 process spared the signal or ~0 */
     AGENT_SIGNAL = 14, /* u32 1 or 2: SIGUSR1 or SIGUSR2 for every process */
+    AGENT_FEEL = 20,   /* asks for a PULSE */
+    AGENT_LOCATE = 21, /* asks for STACKS */
 
     /* From either. */
     AGENT_HEARTBEAT = 6,
@@ -47,4 +52,6 @@ enum agent_message {
     AGENT_EXITED = 11,  /* u32 process, u32 wait status, string why it never started or "" */
     AGENT_DONE = 12,    /* every process and descendant has gone, and all output has been sent */
     AGENT_NOTICE = 13,  /* this machine is about to be preempted; repeated while that holds */
+    AGENT_PULSE = 22,   /* u32 whether the driver has worked, then a u32 pulse for each process */
+    AGENT_STACKS = 23,  /* for each process, what agent/stacks.c writes */
 };

@@ -16,6 +16,9 @@
 /* The "address:port" of that host's metadata server. */
 #define VIRTUAL_METADATA_VARIABLE "SLICERUN_VIRTUAL_METADATA"
 
+/* The id of the process whose children compile and run the programs. */
+#define VIRTUAL_DRIVER_VARIABLE "SLICERUN_VIRTUAL_DRIVER"
+
 enum {
     TPU_PROTOCOL_VERSION = 1,
     TPU_MAX_DEVICES = 128, /* each is a jaxlib client, with threads of its own */

@@ -22,7 +22,11 @@ def write_whole_lines() -> None:
 
 def set_up_child() -> None:
     write_whole_lines()
-    runpy.run_path(os.path.join(os.path.dirname(__file__), "host_facts.py"))["correct"]()
+    here = os.path.dirname(__file__)
+    runpy.run_path(os.path.join(here, "host_facts.py"))["correct"]()
+    stacks = runpy.run_path(os.path.join(here, "stacks.py"))
+    stacks["prepare"]()
+    stacks["follow_spawn"]()
 
 
 class _Heirloom:

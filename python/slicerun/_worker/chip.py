@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from . import status
+from . import stacks, status
 
 
 def share_master_address(is_leader: bool) -> None:
@@ -53,4 +53,6 @@ class Chip:
         """Makes the device this thread's own, and returns its rank."""
         self._library._xla_set_default_device(device)
         self._runtime._init_world_size_ordinal()
-        return int(self._runtime.global_ordinal())
+        rank = int(self._runtime.global_ordinal())
+        stacks.enter_rank(rank)
+        return rank

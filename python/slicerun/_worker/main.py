@@ -13,7 +13,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from . import backend, failure, script, status
+from . import backend, failure, script, stacks, status
 from .chip import Chip, share_master_address
 from .script import Script
 
@@ -110,10 +110,12 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
         threads.run_on_each(chip, work)
     else:
         work(chip.ranks[0])
+        stacks.leave_rank(chip.ranks[0])
 
 
 def main(arguments: list[str]) -> None:
     sys.argv = arguments[4:]
+    stacks.prepare()
     try:
         _run(*arguments[:4])
     except BaseException as error:

@@ -9,7 +9,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from . import children, failure
+from . import children, failure, stacks
 from .chip import Chip
 from .script import Script
 
@@ -67,6 +67,7 @@ def run_on_each(chip: Chip, work: Callable[[int], None]) -> None:
             # The other thread may be inside a collective, where nothing can interrupt it.
             if code := failure.report(error, rank):
                 os._exit(code)
+        stacks.leave_rank(rank)
 
     def run_in_thread(device: str) -> None:
         _own.is_device_thread = True

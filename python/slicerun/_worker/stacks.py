@@ -1,0 +1,69 @@
+"""Lets the agent see where this process is, even while it is stuck in C with the GIL held.
+
+On SIGURG, faulthandler writes every thread's stack to a nameless file, which src/agent/stacks.c
+finds among the process's descriptors. Lines `rank R THREAD` in that file say whose a thread is.
+
+This file imports nothing from the package, since the children of xmp.spawn run it by its path.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import os
+import signal
+import sys
+import threading
+
+_fd = -1
+
+
+def _note(line: str) -> None:
+    with contextlib.suppress(OSError):
+        os.write(_fd, f"\n{line}\n".encode())
+
+
+def enter_rank(rank: int) -> None:
+    _note(f"rank {rank} {threading.get_ident():#x}")
+
+
+def leave_rank(rank: int) -> None:
+    _note(f"rank {rank} 0")
+
+
+def _open() -> None:
+    global _fd  # noqa: PLW0603
+    _fd = -1
+    faulthandler.unregister(signal.SIGURG)
+    path = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"slicerun-stacks-{os.getpid()}")
+    with contextlib.suppress(OSError):
+        _fd = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600)
+        os.unlink(path)
+        faulthandler.register(signal.SIGURG, _fd, all_threads=True)
+
+
+def _open_in_fork() -> None:
+    with contextlib.suppress(OSError):
+        if "slicerun-stacks-" in os.readlink(f"/proc/self/fd/{_fd}"):
+            os.close(_fd)
+    _open()
+    follow_spawn()
+
+
+def prepare() -> None:
+    _open()
+    os.register_at_fork(after_in_child=_open_in_fork)
+
+
+def follow_spawn() -> None:
+    """In a child of xmp.spawn, each device's thread calls this function of torch_xla first."""
+    runtime = sys.modules.get("torch_xla.runtime")
+    begin = getattr(runtime, "_init_world_size_ordinal", None)
+    if not runtime or not begin:
+        return
+
+    def begin_and_note() -> None:
+        begin()
+        enter_rank(runtime.global_ordinal())
+
+    runtime._init_world_size_ordinal = begin_and_note  # type: ignore[attr-defined]
