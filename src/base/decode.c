@@ -45,6 +45,13 @@ static bool is_surrogate(uint32_t unit, uint32_t kind)
     return unit >> SURROGATE_BITS == kind >> SURROGATE_BITS;
 }
 
+uint32_t decode_surrogates(uint32_t high, uint32_t low)
+{
+    if (!is_surrogate(high, HIGH_SURROGATE) || !is_surrogate(low, LOW_SURROGATE))
+        return 0;
+    return 0x10000 + ((high - HIGH_SURROGATE) << SURROGATE_BITS) + (low - LOW_SURROGATE);
+}
+
 static bool append_utf16(const char *bytes, size_t size, enum encoding encoding, struct buf *out)
 {
     if (size % 2 != 0)
@@ -55,10 +62,9 @@ static bool append_utf16(const char *bytes, size_t size, enum encoding encoding,
             return false;
         if (is_surrogate(point, HIGH_SURROGATE)) {
             i += 2;
-            uint32_t low = i < size ? unit_at(bytes + i, encoding) : 0;
-            if (!is_surrogate(low, LOW_SURROGATE))
+            point = decode_surrogates(point, i < size ? unit_at(bytes + i, encoding) : 0);
+            if (!point)
                 return false;
-            point = 0x10000 + ((point - HIGH_SURROGATE) << SURROGATE_BITS) + (low - LOW_SURROGATE);
         }
         append_utf8(out, point);
     }

@@ -1,6 +1,7 @@
 #include "config/tree.h"
 
 #include "base/text.h"
+#include "config/source.h"
 
 #include <string.h>
 #include <yaml.h>
@@ -247,6 +248,12 @@ static int read_document(struct reader *reader, struct node *root)
 int tree_parse(struct arena *arena, const char *path, const char *text, size_t size,
                struct node *root, struct error *err)
 {
+    /* What is not text goes to libyaml as it is, which finds the line at fault. */
+    const char *decoded = source_decode(arena, text, size);
+    if (decoded) {
+        text = decoded;
+        size = strlen(decoded);
+    }
     SCOPED(reader_close)
     struct reader reader = {.arena = arena, .path = path, .text = text, .size = size, .err = err};
     if (!yaml_parser_initialize(&reader.parser))

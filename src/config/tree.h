@@ -27,7 +27,7 @@ struct node {
     size_t count;
 };
 
-/* Takes UTF-8, or UTF-16 with a byte order mark. Text without a value gives NODE_NULL. `path`
+/* Takes UTF-8 or UTF-16. Text without a value gives NODE_NULL. `path`
  * only labels the messages. */
 int tree_parse(struct arena *arena, const char *path, const char *text, size_t size,
                struct node *root, struct error *err);

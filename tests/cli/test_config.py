@@ -137,6 +137,9 @@ def test_update_touches_only_what_it_must(slicerun):
     [
         ("c.yaml", OLD.replace("\n", "\r\n").encode("utf-8-sig")),
         ("c.yaml", OLD.encode("utf-16")),
+        ("c.yaml", OLD.encode("utf-16-le")),
+        ("c.yaml", OLD.replace("\n", "\r\n").encode("utf-16-be")),
+        ("c.yaml", OLD.replace("\n", "\r")),
         ("c.yaml", f"---\n{OLD}---\n"),
         ("c.yaml", OLD.replace("fp16: ", "FP16:\t")),
         ("c.yaml", "".join(f"  {line}\n" for line in OLD.splitlines())),
@@ -144,7 +147,7 @@ def test_update_touches_only_what_it_must(slicerun):
         ("c.json", json.dumps(yaml.safe_load(OLD)).encode("utf-8-sig")),
         ("c.json", OLD),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_update_reads_any_form_and_loses_no_comment(slicerun, name, saved):
     path = slicerun.write(name, saved)
@@ -155,6 +158,14 @@ def test_update_reads_any_form_and_loses_no_comment(slicerun, name, saved):
     assert (config["fsdp_config"], config["tpu_name"]) == (SECTION, "007")
     if b"#" in before and "# two" not in path.read_text():
         assert (slicerun.folder / f"{name}.bak").read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["c.json", "c.yaml"])
+def test_escapes_of_json_keep_their_meaning(slicerun, name):
+    commands = ['echo "🙂" é', r"printf '\ud83d\ude42'", "echo \\🙂"]
+    path = slicerun.write(name, json.dumps({"distributed_type": "TPU", "commands": commands}))
+    slicerun("config", "update", "--config_file", path)
+    assert yaml.safe_load(path.read_text())["commands"] == commands
 
 
 def test_a_link_is_followed_and_the_mode_kept(slicerun):
