@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/text_file.h"
+#include "cli/which.h"
 #include "discover/discover.h"
 #include "discover/machine.h"
 #include "pod/pod.h"
@@ -146,6 +147,13 @@ static int check_type_flag(const struct shape *named, struct slice *slice, struc
     return 0;
 }
 
+static enum discover_need need_of(const struct options *options)
+{
+    if (options->workers)
+        return NEED_WORKER_NUMBERS;
+    return which_names_any(options->chips) ? NEED_OWN_CHIPS : NEED_SLICE;
+}
+
 static int find_here(const struct invocation *call, struct slice *slice, struct error *err)
 {
     const char *type = call->options.accelerator_type;
@@ -157,10 +165,9 @@ static int find_here(const struct invocation *call, struct slice *slice, struct 
             return -1;
         env_set(call->arena, &env, "TPU_ACCELERATOR_TYPE", type);
     }
-    int result = call->options.workers
-                     ? discover_whole_slice(call->arena, machine_root(env), env, slice, err)
-                     : discover_slice(call->arena, machine_root(env), env, slice, err);
-    if (result < 0 || (type && check_type_flag(&named, slice, err) < 0))
+    if (discover_for(call->arena, machine_root(env), env, need_of(&call->options), slice, err) <
+            0 ||
+        (type && check_type_flag(&named, slice, err) < 0))
         return -1;
     for (size_t i = 0; i < slice->warnings.count; i++)
         say("warning: %s", slice->warnings.items[i]);

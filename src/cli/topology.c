@@ -103,6 +103,17 @@ static int append_exports(struct arena *arena, struct description *described, st
     return 0;
 }
 
+/* The null lets a program tell "none" from a discovery that failed. */
+static int report_no_tpu(bool is_json, struct error *err)
+{
+    SCOPED_BUF text = {0};
+    buf_puts(&text, "null\n");
+    if (is_json && print(&text, err) < 0)
+        return -1;
+    error_set(err, "found no TPU on this machine's PCI bus, in its environment or its metadata");
+    return error_hint(err, "name a type to see its shape: slicerun topology v4-32");
+}
+
 static int topology(struct invocation *call, struct error *err)
 {
     const struct options *options = &call->options;
@@ -112,11 +123,8 @@ static int topology(struct invocation *call, struct error *err)
         return error_usage(err, "--json and --export exclude each other");
     if (find_whole(call, &described.slice, &layout_path, err) < 0)
         return -1;
-    if (!described.slice.shape.generation) {
-        error_set(err,
-                  "found no TPU on this machine's PCI bus, in its environment or its metadata");
-        return error_hint(err, "name a type to see its shape: slicerun topology v4-32");
-    }
+    if (!described.slice.shape.generation)
+        return report_no_tpu(options->json, err);
     described.is_virtual =
         options->virtual_type || (described.slice.local_chips && *machine_root(call->env));
     if (options->json && described.slice.local_chips && !options->virtual_type)

@@ -71,7 +71,9 @@ void topology_append_json(struct buf *out, const struct description *described)
         append_json_numbers(
             out, "layout", (struct numbers){(int *)described->worker_at, described->workers.count});
     append_json_sources(out, slice);
-    buf_puts(out, "  \"holders\": ");
+    buf_puts(out, "  \"warnings\": ");
+    escape_json_list(out, slice->warnings);
+    buf_puts(out, ",\n  \"holders\": ");
     holders_append_json(out, described->holders);
     buf_puts(out, ",\n  \"hosts\": ");
     escape_json_list(out, slice->hosts);

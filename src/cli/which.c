@@ -4,10 +4,15 @@
 
 #include <strings.h>
 
+bool which_names_any(const char *list)
+{
+    return list && strcasecmp(list, "all") != 0;
+}
+
 static int read_numbers(struct arena *arena, const char *flag, const char *text,
                         struct numbers *numbers, struct error *err)
 {
-    if (!text || strcasecmp(text, "all") == 0 || numbers_parse(arena, text, MAX_HOSTS, numbers))
+    if (!which_names_any(text) || numbers_parse(arena, text, MAX_HOSTS, numbers))
         return 0;
     return error_usage(err, "%s takes numbers below %d, such as 0,1 or 4-7, not '%s'", flag,
                        MAX_HOSTS, text);

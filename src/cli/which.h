@@ -10,3 +10,6 @@ int which_read(const struct invocation *call, struct selection *selection, struc
  * returns false. */
 bool which_recall_layout(struct arena *arena, const char *path, const struct shape *shape,
                          struct layout *layout);
+
+/* Whether the value of --workers or --chips narrows anything. */
+bool which_names_any(const char *list);

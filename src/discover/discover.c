@@ -15,7 +15,7 @@ struct sources {
     struct facts platform;
     struct metadata metadata; /* its server is NULL if none was asked */
     struct strings warnings;
-    bool wants_whole;
+    enum discover_need need;
 };
 
 const char *discover_metadata_server(const char *root, struct env env)
@@ -62,7 +62,7 @@ static int reconcile(const struct sources *s, struct slice *slice, struct error 
     struct slice real = {0};
     if (find_real_slice(s, &real))
         dropped = inherited_drop_contradictions(arena, &kept, &real);
-    if (dropped.count > 0 && !s->wants_whole && variables_stand_alone(s, slice)) {
+    if (dropped.count > 0 && s->need != NEED_WORKER_NUMBERS && variables_stand_alone(s, slice)) {
         describe_warn(
             arena, slice, "using the %s that the TPU_* variables describe, although %s says %s",
             shape_type(&slice->shape).text, real.source.type, shape_type(&real.shape).text);
@@ -99,7 +99,7 @@ static bool expects_description(const struct sources *s)
 /* A pod's host that took itself for the whole slice would wait for ever for the others. */
 static int check_metadata(const struct sources *s, struct slice *slice, struct error *err)
 {
-    bool is_guess = may_be_in_pod(s->chips) && !anything_gives_size(s);
+    bool is_guess = s->need != NEED_OWN_CHIPS && may_be_in_pod(s->chips) && !anything_gives_size(s);
     if (s->metadata.has_failed && (is_guess || !slice->shape.generation)) {
         *err = s->metadata.failure;
         return error_hint(err, "%s%s" DESCRIBE_BY_HAND, s->metadata.failure.hint,
@@ -132,11 +132,10 @@ static void warn_of_gaps(const struct sources *s, struct slice *slice)
         describe_warn(s->arena, slice, "nothing says which worker this is; set TPU_WORKER_ID");
 }
 
-static int discover(struct arena *arena, const char *root, struct env env, bool wants_whole,
-                    struct slice *slice, struct error *err)
+int discover_for(struct arena *arena, const char *root, struct env env, enum discover_need need,
+                 struct slice *slice, struct error *err)
 {
-    struct sources s = {
-        .arena = arena, .env = env, .chips = pci_find_chips(root), .wants_whole = wants_whole};
+    struct sources s = {.arena = arena, .env = env, .chips = pci_find_chips(root), .need = need};
     s.variables = facts_from_env(arena, env, &s.warnings);
     const char *server = discover_metadata_server(root, env);
     if (server && !env_get(env, "TPU_SKIP_MDS_QUERY")) {
@@ -157,11 +156,5 @@ static int discover(struct arena *arena, const char *root, struct env env, bool 
 int discover_slice(struct arena *arena, const char *root, struct env env, struct slice *slice,
                    struct error *err)
 {
-    return discover(arena, root, env, false, slice, err);
-}
-
-int discover_whole_slice(struct arena *arena, const char *root, struct env env, struct slice *slice,
-                         struct error *err)
-{
-    return discover(arena, root, env, true, slice, err);
+    return discover_for(arena, root, env, NEED_SLICE, slice, err);
 }

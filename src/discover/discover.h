@@ -12,10 +12,18 @@
 int discover_slice(struct arena *arena, const char *root, struct env env, struct slice *slice,
                    struct error *err);
 
-/* The same, but variables that describe a slice of their own yield to the metadata too, so that the
- * workers keep the platform's numbers. */
-int discover_whole_slice(struct arena *arena, const char *root, struct env env, struct slice *slice,
-                         struct error *err);
+enum discover_need {
+    NEED_SLICE,
+    /* Variables that describe a slice of their own yield to the metadata too, so that the workers
+     * keep the platform's numbers. */
+    NEED_WORKER_NUMBERS,
+    /* The job stays on this host's chips, so it does not matter whether they are part of a pod. */
+    NEED_OWN_CHIPS,
+};
+
+/* The same, for a job that takes part of the slice. */
+int discover_for(struct arena *arena, const char *root, struct env env, enum discover_need need,
+                 struct slice *slice, struct error *err);
 
 /* The server that may be asked on this machine, or NULL. Off Google's cloud the usual address
  * belongs to someone else, or to nobody. */

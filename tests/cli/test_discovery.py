@@ -57,6 +57,7 @@ class Machine:
         result = self.run("topology", "--json", variables=variables)
         facts = json.loads(result.stdout)
         summary = f"{facts['accelerator_type']} {facts['worker_id']} {','.join(facts['hosts'])}"
+        assert result.stderr == "".join(f"slicerun: warning: {w}\n" for w in facts["warnings"])
         return summary.strip(), result.stderr
 
 
@@ -126,6 +127,18 @@ def test_broken_metadata_is_fatal_only_where_the_host_may_be_in_a_pod(machine):
     summary, warnings = machine.has("v6e", 8).describe()
     assert summary == "v6e-8 0 localhost"
     assert "status 403; going by the PCI bus" in warnings
+
+
+def test_chips_of_this_host_need_no_metadata(machine):
+    machine.has("v4", 4).serves({"tpu-env": 403})
+    names = "TPU_VISIBLE_CHIPS", "TPU_SKIP_MDS_QUERY", "TPU_HOST_BOUNDS"
+    result = machine.run("launch", "--chips", "2", "--no_python", "printenv", *names)
+    assert result.stdout.split() == ["2", "1", "1,1,1"]
+    assert "status 403; going by the PCI bus" in result.stderr
+    facts = json.loads(machine.run("topology", "--chips", "2", "--json").stdout)
+    assert "status 403" in facts["warnings"][0]
+    for flags in ("--chips", "2", "--workers", "0"), ("--chips", "all"), ():
+        assert "TPU_SKIP_MDS_QUERY" in machine.run("topology", *flags, status=1).stderr
 
 
 def test_plain_compute_engine(machine):

@@ -58,3 +58,5 @@ def test_the_environment_describes_a_slice(slicerun):
 
 def test_no_tpu(slicerun):
     assert "found no TPU" in slicerun("topology", status=1).stderr
+    assert slicerun("topology", "--json", status=1).stdout == "null\n"
+    assert slicerun("topology", "--json", env={"TPU_ACCELERATOR_TYPE": "x"}, status=2).stdout == ""
