@@ -135,7 +135,7 @@ static int narrow(struct run *run, const struct selection *selection, struct err
 int run_select(struct run *run, struct error *err)
 {
     struct selection selection;
-    if (which_read(run->call, &selection, err) < 0)
+    if (which_read(run->call, run->target.place.slices, &selection, err) < 0)
         return -1;
     if (is_empty(&selection) && !run->call->options.probe)
         return target_share(run->call, &run->config, &run->target, err);

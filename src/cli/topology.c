@@ -60,7 +60,7 @@ static int select_part(const struct invocation *call, const char *layout_path,
     struct slice *slice = &described->slice;
     struct selection selection;
     struct extent extent;
-    if (which_read(call, &selection, err) < 0 ||
+    if (which_read(call, slice, &selection, err) < 0 ||
         selection_measure(arena, &slice->shape, &selection, &extent, err) < 0)
         return -1;
     struct layout layout = layout_in_worker_order(arena, &slice->shape);

@@ -23,13 +23,16 @@ static int count_or_zero(int flag)
     return flag > 0 ? flag : 0;
 }
 
-int which_read(const struct invocation *call, struct selection *selection, struct error *err)
+int which_read(const struct invocation *call, const struct slice *slice,
+               struct selection *selection, struct error *err)
 {
     const struct options *options = &call->options;
     *selection =
         (struct selection){.devices = count_or_zero(options->num_processes),
                            .processes_per_host = count_or_zero(options->processes_per_host),
                            .hosts = count_or_zero(options->num_machines)};
+    if (slice->part.chips)
+        selection->visible_chips = slice_chips(call->arena, slice);
     if (read_numbers(call->arena, "--workers", options->workers, &selection->workers, err) < 0)
         return -1;
     return read_numbers(call->arena, "--chips", options->chips, &selection->chips, err);

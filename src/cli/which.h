@@ -3,8 +3,10 @@
 
 #include "cli/command.h"
 #include "topology/selection.h"
+#include "topology/slice.h"
 
-int which_read(const struct invocation *call, struct selection *selection, struct error *err);
+int which_read(const struct invocation *call, const struct slice *slice,
+               struct selection *selection, struct error *err);
 
 /* The probed layout at `path`. Without one it says that it takes the hosts in worker order, and
  * returns false. */

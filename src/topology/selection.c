@@ -63,21 +63,41 @@ static const char *chips_flag(struct arena *arena, int first, int count)
     return arena_printf(arena, "--chips %s", numbers_format(arena, chips));
 }
 
-/* Chips are cabled in pairs, and pairs of pairs. */
-static int measure_chips(struct arena *arena, const struct shape *shape, struct numbers chips,
-                         unsigned *mask, struct error *err)
+static int check_chips_exist(struct arena *arena, const struct shape *shape,
+                             const struct selection *selection, struct error *err)
 {
-    int count = (int)chips.count;
-    int first = chips.at[0];
-    int last = chips.at[count - 1];
-    if (last >= host_chips(shape)) {
+    struct numbers chips = selection->chips;
+    struct numbers visible = selection->visible_chips;
+    int last = chips.at[chips.count - 1];
+    if (visible.count == 0 && last >= host_chips(shape)) {
         error_usage(err, "--chips names chip %d, but a host of this %s has %d", last,
                     shape_type(shape).text, host_chips(shape));
         return error_hint(err, "chips are numbered from 0 to %d on each host",
                           host_chips(shape) - 1);
     }
+    for (size_t i = 0; i < chips.count && visible.count > 0; i++) {
+        if (numbers_find(visible, chips.at[i]) < 0) {
+            error_usage(err, "--chips names chip %d, but the TPU_* variables allow only %s",
+                        chips.at[i], numbers_format(arena, visible));
+            return error_hint(err, "to use others, unset those that `env | grep TPU_` shows");
+        }
+    }
+    return 0;
+}
+
+/* Chips are cabled in pairs, and pairs of pairs. */
+static int measure_chips(struct arena *arena, const struct shape *shape,
+                         const struct selection *selection, unsigned *mask, struct error *err)
+{
+    struct numbers chips = selection->chips;
+    int count = (int)chips.count;
+    int first = chips.at[0];
+    int last = chips.at[count - 1];
+    if (check_chips_exist(arena, shape, selection, err) < 0)
+        return -1;
     if (host_chips(shape) % count == 0 && first % count == 0 && last == first + count - 1) {
-        *mask = count == host_chips(shape) ? 0 : run_of_chips(first, count);
+        int base = selection->visible_chips.count ? selection->visible_chips.at[0] : 0;
+        *mask = count == host_chips(shape) ? 0 : run_of_chips(first - base, count);
         return 0;
     }
     int fewer = 1;
@@ -164,7 +184,7 @@ int selection_measure(struct arena *arena, const struct shape *shape,
     int devices;
     if ((selection->workers.count && measure_workers(shape, selection->workers, err) < 0) ||
         (selection->chips.count &&
-         measure_chips(arena, shape, selection->chips, &extent->chips, err) < 0) ||
+         measure_chips(arena, shape, selection, &extent->chips, err) < 0) ||
         count_devices(shape, selection, &devices, err) < 0)
         return -1;
     if (selection->workers.count || selection->chips.count)

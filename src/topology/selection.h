@@ -7,6 +7,7 @@
 struct selection {
     struct numbers workers;
     struct numbers chips;
+    struct numbers visible_chips; /* those that the slice has of its host; empty if all */
     int devices;
     int processes_per_host;
     int hosts; /* only with processes_per_host, which it multiplies */

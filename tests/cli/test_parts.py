@@ -125,6 +125,16 @@ def test_exported_variables_describe_the_part_in_a_shell(slicerun):
     assert "TPU_VISIBLE_DEVICES" not in shell.stderr
 
 
+def test_chips_keep_their_numbers_within_a_part(slicerun):
+    def within(chips, status):
+        inner = slicerun.path, "launch", "--chips", chips, *show("TPU_VISIBLE_CHIPS")
+        return slicerun("exec", "--virtual", "v6e-8", "--chips", "4-7", "--", *inner, status=status)
+
+    assert by_label(within("6,7", 0).stdout) == {"w0.0": ["6"], "w0.1": ["7"]}
+    assert "names chip 0, but the TPU_* variables allow only 4-7" in within("0-3", 2).stderr
+    assert "--chips 4-5, or --chips 6-7" in within("5,6", 2).stderr
+
+
 @pytest.mark.parametrize(
     ("words", "said"),
     [
