@@ -6,6 +6,7 @@ import pickle
 import signal
 import sys
 import threading
+import types
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,13 @@ def test_results_are_in_rank_order_and_of_the_callers_classes(launch, capsys):
 def test_without_a_tpu_the_default_is_one_process(launch):
     assert detect() is None
     assert launch(lambda: sys.exit(0), num_processes=None) == [None]
+
+
+def test_colab_without_a_tpu_gets_one_process(launch, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "google.colab", types.ModuleType("google.colab"))
+    assert launch(int, num_processes=8) == [0]
+    assert "asks for 8 devices; using the 1 available" in capsys.readouterr().err
+    assert launch(int, cpu=True) == [0, 0]
 
 
 def test_path_folder_and_variables_carry_over_but_not_the_config(launch, slicerun, monkeypatch):
@@ -197,10 +205,24 @@ def test_a_held_tpu_is_refused_before_anything_starts(slicerun):
     assert "the TPU is in use, so nothing was started:\n  pid " in run.stderr
 
 
-def test_a_pod_is_refused(slicerun):
-    run = on_virtual_host(slicerun, "v4-16", "notebook_launcher(print)")
+@pytest.mark.parametrize("part", ["", "num_processes=8", "num_processes=16", "workers=0"])
+def test_a_pod_is_refused(slicerun, part):
+    code = f"if detect()['worker_id']: notebook_launcher(print, {part})"
+    run = on_virtual_host(slicerun, "v4-16", code)
     assert "this v4-16 has 2 hosts" in run.stderr
     assert "workers=1" in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("part", "chip", "is_warned"),
+    [("num_processes=1", 0, False), ("chips=3, num_processes=8", 3, True)],
+)
+def test_a_pods_host_can_use_its_own_chips(slicerun, part, chip, is_warned):
+    work = "lambda: __import__('os').environ['TPU_VISIBLE_CHIPS']"
+    code = f"if detect()['worker_id']: print(notebook_launcher({work}, framework='jax', {part}))"
+    run = on_virtual_host(slicerun, "v4-16", code)
+    assert f"['{chip}']" in run.stdout, run.stderr
+    assert ("asks for 8 devices; using the 1 available" in run.stderr) == is_warned
 
 
 BAR = """

@@ -66,24 +66,27 @@ def notebook_launcher(
     )
     refuse_unless(framework in (None, "torch", "jax"), "framework", framework, "use torch or jax")
 
-    here = None if virtual or cpu else detect()
-    if here:
-        is_whole = chips is None and num_processes in (None, here["num_devices"])
-        tpu.check_free(here, needs_every_chip=is_whole)
-        if num_nodes == 1:
-            tpu.check_reach(here, flags.join(workers))
-    is_on_tpu = bool(here or virtual)
+    where = flags.spell(virtual=virtual, chips=flags.join(chips), workers=flags.join(workers))
+    chosen = None if cpu else tpu.describe(*where)
+    is_on_tpu = chosen is not None
     if num_nodes > 1 and not is_on_tpu:
         num_processes = num_processes or 1
-    total = None if num_processes is None else num_processes * num_nodes
+    total = None if num_processes is None else int(num_processes) * num_nodes
+    if chosen:
+        total = tpu.limit_devices(chosen, total)
+    elif not cpu and num_nodes == 1:
+        total = flags.limit_on_colab(total)
+    if chosen and not virtual:
+        host_devices = chosen["num_devices"] // chosen["num_hosts"]
+        takes_whole_host = chips is None and (total is None or total >= host_devices)
+        tpu.check_free(chosen, needs_every_chip=takes_whole_host)
+        if num_nodes == 1:
+            tpu.check_reach(chosen, fits_one_host=(total or chosen["num_devices"]) <= host_devices)
 
     words = ["--cpu"] if cpu else ["--tpu"] if is_on_tpu else flags.without_tpu(total or 1)
     words += flags.rendezvous(master_addr, use_port, rdzv_endpoint, rdzv_id, num_nodes)
-    words += flags.spell(
-        virtual=virtual,
+    words += where + flags.spell(
         num_processes=total,
-        chips=flags.join(chips),
-        workers=flags.join(workers),
         process_model=process_model,
         mixed_precision=str(mixed_precision).lower(),
         max_restarts=max_restarts,

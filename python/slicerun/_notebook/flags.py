@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import sys
 from collections.abc import Iterable
 
 
@@ -22,12 +23,29 @@ def refuse_unless(condition: bool, name: str, value: object, reason: str) -> Non
         raise ValueError(f"notebook_launcher cannot take {name}={value!r}: {reason}")
 
 
+def warn_of_fewer(wanted: int, devices: int) -> None:
+    warning = f"num_processes asks for {wanted} devices; using the {devices} available"
+    print(f"slicerun: warning: {warning}", file=sys.stderr)
+
+
+def _count_gpus() -> int:
+    are_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    return 0 if are_hidden else len(glob.glob("/dev/nvidia[0-9]*"))
+
+
+def limit_on_colab(processes: int | None) -> int | None:
+    """Accelerate runs a TPU notebook in one process when Colab gives it one GPU or none."""
+    if processes and processes > 1 and "google.colab" in sys.modules and _count_gpus() < 2:
+        warn_of_fewer(processes, 1)
+        return None
+    return processes
+
+
 def without_tpu(processes: int) -> list[str]:
     """One process takes whatever device its framework finds."""
     if processes == 1:
         return []
-    are_gpus_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    return ["--multi_gpu" if glob.glob("/dev/nvidia[0-9]*") and not are_gpus_hidden else "--cpu"]
+    return ["--multi_gpu" if _count_gpus() else "--cpu"]
 
 
 def rendezvous(

@@ -8,7 +8,7 @@ import shlex
 import subprocess
 from typing import Any
 
-from . import executable
+from . import executable, flags
 from .errors import LaunchError
 
 _KERNEL_HOLDS = """\
@@ -19,23 +19,35 @@ Move that code into the function, restart the kernel, and run the cells again. O
 frees the TPU; deleting the object does not. slicerun.detect() names it without opening it."""
 
 
-def detect() -> dict[str, Any] | None:
-    """Describes this machine's TPU without opening it, or returns None if there is none.
-
-    The keys are those of `slicerun topology --json`, such as `accelerator_type` and `num_devices`.
-    """
+def describe(*where: str) -> dict[str, Any] | None:
     answer = subprocess.run(
-        [executable.find(), "topology", "--json"],
+        [executable.find(), "topology", "--json", *where],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
         errors="replace",
     )
-    if answer.returncode == 0:
-        return dict(json.loads(answer.stdout))
-    if "found no TPU" in answer.stderr:
-        return None
-    raise LaunchError(answer.stderr.strip(), answer.returncode)
+    if not answer.stdout:
+        raise LaunchError(answer.stderr.strip(), answer.returncode)
+    described: dict[str, Any] | None = json.loads(answer.stdout)
+    return described
+
+
+def detect() -> dict[str, Any] | None:
+    """Describes this machine's TPU without opening it, or returns None if there is none.
+
+    The keys are those of `slicerun topology --json`, such as `accelerator_type` and `num_devices`.
+    """
+    return describe()
+
+
+def limit_devices(tpu: dict[str, Any], wanted: int | None) -> int | None:
+    """Accelerate ignores num_processes on a TPU, so notebooks pass 8 whatever they run on."""
+    devices = tpu["num_devices"]
+    if wanted is None or wanted <= devices:
+        return wanted
+    flags.warn_of_fewer(wanted, devices)
+    return None
 
 
 def check_free(tpu: dict[str, Any], needs_every_chip: bool) -> None:
@@ -54,11 +66,14 @@ def check_free(tpu: dict[str, Any], needs_every_chip: bool) -> None:
         )
 
 
-def check_reach(tpu: dict[str, Any], workers: str | None) -> None:
+def check_reach(tpu: dict[str, Any], fits_one_host: bool) -> None:
     """The function and its results travel through this machine's files."""
-    if tpu["num_hosts"] > 1 and workers != str(tpu["worker_id"]):
+    is_elsewhere = tpu["part_of"] and tpu["worker_id"] is None
+    if is_elsewhere or not fits_one_host:
+        whole = detect() or tpu
         raise LaunchError(
-            f"this {tpu['accelerator_type']} has {tpu['num_hosts']} hosts, and notebook_launcher "
-            f"starts processes on this machine only. Pass workers={tpu['worker_id']} to use this "
-            "host alone, or put the function in a script and run `slicerun launch --sync SCRIPT`."
+            f"this {whole['accelerator_type']} has {whole['num_hosts']} hosts, and "
+            "notebook_launcher starts processes on this machine only. Pass "
+            f"workers={whole['worker_id']} to use this host alone, or put the function in a "
+            "script and run `slicerun launch --sync SCRIPT`."
         )
