@@ -68,8 +68,9 @@ add_layer(config base ${LIBYAML})
 add_layer(wire base)
 add_layer(pjrt base ${CMAKE_DL_LIBS})
 add_layer(plan topology)
-add_layer(diagnose topology wire)
+add_layer(diagnose wire topology wire)
 add_layer(virtual pjrt wire)
+add_layer(trace virtual)
 add_layer(io wire ${LIBUV} ${CMAKE_DL_LIBS})
 add_layer(discover io plan ${LIBJSON})
 add_layer(pod io pjrt topology)
@@ -100,6 +101,11 @@ target_link_libraries(slicerun_tpu PRIVATE virtual)
 target_link_options(slicerun_tpu PRIVATE
     LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/virtual/exports.map,--exclude-libs,ALL)
 
+add_library(slicerun_trace MODULE src/trace/plugin.c)
+target_link_libraries(slicerun_trace PRIVATE trace)
+target_link_options(slicerun_trace PRIVATE
+    LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/trace/exports.map,--exclude-libs,ALL)
+
 # In a wheel, the prefix is the root of the Python environment.
 set(ROOT .)
 if(SKBUILD)
@@ -109,7 +115,7 @@ if(SKBUILD)
     endif()
 endif()
 install(TARGETS slicerun DESTINATION ${ROOT}/bin)
-install(TARGETS slicerun_host slicerun_tpu DESTINATION ${ROOT}/${PRIVATE_FOLDER})
+install(TARGETS slicerun_host slicerun_tpu slicerun_trace DESTINATION ${ROOT}/${PRIVATE_FOLDER})
 install(DIRECTORY python DESTINATION ${ROOT}/${PRIVATE_FOLDER} PATTERN __pycache__ EXCLUDE)
 
 if(SLICERUN_TESTS)

@@ -25,6 +25,7 @@ enum { ENDING_KEY = 0, SURVEY_RETRY_MS = 10, MAX_SURVEY_TRIES = 6000 };
 struct agent {
     struct channel channel;
     struct workers *workers; /* NULL between jobs */
+    struct tracing *tracing; /* NULL unless the job is traced */
     struct watch *heartbeat;
     int silent_beats;
 
@@ -47,6 +48,7 @@ static void on_workers_done(void *context)
 {
     struct agent *agent = context;
     agent->workers = NULL;
+    tracing_close(&agent->tracing);
     if (agent->channel.is_open)
         send_empty(agent, AGENT_DONE);
     else
@@ -160,10 +162,16 @@ static bool on_frame(void *context, struct frame *frame)
         if (!agent->workers)
             begin_survey(agent, frame);
         return !agent->workers;
+    case AGENT_TRACE:
+        if (agent->workers || agent->tracing)
+            return false;
+        agent->tracing = tracing_open(frame, &agent->channel);
+        return true;
     case AGENT_START:
         if (agent->workers)
             return false;
-        agent->workers = workers_start(frame, &agent->channel, on_workers_done, agent);
+        agent->workers =
+            workers_start(frame, &agent->channel, agent->tracing, on_workers_done, agent);
         return true;
     case AGENT_CREDIT:
         if (agent->workers)
@@ -222,6 +230,7 @@ static int serve(pid_t guardian, const sigset_t *mask)
     }
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         watch_stop(&signals[i]);
+    tracing_close(&agent.tracing);
     channel_free(&agent.channel);
     arena_free(&agent.arena);
     return EXIT_SUCCESS;

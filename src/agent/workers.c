@@ -32,6 +32,7 @@ struct workers {
     size_t count;
     size_t running;
     uint32_t grace_ms;
+    struct tracing *tracing; /* or NULL */
 
     pid_t *warned; /* the groups and processes that have had their signal */
     size_t warned_count;
@@ -49,6 +50,7 @@ struct workers {
 static void report_exit(struct workers *workers, size_t index, int wait_status, const char *problem)
 {
     relay_drain(&workers->all[index].relay);
+    tracing_report(workers->tracing, index);
     struct buf *out = &workers->budget.channel->outgoing;
     size_t start = wire_begin(out, AGENT_EXITED);
     wire_put_u32(out, (uint32_t)index);
@@ -208,6 +210,12 @@ static void start_worker(struct workers *workers, size_t index, struct spawn spa
         env_set_int(&workers->arena, &spawn.edits, STATUS_FD_VARIABLE, STATUS_FD);
 
     struct error err;
+    if (tracing_prepare(workers->tracing, &spawn.edits, &err) < 0) {
+        report_exit(
+            workers, index, W_EXITCODE(EXIT_FAILURE, 0),
+            arena_printf(&workers->arena, "%s%s%s", err.message, *err.hint ? "\t" : "", err.hint));
+        return;
+    }
     pid_t pid =
         relay_open(&worker->relay, &workers->budget, (uint32_t)index, has_status, fds + 1) < 0
             ? error_errno(&err, "cannot make a pipe")
@@ -223,8 +231,8 @@ static void start_worker(struct workers *workers, size_t index, struct spawn spa
     workers->running++;
 }
 
-struct workers *workers_start(struct frame *frame, struct channel *channel, loop_callback *on_done,
-                              void *context)
+struct workers *workers_start(struct frame *frame, struct channel *channel, struct tracing *tracing,
+                              loop_callback *on_done, void *context)
 {
     SCOPED_ARENA scratch = {0};
     uint32_t window = frame_u32(frame);
@@ -244,6 +252,7 @@ struct workers *workers_start(struct frame *frame, struct channel *channel, loop
     *workers = (struct workers){.budget = {channel, window},
                                 .count = count,
                                 .grace_ms = grace_ms,
+                                .tracing = tracing,
                                 .on_done = on_done,
                                 .context = context};
     workers->all = arena_array(&workers->arena, count, sizeof *workers->all);

@@ -5,12 +5,13 @@
  * Descendants that outlive the workers get SIGTERM, and SIGKILL after the grace period. */
 #pragma once
 
+#include "agent/tracing.h"
 #include "io/channel.h"
 
 /* Reads an AGENT_START frame; NULL if it is malformed. `on_done` fires from the event loop, after
  * the workers have freed themselves. */
-struct workers *workers_start(struct frame *frame, struct channel *channel, loop_callback *on_done,
-                              void *context);
+struct workers *workers_start(struct frame *frame, struct channel *channel, struct tracing *tracing,
+                              loop_callback *on_done, void *context);
 
 void workers_add_credit(struct workers *workers, uint32_t bytes);
 void workers_tell(const struct workers *workers, const char *line);

@@ -15,6 +15,8 @@ static void mention_moot_flags(const struct options *options)
 static int read_job_options(const struct invocation *call, struct job_options *job,
                             struct error *err)
 {
+    job->trace_file = call->options.trace_file;
+    job->traces = call->options.trace || job->trace_file;
     const char *shown = call->options.torchrun.shown_ranks;
     if (shown && !numbers_parse(call->arena, shown, MAX_CPU_PROCESSES, &job->shown_ranks))
         return error_usage(err, "--local-ranks-filter takes numbers such as 0,1, not '%s'", shown);

@@ -105,6 +105,8 @@ struct options {
     int hang_warning_ms;
     int hang_timeout_ms;
     int max_restarts;
+    bool trace;
+    const char *trace_file;
     bool detach;
     bool quiet;
     bool dry_run;

@@ -19,6 +19,7 @@ int install_find(struct arena *arena, struct install *install, struct error *err
     install->plugin = arena_printf(arena, "%s/lib/slicerun/libslicerun_tpu.so", prefix);
     install->preload = arena_printf(arena, "%s/lib/slicerun/libslicerun_host.so", prefix);
     install->probe = arena_printf(arena, "%s/" INSTALL_PROBE, prefix);
+    install->tracer = arena_printf(arena, "%s/" INSTALL_TRACER, prefix);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 #define INSTALL_PROBE "lib/slicerun/slicerun-probe"
+#define INSTALL_TRACER "lib/slicerun/libslicerun_trace.so"
 
 struct install {
     const char *prefix;
@@ -13,6 +14,7 @@ struct install {
     const char *plugin;  /* the virtual TPU */
     const char *preload; /* the virtual host */
     const char *probe;   /* the program that opens a real or virtual TPU */
+    const char *tracer;
 };
 
 /* Only the executable is known to exist. */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "io/process.h"
+#include "launch/traces.h"
 #include "launch/watchdog.h"
 #include "wire/lists.h"
 
@@ -300,6 +301,8 @@ static bool on_frame(void *context, struct host *host, struct frame *frame)
     case AGENT_STATUS:
         on_status(job, &share->tasks[index], frame_string(frame));
         return true;
+    case AGENT_TRACED:
+        return traces_take(job, &share->tasks[index], frame);
     case AGENT_EXITED:
         on_exited(job, &share->tasks[index], frame);
         return true;
@@ -341,6 +344,7 @@ static void start_host(struct job *job, struct host *host)
 {
     struct job_host *share = &job->hosts[host->index];
     struct buf *out = &host->channel.outgoing;
+    traces_request(job, host);
     size_t start = wire_begin(out, AGENT_START);
     wire_put_u32(out, job->window);
     wire_put_u32(out, (uint32_t)job->options->grace_ms);

@@ -27,6 +27,8 @@ struct job_options {
     int hang_timeout_ms; /* and before the job is ended */
     int max_restarts;
     bool is_detached;
+    bool traces;
+    const char *trace_file;     /* for the timeline, or NULL */
     bool keeps_going;           /* each process runs to its own end, whatever the others do */
     bool folds;                 /* with one process a host, equal output is shown once */
     struct numbers shown_ranks; /* if any, the local ranks whose output is shown */

@@ -40,6 +40,7 @@ enum agent_message {
     AGENT_SIGNAL = 14, /* u32 1 or 2: SIGUSR1 or SIGUSR2 for every process */
     AGENT_FEEL = 20,   /* asks for a PULSE */
     AGENT_LOCATE = 21, /* asks for STACKS */
+    AGENT_TRACE = 30,  /* before START: u32 whether to send spans, string the job's Python or "" */
 
     /* From either. */
     AGENT_HEARTBEAT = 6,
@@ -52,6 +53,7 @@ enum agent_message {
     AGENT_EXITED = 11,  /* u32 process, u32 wait status, string why it never started or "" */
     AGENT_DONE = 12,    /* every process and descendant has gone, and all output has been sent */
     AGENT_NOTICE = 13,  /* this machine is about to be preempted; repeated while that holds */
+    AGENT_TRACED = 31,  /* see wire/trace_frames.h */
     AGENT_PULSE = 22,   /* u32 whether the driver has worked, then a u32 pulse for each process */
     AGENT_STACKS = 23,  /* for each process, what agent/stacks.c writes */
 };
