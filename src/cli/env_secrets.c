@@ -79,6 +79,22 @@ static bool names_a_secret(const char *name)
     return false;
 }
 
+/* Tokens that say what they are, wherever they were pasted. */
+static bool holds_a_token(const char *word)
+{
+    enum { SHORTEST = 30 };
+    static const char ALPHABET[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    struct strings prefixes = STRINGS("hf_", "ghp_");
+    for (size_t i = 0; i < prefixes.count; i++) {
+        const char *prefix = prefixes.items[i];
+        for (const char *at = strstr(word, prefix); at; at = strstr(at + 1, prefix)) {
+            if (strspn(at + strlen(prefix), ALPHABET) >= SHORTEST)
+                return true;
+        }
+    }
+    return false;
+}
+
 static void append_url(struct buf *out, const char *word, const char *rest)
 {
     buf_append(out, word, (size_t)(rest - word));
@@ -101,11 +117,13 @@ static bool append_word(struct arena *arena, struct buf *out, const char *word)
     bool has_value = word[strlen(name)] && !strstr(name, "://");
     if (has_value && names_a_secret(name))
         buf_printf(out, "%s=" MASK, name);
+    else if (holds_a_token(word))
+        buf_puts(out, MASK);
     else if (scheme_end)
         append_url(out, word, scheme_end + strlen("://"));
     else
         buf_puts(out, word);
-    return *word == '-' && !has_value && names_a_secret(name);
+    return text_equal(word, "Bearer") || (*word == '-' && !has_value && names_a_secret(name));
 }
 
 struct node secrets_mask_text(struct arena *arena, const char *text)

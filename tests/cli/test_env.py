@@ -69,6 +69,13 @@ def test_secrets_are_masked(slicerun):
     }
 
 
+def test_tokens_are_masked_under_any_name(slicerun):
+    section = {"hub": "hf_" + "hunter2" * 5, "header": "Bearer hunter2", "cache": "/data/hf_home"}
+    path = slicerun.write("c.yaml", json.dumps({"deepspeed_config": section}))
+    masked = report(slicerun, "--config_file", path)["config"]["values"]["deepspeed_config"]
+    assert masked == {**section, "hub": "***", "header": "Bearer ***"}
+
+
 @pytest.mark.parametrize("line", ["tpu_env: [hunter2]", "debug: it's hunter2", "debug: *hunter2"])
 def test_broken_parts_are_reported_with_the_rest(slicerun, line):
     flags = ["--config_file", slicerun.write("c.yaml", line), "--python", "false"]
