@@ -56,6 +56,8 @@ int config_parse(struct arena *arena, const char *path, const char *text, size_t
     else
         error_usage(err, "%s:%d: expected `key: value` lines, but found %s", path, root.line,
                     root.kind == NODE_LIST ? "a list" : "plain text");
+    if (root.kind == NODE_SCALAR && strpbrk(root.text, ":="))
+        return error_hint(err, "put a colon and a space after each key");
     return error_hint(err, "%s", HOW_TO_GET_ONE);
 }
 

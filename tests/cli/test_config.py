@@ -168,6 +168,13 @@ def test_escapes_of_json_keep_their_meaning(slicerun, name):
     assert yaml.safe_load(path.read_text())["commands"] == commands
 
 
+@pytest.mark.parametrize("line", ["num_processes:8", "num_processes = 8"])
+def test_a_missing_separator_is_named(slicerun, line):
+    path = slicerun.write("c.yaml", line)
+    error = slicerun("config", "update", "--config_file", path, status=2).stderr
+    assert "a colon and a space" in error
+
+
 def test_a_link_is_followed_and_the_mode_kept(slicerun):
     real = slicerun.write("dotfiles/real.yaml", OLD)
     real.chmod(0o640)
