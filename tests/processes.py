@@ -55,3 +55,12 @@ def read_lines(process, count):
     lines = [process.stdout.readline() for _ in range(count)]
     assert all(lines), process.communicate()[1]
     return lines
+
+
+def read_until(process, text):
+    """Its standard error, up to the line that has `text`."""
+    lines = []
+    while not lines or text not in lines[-1]:
+        lines.append(process.stderr.readline())
+        assert lines[-1], "".join(lines)
+    return "".join(lines)

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from processes import wait_until
+from processes import read_until, wait_until
 
 # Rank 2 stays away; the others are in a call that the watchdog knows for a wait.
 STRAY = """
@@ -26,14 +26,6 @@ load_data() if os.environ["RANK"] == "2" else collective()
 def launch(slicerun, source, *flags, ranks=4):
     script = slicerun.write("train.py", source)
     return "launch", "--cpu", "--num_processes", ranks, *flags, script.name
-
-
-def read_until(job, text):
-    lines = []
-    while not lines or text not in lines[-1]:
-        lines.append(job.stderr.readline())
-        assert lines[-1], "".join(lines)
-    return "".join(lines)
 
 
 def test_the_odd_rank_is_spelled_out_and_the_alike_are_grouped(slicerun):

@@ -8,22 +8,23 @@ import jax
 import jax.numpy as jnp
 from jax.experimental import multihost_utils
 
-way, is_odd = sys.argv[1], os.environ["TPU_WORKER_ID"] == "1"
-if way == "late" and is_odd:
+way = sys.argv[1]
+if way == "late" and os.environ["TPU_WORKER_ID"] == "1":
     time.sleep(600)
 jax.distributed.initialize()
 multihost_utils.sync_global_devices("start")
-if way == "skip" and is_odd:
-    time.sleep(600)
 if way == "compile":
 
-    def deep(x):
-        for i in range(int(sys.argv[2])):
+    def deep(x, layers):
+        for i in range(layers):
             x = jnp.tanh(x @ x + i).sort()
         return x
 
-    lowered = jax.jit(deep).lower(jnp.ones((8, 8)))
-    started = time.monotonic()
-    lowered.compile()
-    print("RESULT", time.monotonic() - started)
+    # Until one compilation has lasted well beyond the watchdog's patience.
+    layers, seconds = 100, 0
+    while seconds < 4:
+        lowered = jax.jit(deep, static_argnums=1).lower(jnp.ones((8, 8)), layers)
+        started = time.monotonic()
+        lowered.compile()
+        layers, seconds = 2 * layers, time.monotonic() - started
 multihost_utils.sync_global_devices("end")
