@@ -27,8 +27,10 @@ _HOST_VARIABLES = {
 
 
 def _place_children(tpu: Any, children: list[str]) -> None:
-    def configure_topology(local_rank: int, *_: Any) -> None:
-        os.environ.update(word.split("=", 1) for word in children[local_rank].split())
+    def configure_topology(local_rank: int, *_ignored: Any) -> None:
+        for assignment in children[local_rank].split():
+            name, _, value = assignment.partition("=")
+            os.environ[name] = value
 
     def configure_one_chip_topology() -> None:
         if os.environ["TPU_WORKER_HOSTNAMES"] == "localhost":

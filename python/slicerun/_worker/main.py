@@ -6,6 +6,7 @@ FRAMEWORK is `torch`, `torch_tpu`, `jax` or `any`.
 
 from __future__ import annotations
 
+import gc
 import inspect
 import os
 import sys
@@ -16,6 +17,8 @@ from typing import Any
 from . import backend, failure, script, stacks, status
 from .chip import Chip, share_master_address
 from .script import Script
+
+_IMPORT_THRESHOLD = 200_003
 
 
 def _needs_argument(function: Callable[..., Any]) -> bool:
@@ -75,6 +78,15 @@ def _check_function(program: Script, function: str) -> None:
         )
 
 
+def _run_prologue(program: Script) -> None:
+    """Imports make a million objects that stay; collecting among them slows them by a quarter."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_IMPORT_THRESHOLD)
+    exec(program.prologue, vars(program.module))
+    if gc.get_threshold()[0] == _IMPORT_THRESHOLD:
+        gc.set_threshold(*usual)
+
+
 def _run(role: str, framework: str, function: str, kind: str) -> None:
     if role != "plain" and framework != "jax":
         from . import children, host_facts
@@ -88,7 +100,7 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
     program = (script.from_module if kind == "module" else script.from_file)(sys.argv[0])
     _check_function(program, function)
     sys.modules["__main__"] = program.module
-    exec(program.prologue, vars(program.module))
+    _run_prologue(program)
 
     has_chip = role in ("chip", "device")
     if framework == "any" and has_chip and "torch" in sys.modules:
