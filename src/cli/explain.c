@@ -1,0 +1,136 @@
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/job_lookup.h"
+#include "cli/place.h"
+#include "diagnose/interpret.h"
+#include "diagnose/scan.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct inquiry {
+    struct invocation *call;
+    struct scanner *scanner;
+    struct findings findings;
+};
+
+static int read_input(struct inquiry *inquiry, struct error *err)
+{
+    return scanner_read(inquiry->scanner, inquiry->call->arena, STDIN_FILENO, "standard input",
+                        &inquiry->findings, err);
+}
+
+static int read_file(struct inquiry *inquiry, const char *path, struct error *err)
+{
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        error_errno(err, "cannot open %s", path);
+        err->is_usage = true;
+        return error_hint(err, "name a log, a folder of logs, or a job from `slicerun jobs`");
+    }
+    return scanner_read(inquiry->scanner, inquiry->call->arena, fd, path, &inquiry->findings, err);
+}
+
+static int read_folder(struct inquiry *inquiry, const char *folder, struct error *err)
+{
+    struct dirent **entries;
+    int count = scandir(folder, &entries, NULL, versionsort);
+    if (count < 0)
+        return error_errno(err, "cannot list %s", folder);
+    struct arena *arena = inquiry->call->arena;
+    struct strings paths = {0};
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        const char *path = arena_printf(arena, "%s/%s", folder, name);
+        if (*name != '.' && !text_equal(name, "job.json") && file_is_regular(path))
+            strings_push(arena, &paths, path);
+        free(entries[i]);
+    }
+    free(entries);
+    if (paths.count == 0)
+        return error_usage(err, "%s has no files to read", folder);
+    for (size_t i = 0; i < paths.count; i++) {
+        if (read_file(inquiry, paths.items[i], err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* The job that the only operand names, or the latest. */
+static int read_job(struct inquiry *inquiry, struct error *err)
+{
+    struct record record;
+    if (job_lookup(inquiry->call, false, &record, err) < 0)
+        return -1;
+    if (record.supervisor.destination) {
+        error_usage(err, "the logs of job %s are on %s", record.id, record.supervisor.destination);
+        return error_hint(err, "slicerun logs %s | slicerun explain", record.id);
+    }
+    say("reading the logs of job %s", record.id);
+    return read_folder(inquiry, record.folder, err);
+}
+
+static int read_operand(struct inquiry *inquiry, const char *operand, struct error *err)
+{
+    if (text_equal(operand, "-"))
+        return read_input(inquiry, err);
+    if (file_is_folder(operand))
+        return read_folder(inquiry, operand, err);
+    struct error no_id;
+    if (*operand && access(operand, F_OK) < 0 && job_operand(inquiry->call, &no_id))
+        return read_job(inquiry, err);
+    return read_file(inquiry, operand, err);
+}
+
+/* Only an address is worth a look at the slice, and the log is explained without one too. */
+static void interpret(const struct inquiry *inquiry)
+{
+    struct arena *arena = inquiry->call->arena;
+    for (size_t i = 0; i < inquiry->findings.count; i++) {
+        struct finding *finding = &inquiry->findings.at[i];
+        struct strings hosts = {0};
+        struct place place;
+        struct error err;
+        if (finding_fact(finding, "address")) {
+            if (place_find(inquiry->call, false, &place, &err) == 0)
+                hosts = place_hosts(arena, &place);
+            else
+                say("warning: cannot tell which worker has the address: %s", err.message);
+        }
+        finding_interpret(arena, finding, hosts);
+    }
+}
+
+static int explain(struct invocation *call, struct error *err)
+{
+    SCOPED_SCANNER scanner = scanner_open();
+    struct inquiry inquiry = {.call = call, .scanner = scanner};
+    struct strings operands = call->options.operands;
+    if (operands.count == 0 && (isatty(STDIN_FILENO) ? read_job : read_input)(&inquiry, err) < 0)
+        return -1;
+    for (size_t i = 0; i < operands.count; i++) {
+        if (read_operand(&inquiry, operands.items[i], err) < 0)
+            return -1;
+    }
+    interpret(&inquiry);
+
+    SCOPED_BUF text = {0};
+    if (call->options.json)
+        findings_append_json(inquiry.findings, &text);
+    else if (inquiry.findings.count > 0)
+        findings_append_text(inquiry.findings, &text);
+    else
+        buf_puts(&text, "No known kind of failure was found.\n");
+    return print(&text, err);
+}
+
+const struct command EXPLAIN_COMMAND = {
+    .name = "explain",
+    .bit = FOR_EXPLAIN,
+    .operands = "[FILE... | FOLDER | JOB]",
+    .summary = "Find the cause of a failure in any launcher's log, and say how to fix it.",
+    .run = explain,
+};

@@ -1,0 +1,221 @@
+#include "diagnose/passage.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_GAP = 200,
+    MIN_WRAP = 30, /* no terminal is narrower */
+    USUAL_WRAP = 80,
+    BLANK = '\x7f', /* stands where an escape was */
+    SOFT_END = '\v' /* an escaped line end, which does not count as a line of the file */
+};
+
+static char fold(char c)
+{
+    if (c >= 'A' && c <= 'Z')
+        return (char)(c - 'A' + 'a');
+    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') ? c : '\0';
+}
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static bool is_letter(char c)
+{
+    return fold(c) >= 'a';
+}
+
+static bool ends_line(char c)
+{
+    return c == '\n' || c == '\r' || c == SOFT_END;
+}
+
+void pattern_compile(const char *source, struct pattern *pattern)
+{
+    pattern->opens_line = *source == '^';
+    size_t size = 0;
+    for (; *source && size + 1 < MAX_PATTERN; source++) {
+        if (fold(*source))
+            pattern->key[size++] = fold(*source);
+        else if (*source != ' ' && strchr("*#+$", *source))
+            pattern->key[size++] = *source;
+    }
+    pattern->key[size] = '\0';
+}
+
+/* An escape that the passage cuts short is left for the next, which overlaps it. */
+static void blank_colour(char *start, const char *bracket)
+{
+    if (*bracket != '[')
+        return;
+    const char *last = bracket + 1 + strspn(bracket + 1, "0123456789;:?");
+    if (is_letter(*last))
+        memset(start, BLANK, (size_t)(last + 1 - start));
+}
+
+static void blank_backslash(char *start)
+{
+    const char *rest;
+    if ((rest = text_after(start, "\\u001b")) || (rest = text_after(start, "\\u001B")) ||
+        (rest = text_after(start, "\\x1b")) || (rest = text_after(start, "\\033"))) {
+        blank_colour(start, rest);
+    } else if (start[1] == 'u' && strspn(start + 2, "0123456789abcdefABCDEF") >= 4) {
+        long code = strtol((char[]){start[2], start[3], start[4], start[5], '\0'}, NULL, 16);
+        memset(start, BLANK, strlen("\\u0000"));
+        *start = code >= ' ' && code < BLANK && code != '\\' ? (char)code : ' ';
+    } else if (start[1] && strchr("nrt\"'/", start[1])) {
+        start[0] = BLANK;
+        if (is_letter(start[1]))
+            start[1] = start[1] == 't' ? ' ' : SOFT_END;
+    }
+}
+
+void passage_prepare(struct passage *passage)
+{
+    char *text = passage->text;
+    size_t size = passage->size;
+    text[size] = '\0';
+    for (char *next = text; (next = strchr(next, '\x1b')); next++)
+        blank_colour(next, next + 1);
+    for (char *next = text; (next = strchr(next, '\\')); next++)
+        blank_backslash(next);
+
+    char folded[UINT8_MAX + 1];
+    for (size_t byte = 0; byte < sizeof folded; byte++)
+        folded[byte] = fold((char)byte);
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++) { /* has no branch: it runs for every byte of a log */
+        char c = folded[(uint8_t)text[i]];
+        passage->key[count] = c;
+        passage->at[count] = (uint16_t)i;
+        count += c != '\0';
+    }
+    memset(passage->key + count, 0, KEY_PADDING);
+    passage->key_size = count;
+}
+
+size_t passage_line_start(const struct passage *passage, size_t offset)
+{
+    size_t start = offset;
+    while (start > 0 && offset - start < MAX_LINE_REACH && !ends_line(passage->text[start - 1]))
+        start--;
+    return start;
+}
+
+size_t passage_line_end(const struct passage *passage, size_t offset)
+{
+    size_t end = offset;
+    while (end < passage->size && end - offset < MAX_LINE_REACH && !ends_line(passage->text[end]))
+        end++;
+    return end;
+}
+
+static bool gap_may_reach(const struct passage *passage, size_t place)
+{
+    for (size_t i = passage->at[place - 1]; i < passage->at[place]; i++) {
+        if (ends_line(passage->text[i]))
+            return i - passage_line_start(passage, i) >= MIN_WRAP;
+    }
+    return true;
+}
+
+static size_t match_rest(const struct passage *passage, size_t place, const char *pattern);
+
+static size_t match_gap(const struct passage *passage, size_t place, const char *rest)
+{
+    for (size_t last = place + MAX_GAP;
+         place < passage->key_size && place <= last && gap_may_reach(passage, place); place++) {
+        size_t end = match_rest(passage, place, rest);
+        if (end)
+            return end;
+    }
+    return 0;
+}
+
+/* A shell's "Killed" is followed by nothing, or by the command in a column of its own. */
+static bool word_follows(const char *text)
+{
+    while (*text == BLANK)
+        text++;
+    return is_letter(text[0]) || (text[0] == ' ' && fold(text[1]));
+}
+
+static size_t match_rest(const struct passage *passage, size_t place, const char *pattern)
+{
+    const char *key = passage->key;
+    for (; *pattern; pattern++) {
+        if (*pattern == key[place]) {
+            place++;
+        } else if (*pattern == '*') {
+            return match_gap(passage, place, pattern + 1);
+        } else if (*pattern == '$') {
+            return word_follows(passage->text + passage->at[place - 1] + 1) ? 0 : place;
+        } else if (is_digit(key[place]) &&
+                   (*pattern == '#' || (*pattern == '+' && key[place] != '0'))) {
+            while (is_digit(key[place]))
+                place++;
+        } else {
+            return 0;
+        }
+    }
+    bool cuts_number = is_digit(pattern[-1]) && is_digit(passage->text[passage->at[place - 1] + 1]);
+    return cuts_number ? 0 : place;
+}
+
+static bool opens_line(const struct passage *passage, size_t offset)
+{
+    if (!isupper((unsigned char)passage->text[offset]))
+        return false;
+    while (offset > 0 && (passage->text[offset - 1] == ' ' || passage->text[offset - 1] == BLANK))
+        offset--;
+    return offset == 0 || !is_letter(passage->text[offset - 1]);
+}
+
+size_t passage_match(const struct passage *passage, size_t place, const struct pattern *pattern)
+{
+    size_t end = match_rest(passage, place, pattern->key);
+    return end && pattern->opens_line && !opens_line(passage, passage->at[place]) ? 0 : end;
+}
+
+/* A terminal cuts every line at one width, wherever in a word that falls. */
+static bool is_cut_at(const struct passage *passage, size_t end, size_t next)
+{
+    size_t start = passage_line_start(passage, end);
+    size_t width = end - start;
+    size_t ending = next - end;
+    bool is_like_last =
+        start > ending && start - ending - passage_line_start(passage, start - ending) == width;
+    bool is_like_next = passage_line_end(passage, next) - next == width;
+    return width == USUAL_WRAP || (width >= MIN_WRAP && (is_like_last || is_like_next));
+}
+
+void passage_copy(const struct passage *passage, size_t from, size_t to, char *out, size_t room)
+{
+    const char *text = passage->text;
+    size_t size = 0;
+    to = to < passage->size ? to : passage->size;
+    while (from < to) {
+        size_t length = text_utf8_length(text + from, to - from);
+        bool is_c1 = length == 2 && text[from] == '\xc2' && (uint8_t)text[from + 1] < 0xa0;
+        if (size + length + 1 >= room)
+            break;
+        if (ends_line(text[from])) {
+            length += text[from] == '\r' && text[from + 1] == '\n';
+            if (!is_cut_at(passage, from, from + length))
+                out[size++] = ' ';
+        } else if (length == 0 || is_c1 || (uint8_t)text[from] < ' ') {
+            out[size++] = ' ';
+        } else if (text[from] != BLANK && !text_after(text + from, "\xef\xbb\xbf")) {
+            memcpy(out + size, text + from, length);
+            size += length;
+        }
+        from += length ? length : 1;
+    }
+    out[size] = '\0';
+}
