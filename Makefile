@@ -7,7 +7,6 @@
 #   make test-quick   C units and command-line tests, under the sanitizers
 #   make test         lint, test-quick, the PJRT ABI, and the real frameworks
 #   make test-system  the tests that need root
-#   make test-torch-tpu  trains with the real TorchTPU, which takes 5.5 GB to install
 #   make bench        the benchmarks of docs/performance.md; BENCH=NAME picks one
 
 BUILD ?= build
@@ -121,7 +120,7 @@ lint-tidy: $(call installed,lint) configure-checked
 	@echo clang-tidy; echo $(filter %.c,$(C_FILES)) | \
 	    xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p $(CHECKED)
 
-test: lint test-quick test-abi test-frameworks
+test: lint test-quick test-abi test-frameworks test-torch-tpu
 
 ssh-packages:
 	@scripts/install-packages openssh-client:ssh git:git

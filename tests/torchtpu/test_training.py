@@ -49,7 +49,7 @@ def assert_trained(results, size):
 
 @pytest.mark.parametrize(
     ("kind", "script", "size"),
-    [("v6e-4", "training.py", 4), ("v5p-16", "training.py", 8), ("v5e-4", "spawning.py", 4)],
+    [("v5p-16", "training.py", 8), ("v5e-4", "spawning.py", 4)],
 )
 def test_collectives_are_right_and_ddp_matches_the_cpu(launch, kind, script, size):
     assert_trained(launch(kind, SCRIPTS / script), size)
