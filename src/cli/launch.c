@@ -2,6 +2,7 @@
 #include "cli/processes.h"
 #include "cli/request.h"
 #include "cli/torchrun.h"
+#include "cli/trace_file.h"
 
 static void mention_moot_flags(const struct options *options)
 {
@@ -15,8 +16,10 @@ static void mention_moot_flags(const struct options *options)
 static int read_job_options(const struct invocation *call, struct job_options *job,
                             struct error *err)
 {
-    job->trace_file = call->options.trace_file;
-    job->traces = call->options.trace || job->trace_file;
+    const char *trace_file = call->options.trace_file;
+    job->traces = call->options.trace || trace_file;
+    if (trace_file && !(job->trace_file = trace_file_check(call->arena, trace_file, err)))
+        return -1;
     const char *shown = call->options.torchrun.shown_ranks;
     if (shown && !numbers_parse(call->arena, shown, MAX_CPU_PROCESSES, &job->shown_ranks))
         return error_usage(err, "--local-ranks-filter takes numbers such as 0,1, not '%s'", shown);

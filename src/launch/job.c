@@ -99,6 +99,7 @@ static void end_if_idle(struct job *job)
         watch_stop(&job->deadline);
         if (job->fold)
             fold_finish(job->fold);
+        traces_report(job);
         job_report(job);
         console_erase_bars(job->console);
     }
@@ -394,6 +395,7 @@ static void run(struct job *job, const char *const *labels)
     if (job->options->folds && job->plan->count > 1)
         job->fold = fold_open(job->console, cluster_workers(job->cluster));
     job->watchdog = watchdog_start(job, on_hang);
+    job->traces = traces_open(job);
     job->cluster->listener =
         (struct cluster_listener){job, on_frame, on_lost, on_notice, on_signal};
     for (size_t i = 0; i < job->cluster->count; i++) {
@@ -411,6 +413,7 @@ static void run(struct job *job, const char *const *labels)
     job->cluster->listener = (struct cluster_listener){0};
     watch_stop(&job->deadline);
     watchdog_stop(job->watchdog);
+    traces_close(job);
     fold_close(job->fold);
     console_close(job->console);
     printer_stop(job->printer);

@@ -28,7 +28,7 @@ struct job_options {
     int max_restarts;
     bool is_detached;
     bool traces;
-    const char *trace_file;     /* for the timeline, or NULL */
+    const char *trace_file;     /* for the timeline: NULL for none, "" to put it with the logs */
     bool keeps_going;           /* each process runs to its own end, whatever the others do */
     bool folds;                 /* with one process a host, equal output is shown once */
     struct numbers shown_ranks; /* if any, the local ranks whose output is shown */

@@ -27,7 +27,8 @@ struct job {
 
     struct printer *printer;
     struct console *console;
-    struct fold *fold; /* or NULL */
+    struct traces *traces; /* or NULL */
+    struct fold *fold;     /* or NULL */
     struct watchdog *watchdog;
 
     enum job_cause cause;

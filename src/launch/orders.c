@@ -51,7 +51,7 @@ void orders_put(struct buf *out, const struct orders *orders)
     wire_put_u32(out, (uint32_t)orders->options.hang_timeout_ms);
     wire_put_u32(out, (uint32_t)orders->options.max_restarts);
     wire_put_u32(out, orders->options.traces);
-    wire_put_optional(out, orders->options.trace_file);
+    wire_put_u32(out, orders->options.trace_file != NULL);
     wire_put_u32(out, (uint32_t)orders->host_timeout_ms);
     wire_put_u32(out, orders->uses_sudo);
     for (size_t i = 0; i < orders->plan.hosts.count; i++) {
@@ -78,7 +78,7 @@ bool orders_take(struct arena *arena, struct frame *frame, struct orders *orders
     orders->options.hang_timeout_ms = (int)frame_u32(frame);
     orders->options.max_restarts = (int)frame_u32(frame);
     orders->options.traces = frame_u32(frame);
-    orders->options.trace_file = frame_optional(arena, frame);
+    orders->options.trace_file = frame_u32(frame) ? "" : NULL; /* its path is another machine's */
     orders->host_timeout_ms = (int)frame_u32(frame);
     orders->uses_sudo = frame_u32(frame);
     orders->logins = arena_array(arena, orders->plan.hosts.count, sizeof *orders->logins);

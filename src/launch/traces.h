@@ -1,10 +1,18 @@
-/* The launcher's end of --trace: asks each host for it, and keeps what the hosts send. */
+/* The launcher's end of --trace: asks each host for it, keeps what they send, and reports. */
 #pragma once
 
 #include "launch/job_state.h"
+
+/* NULL if the job is not traced. The other functions then do nothing. */
+struct traces *traces_open(const struct job *job);
 
 /* Right before the host's START. */
 void traces_request(const struct job *job, struct host *host);
 
 /* The rest of an AGENT_TRACED frame, after the process. */
 bool traces_take(struct job *job, struct job_task *task, struct frame *frame);
+
+/* Prints the table and the advice, and writes the timeline. */
+void traces_report(struct job *job);
+
+void traces_close(struct job *job);

@@ -1,14 +1,13 @@
 #include "wire/trace_memory.h"
 
 /* Initialising parameters of many shapes looks like a loop that compiles at every step. It differs
- * in being over before a longer one, which does not compile, begins. */
+ * in being over before a program begins that takes far more arguments: all of those parameters. */
 static bool is_set_up(const struct trace_family *family, const struct trace_family *all)
 {
     if (2 * family->loop.compiled_steps < family->loop.steps)
         return false;
     for (int i = 0; i < TRACE_MAX_FAMILIES && all[i].loop.steps; i++) {
-        if (all[i].first_launch > family->last_launch &&
-            all[i].loop.steps - all[i].loop.compiled_steps > family->loop.steps)
+        if (all[i].first_launch > family->last_launch && all[i].arguments > 2 * family->arguments)
             return true;
     }
     return false;

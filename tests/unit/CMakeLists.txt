@@ -16,3 +16,9 @@ foreach(source ${tests})
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
+
+add_library(toy_plugin MODULE toy_plugin.c)
+set_target_properties(toy_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_dependencies(test_tracer toy_plugin slicerun_trace)
+target_compile_definitions(test_tracer PRIVATE
+    TOY_PLUGIN="$<TARGET_FILE:toy_plugin>" TRACER="$<TARGET_FILE:slicerun_trace>")
