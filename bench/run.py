@@ -8,8 +8,9 @@ from pathlib import Path
 import failure
 import fan_out
 import scale
+import tracer
 
-BENCHMARKS = {"fan-out": fan_out, "scale": scale, "failure": failure}
+BENCHMARKS = {"fan-out": fan_out, "scale": scale, "failure": failure, "tracer": tracer}
 
 
 def main():

@@ -62,7 +62,10 @@ def compare(folder, arguments, rounds):
         "plain": lambda: launch(folder, *arguments),
         "traced": lambda: launch(folder, *TRACED, *arguments),
     }
-    return [list(map(median, zip(*runs))) for runs in interleave(contenders, rounds).values()]
+    return [
+        list(map(median, zip(*runs, strict=True)))
+        for runs in interleave(contenders, rounds).values()
+    ]
 
 
 def run(folder):
