@@ -42,7 +42,8 @@ def test_an_interrupted_job_shows_what_never_finished(slicerun, opens_tpu):
         if [ "$TPU_WORKER_ID" = 0 ]; then
             echo "$SLICERUN_TRACE_MEMORY" > memory; exec {opens_tpu}
         fi
-        until [ -s memory ] && [ $(od -An -j{OPENING} -N8 -tu8 "$(cat memory)") = 1 ]; do sleep 0.02; done
+        until [ -s memory ] && [ $(od -An -j{OPENING} -N8 -tu8 "$(cat memory)") = 1 ]
+        do sleep 0.02; done
         echo waiting; sleep 100
     """
     job = slicerun.start("launch", *VIRTUAL, "--trace-file", "t", *shell(script))
