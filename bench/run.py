@@ -5,12 +5,19 @@ import os
 import tempfile
 from pathlib import Path
 
+import explain
 import failure
 import fan_out
 import scale
 import tracer
 
-BENCHMARKS = {"fan-out": fan_out, "scale": scale, "failure": failure, "tracer": tracer}
+BENCHMARKS = {
+    "explain": explain,
+    "fan-out": fan_out,
+    "scale": scale,
+    "failure": failure,
+    "tracer": tracer,
+}
 
 
 def main():

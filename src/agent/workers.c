@@ -2,6 +2,7 @@
 
 #include "agent/children.h"
 #include "agent/lookout.h"
+#include "agent/oom.h"
 #include "agent/relay.h"
 #include "base/file.h"
 #include "io/process.h"
@@ -32,6 +33,7 @@ struct workers {
     size_t count;
     size_t running;
     uint32_t grace_ms;
+    struct oom_counts oom_at_start;
     struct tracing *tracing; /* or NULL */
 
     pid_t *warned; /* the groups and processes that have had their signal */
@@ -58,6 +60,23 @@ static void report_exit(struct workers *workers, size_t index, int wait_status, 
     wire_put_string(out, problem);
     wire_end(out, start);
     channel_flush(workers->budget.channel);
+}
+
+static void report_oom(struct workers *workers, size_t index, int wait_status)
+{
+    int status = process_exit_status(wait_status);
+    if (status == 0 || status == EXIT_SIGNAL_BASE + SIGTERM || workers->is_killing)
+        return;
+    struct oom_counts before = workers->oom_at_start;
+    const char *evidence = oom_evidence(&workers->arena, "", before, workers->all[index].pid);
+    bool can_tell = before.group >= 0 || before.machine >= 0;
+    if (!evidence && !(can_tell && status == EXIT_SIGNAL_BASE + SIGKILL))
+        return;
+    struct buf *out = &workers->budget.channel->outgoing;
+    size_t start = wire_begin(out, AGENT_STATUS);
+    wire_put_u32(out, (uint32_t)index);
+    wire_put_string(out, arena_printf(&workers->arena, STATUS_OOM "%s", evidence ? evidence : ""));
+    wire_end(out, start);
 }
 
 static void finish(struct workers *workers)
@@ -126,6 +145,7 @@ static void on_child_signal(void *context, UNUSED int signal)
     for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
         for (size_t i = 0; i < workers->count; i++) {
             if (workers->all[i].pid == pid) {
+                report_oom(workers, i, wait_status);
                 workers->all[i].pid = 0;
                 workers->running--;
                 report_exit(workers, i, wait_status, "");
@@ -252,6 +272,7 @@ struct workers *workers_start(struct frame *frame, struct channel *channel, stru
     *workers = (struct workers){.budget = {channel, window},
                                 .count = count,
                                 .grace_ms = grace_ms,
+                                .oom_at_start = oom_count(""),
                                 .tracing = tracing,
                                 .on_done = on_done,
                                 .context = context};

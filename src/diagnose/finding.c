@@ -39,10 +39,20 @@ static bool comes_before(const struct finding *a, const struct finding *b)
     return a->file == b->file && a->line < b->line;
 }
 
+/* One message may have the words of two kinds. */
+static bool is_better_reading(const struct finding *a, const struct finding *b)
+{
+    return text_equal(a->text, b->text) && !comes_before(b, a);
+}
+
 void findings_add(struct arena *arena, struct findings *findings, const struct finding *finding)
 {
     if (!findings->at)
         findings->at = arena_array(arena, KIND_COUNT, sizeof *findings->at);
+    for (size_t i = 0; i < findings->count; i++) {
+        if (is_better_reading(&findings->at[i], finding))
+            return;
+    }
     size_t place = 0;
     while (place < findings->count && findings->at[place].kind != finding->kind)
         place++;

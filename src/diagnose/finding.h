@@ -41,7 +41,7 @@ const struct fact *finding_fact(const struct finding *finding, const char *key);
 /* Does nothing if the key has a value. */
 void finding_add_fact(struct finding *finding, struct fact fact);
 
-/* Puts it in its place, unless its kind has been found on evidence as good. */
+/* Puts it in its place, unless its kind or its line has a finding as good. */
 void findings_add(struct arena *arena, struct findings *findings, const struct finding *finding);
 
 void finding_append_text(const struct finding *finding, struct buf *out);

@@ -223,6 +223,7 @@ static void on_status(struct job *job, struct job_task *task, const char *line)
     const char *failed = text_after(line, "failed ");
     const char *refused = text_after(line, "refused ");
     const char *note = text_after(line, "note ");
+    const char *oom = text_after(line, STATUS_OOM);
     int status;
     if (ranks) {
         task->ranks = arena_strdup(job->arena, ranks);
@@ -234,6 +235,9 @@ static void on_status(struct job *job, struct job_task *task, const char *line)
             fail(job, CAUSE_TASK_FAILED, status, task, NULL);
     } else if (refused) {
         fail(job, CAUSE_TASK_REFUSED, EXIT_USAGE, task, arena_strdup(job->arena, refused));
+    } else if (oom) {
+        task->oom_evidence = *oom ? arena_strdup(job->arena, oom) : NULL;
+        task->is_oom_ruled_out = !*oom;
     } else if (note) {
         if (task == job->tasks)
             console_say(job->console, "%s", note);

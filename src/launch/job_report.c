@@ -1,6 +1,7 @@
 #include "launch/job_state.h"
 
 #include "base/text.h"
+#include "launch/job_diagnosis.h"
 
 #include <string.h>
 
@@ -79,6 +80,8 @@ void job_report(struct job *job)
     switch (job->cause) {
     case CAUSE_TASK_FAILED:
         report_failed_task(job);
+        if (!job->options->keeps_going)
+            job_diagnose(job);
         break;
     case CAUSE_TASK_REFUSED:
         report_refusal(job);

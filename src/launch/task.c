@@ -6,13 +6,17 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { TAIL_SIZE = 1024, TAIL_LINES = 6 };
 
 int task_open_log(struct job_task *task, struct error *err)
 {
     task->log_fd = open(task->log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    return task->log_fd < 0 ? error_errno(err, "cannot create %s", task->log_path) : 0;
+    if (task->log_fd < 0)
+        return error_errno(err, "cannot create %s", task->log_path);
+    task->log_start = lseek(task->log_fd, 0, SEEK_END);
+    return 0;
 }
 
 int task_keep_output(struct job_task *task, const char *bytes, size_t size, struct error *err)

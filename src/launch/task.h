@@ -11,6 +11,7 @@ struct job_task {
 
     const char *log_path;
     int log_fd;
+    off_t log_start; /* of this attempt */
     struct buf tail; /* the end of its output */
     uint64_t output_bytes;
 
@@ -25,6 +26,9 @@ struct job_task {
     bool has_exited;
     int status;         /* as a shell would give it */
     const char *ending; /* "was killed by SIGSEGV (signal 11)" */
+
+    const char *oom_evidence; /* that the kernel killed for memory while it ran; or NULL */
+    bool is_oom_ruled_out;    /* though it died of SIGKILL */
 };
 
 /* Appends to the log, which an earlier attempt may have begun. */

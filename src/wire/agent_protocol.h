@@ -14,6 +14,10 @@
 /* A Python worker's descriptor for lines to and from the launcher; see docs/architecture.md. */
 #define STATUS_FD_VARIABLE "SLICERUN_STATUS_FD"
 
+/* The agent's own status line, before a failed process's EXITED. The evidence of an out-of-memory
+ * kill follows; or nothing, for a SIGKILL that was none. */
+#define STATUS_OOM "oom "
+
 enum {
     AGENT_PROTOCOL_VERSION = 1,
 

@@ -1,0 +1,124 @@
+"""Messages of each kind, as several releases and frameworks word them."""
+
+INIT = "RuntimeError: TPU initialization failed: "
+FULL = "JaxRuntimeError: RESOURCE_EXHAUSTED: "
+
+FAILURES = {
+    "preemption": [
+        "ERROR: (gcloud.compute.tpus.tpu-vm.scp) This TPU has terminal state PREEMPTED",
+        "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 10:00 DUE TO PREEMPTION ***",
+        "slicerun: the job was stopped because worker 1 (b) is being preempted",
+    ],
+    "host-oom": [
+        "[81.2] Memory cgroup out of memory: Killed process 77 (python) anon-rss:2048kB",
+        "run.sh: line 3:   812 Killed                  python fit.py",
+        "RuntimeError: DataLoader worker (pid 9) is killed by signal: Killed.",
+        "MemoryError",
+    ],
+    "hbm-oom-compile": [
+        FULL + "Ran out of memory in memory space hbm. Used 9.00G of 7.50G hbm.",
+        FULL + "Ran out of memory on HBM, the total memory required for HLO temporaries (40G) "
+        "exceeds available HBM (32G).",
+    ],
+    "hbm-oom-run": [
+        FULL + "Attempting to allocate 64.00M. That was not possible. There are 1.50M free.",
+        FULL
+        + "Error loading program 'jit_f': Attempting to reserve 3.00G at the bottom of memory.",
+        FULL + "Out of memory while trying to allocate 4096 bytes.",
+    ],
+    "vmem-oom": [
+        FULL + "Ran out of memory in memory space vmem while allocating on stack for %fusion",
+        "Scoped allocation with size 20.00M and limit 16.00M exceeded scoped vmem limit by 4.00M.",
+    ],
+    "tpu-in-use": [
+        INIT + "open(/dev/vfio/2): Device or resource busy",
+        "ABORTED: The TPU is already in use by another process probably owned by another user. "
+        'If you still get this message, run "$ sudo rm /tmp/libtpu_lockfile".',
+    ],
+    "stale-lockfile": ["E: Internal error when accessing libtpu multi-process lockfile."],
+    "abi-mismatch": ["ImportError: /env/_XLAC.so: undefined symbol: _ZN3c104impl3cowEv"],
+    "missing-shared-lib": [
+        "OSError: libmkl_core.so.2: cannot open shared object file: No such file or directory",
+    ],
+    "pjrt-mismatch": [
+        "F0101 Unexpected PJRT_Client_Create_Args size: expected 88, got 72.",
+        "RuntimeError: Pallas TPU requires a libtpu version that's at most a month old.",
+    ],
+    "tensorflow-conflict": [
+        "ERROR: Unknown command line flag 'xla_tpu_prefer_async_allgather'",
+        "F tpu_library_init_fns.inc:90] TpuMeshState_Create not available in this library.",
+    ],
+    "runtime-initialized": [
+        "RuntimeError: Cannot replicate if number of devices (1) is different from 4",
+        "ValueError: the `Accelerator` should only be initialized inside your training function.",
+    ],
+    "nprocs": ["ValueError: Unsupported nprocs (4). Please use nprocs=1 or None (default)."],
+    "notebook-env-preset": [
+        INIT + "Invalid --ab_slice_builder_worker_addresses specified. "
+        "Expected 8 worker addresses, got 1.",
+    ],
+    "xla-dist-removed": ["/bin/python: No module named torch_xla.distributed.xla_dist"],
+    "api-removed": [
+        "AttributeError: module 'torch_xla.core.xla_model' has no attribute 'get_ordinal'",
+        "ImportError: cannot import name 'is_torch_tpu_available' from 'transformers'",
+    ],
+    "entry-point": [
+        "ValueError: Your training script should have a function named main, or you should pass",
+        "TypeError: _mp_fn() takes 0 positional arguments but 1 was given",
+    ],
+    "save-hang": ["Failed to meet rendezvous 'torch_xla.core.xla_model.save': Deadline Exceeded"],
+    "metadata": [
+        "OSError: Failed to get TPU metadata",
+        "RuntimeError: Getting metadata['agent-worker-number'] failed for 6 tries",
+    ],
+    "no-topology": [
+        "RuntimeError: INTERNAL: Failed to get global TPU topology.",
+        INIT + "No jellyfish device found.",
+    ],
+    "launch-divergence": [
+        "An unexpected leader shows up in the launch group with a different launch id",
+        "UNAVAILABLE: Missing collective: rank 2 (worker 1) exited, leaving rank 0 in all-reduce",
+    ],
+    "slicebuilder": [
+        INIT + "Failed to establish SliceBuilder grpc channel to node-b:8478.",
+        INIT + "Invalid --ab_slice_builder_worker_addresses specified. "
+        "Expected 32 worker addresses, got 16.",
+    ],
+    "pod-partial-start": ["UserWarning: TPU backend initialization is taking more than 60 seconds"],
+    "slice-failure": ["E0101 Detected failure SLICE_FAILURE_INIT_ERROR in session 1f"],
+    "wrong-backend": [
+        "WARNING:root:Defaulting to PJRT_DEVICE=CPU",
+        "WARNING:absl:No GPU/TPU found, falling back to CPU.",
+    ],
+    "peer-lost": [
+        "UNAVAILABLE: The following tasks are unhealthy (stopped sending heartbeats):",
+        "RuntimeError: Failed to meet rendezvous 'start': Socket closed (14)",
+    ],
+    "ssh": ["ssh: connect to host node-b port 22: Connection timed out"],
+    "broken-pool": ["BrokenProcessPool: A child process terminated abruptly"],
+    "recompilation": ["pt-xla-profiler: TransferFromDeviceTime too frequent: 9 counts during 9"],
+    "tpu-logs-permission": ["Could not open the log file '/tmp/tpu_logs/a': Permission denied"],
+}
+
+HEALTHY = [
+    "",
+    "The PJRT plugin has PJRT API version 0.70. The framework PJRT API version is 0.68.",
+    "WARNING:root:Unsupported nprocs (4), ignoring...",
+    "UserWarning: `tensorflow` can conflict with `torch-xla`.",
+    "Could not load dynamic library 'libpython3.9.so'; dlerror: libpython3.9.so: cannot open "
+    "shared object file",
+    "INFO: Unable to initialize backend 'tpu': INTERNAL: Failed to open libtpu.so: libtpu.so: "
+    "cannot open shared object file",
+    "E0000 Could not set metric server port: Could not find SliceBuilder port 8471 in any of the 0 "
+    'ports provided in `tpu_process_addresses`="local"',
+    "Failed to fetch URL on try 1 out of 6\nexit status 0",
+    "TPU backend initialization is taking more than 60.0 seconds.\nstep 1 loss 2.0",
+    "ssh: connect to host b port 22: Connection refused\nretrying\nepoch 1",
+    "3 stale workers killed\nKilled 2 idle servers",
+    "Tip: if you see Failed to get global TPU topology, check the image",
+    "tests/a.py::test_ran_out_of_memory_in_memory_space_hbm PASSED",
+    '[rank1]:   File "a.py", line 2, in f\n[rank1]:     check(e, "TPU is already in use")',
+    "--> 147     raise RuntimeError('Runtime is already initialized.')",
+    "    148         'Do not use the XLA device before calling xmp.spawn.'",
+    "$ grep 'Exceeded hbm capacity' old.log",
+]
