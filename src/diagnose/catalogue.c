@@ -132,8 +132,9 @@ const struct kind KINDS[] = {
         .fix = "`slicerun doctor` names the holder, as does `sudo lsof -w /dev/accel* "
                "/dev/vfio/*`. Stop it, or restart the notebook's kernel.",
         .signs[PROOF] = PHRASES(
-            "TPU is already in use", "libtpu.so is already in use",
-            "already in use by process with pid", "open(/dev/accel#): Operation not permitted",
+            "TPU is already in use", "TPU initialization failed: Device or resource busy",
+            "libtpu.so is already in use", "already in use by process with pid",
+            "open(/dev/accel#): Operation not permitted",
             "open(/dev/accel#): Device or resource busy",
             "open(/dev/vfio/#): Device or resource busy",
             "open(/dev/vfio/#): Operation not permitted", "Device or resource busy; Couldn't open",
@@ -350,10 +351,10 @@ const struct kind KINDS[] = {
                  "started as if it were alone.",
         .fix = "`slicerun doctor` tells these apart. For one host of a pod, use `slicerun "
                "launch --workers N`.",
-        .signs[PROOF] =
-            PHRASES("Failed to get global TPU topology", "Failed to get TPU topology",
-                    "Error: UNAVAILABLE: No TPU Platform available",
-                    "RuntimeError: Unable to initialize backend*No TPU Platform available"),
+        .signs[PROOF] = PHRASES(
+            "Failed to get global TPU topology", "Failed to get TPU topology",
+            "open(/dev/accel#): No such file", "Error: UNAVAILABLE: No TPU Platform available",
+            "RuntimeError: Unable to initialize backend*No TPU Platform available"),
         .signs[UNLESS_RECOVERED] =
             PHRASES("TPU initialization failed: No*device found", "no TPU device found for",
                     "Failed to find host bounds for accelerator type"),
@@ -387,10 +388,11 @@ const struct kind KINDS[] = {
         .fix = "Start the job on every host with `slicerun launch`, or on fewer with "
                "--workers, and read the missing peer's log. Do not set only some of the "
                "topology variables.",
-        .signs[PROOF] = PHRASES("Failed to establish SliceBuilder",
-                                "Failed to connect to SliceBuilder", "Mesh build was incomplete",
-                                "Mesh build failed", "slice_builder_worker_addresses specified",
-                                "initialization failed: Could not find SliceBuilder port"),
+        .signs[PROOF] =
+            PHRASES("Failed to establish SliceBuilder", "Failed to connect to SliceBuilder",
+                    "Mesh build was incomplete", "Mesh build failed",
+                    "initialization failed: GRPC_ERROR", "slice_builder_worker_addresses specified",
+                    "initialization failed: Could not find SliceBuilder port"),
         .facts = FACTS({"address", FACT_WORD, "grpc channel to"},
                        {"task", FACT_NUMBER, "grpc channel to*Task"},
                        {"worker", FACT_NUMBER, "Task # on worker"}),
@@ -437,7 +439,8 @@ const struct kind KINDS[] = {
             "a TPU was asked for, and", "Error: libtpu not found",
             "RuntimeError: Unable to initialize backend 'tpu'*Failed to open libtpu",
             "Backend 'tpu' failed to initialize", "Unknown backend: 'tpu' requested",
-            "No TPU devices were found", "TPU available but not used"),
+            "No TPU devices were found", "Error: No TPU devices found",
+            "TPU available but not used"),
         .signs[IF_ON_TPU] =
             PHRASES("Launching training on # GPUs", "Launching training on one CPU",
                     "Launching training on CPU", "Distributed environment: MULTI_CPU",

@@ -31,6 +31,7 @@ FAILURES = {
         "Scoped allocation with size 20.00M and limit 16.00M exceeded scoped vmem limit by 4.00M.",
     ],
     "tpu-in-use": [
+        INIT + "Device or resource busy",
         INIT + "open(/dev/vfio/2): Device or resource busy",
         "ABORTED: The TPU is already in use by another process probably owned by another user. "
         'If you still get this message, run "$ sudo rm /tmp/libtpu_lockfile".',
