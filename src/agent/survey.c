@@ -1,5 +1,6 @@
 #include "agent/survey.h"
 
+#include "agent/checkup_wire.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -153,6 +154,15 @@ void survey_run(struct arena *arena, const struct survey_request *request, struc
     *survey = (struct survey){0};
     read_environment(arena, survey);
     survey->has_failed = look(arena, request, survey) < 0;
+    struct env env = env_from_strings(arena, environ);
+    if (request->repairs.count > 0)
+        repairs_apply(request->repairs, env);
+    if (request->checkup_parts)
+        survey->checkup = checkup_take(arena, request->checkup_parts, survey->python, env);
+    /* The job's processes inherit it. */
+    const char *log_folder = request->awaits_chips ? checkup_spare_log_folder(arena, env) : NULL;
+    if (log_folder)
+        setenv("TPU_LOG_DIR", log_folder, 1);
 }
 
 void survey_put_request(struct buf *out, const struct survey_request *request)
@@ -166,6 +176,8 @@ void survey_put_request(struct buf *out, const struct survey_request *request)
     wire_put_u32(out, request->expects_gpus);
     wire_put_u32(out, request->awaits_chips);
     wire_put_u64(out, request->claim);
+    repairs_put(out, request->repairs);
+    wire_put_u32(out, request->checkup_parts);
 }
 
 struct survey_request survey_take_request(struct arena *arena, struct frame *frame)
@@ -182,6 +194,8 @@ struct survey_request survey_take_request(struct arena *arena, struct frame *fra
     request.expects_gpus = frame_u32(frame);
     request.awaits_chips = frame_u32(frame);
     request.claim = frame_u64(frame);
+    request.repairs = frame_repairs(arena, frame);
+    request.checkup_parts = frame_u32(frame);
     return request;
 }
 
@@ -213,6 +227,7 @@ void survey_put(struct buf *out, const struct survey *survey)
     wire_put_optional(out, survey->address);
     wire_put_optional(out, survey->port);
     wire_put_optional(out, survey->boot_id);
+    checkup_put(out, &survey->checkup);
 }
 
 void survey_take(struct arena *arena, struct frame *frame, struct survey *survey)
@@ -243,4 +258,5 @@ void survey_take(struct arena *arena, struct frame *frame, struct survey *survey
     survey->address = frame_optional(arena, frame);
     survey->port = frame_optional(arena, frame);
     survey->boot_id = frame_optional(arena, frame);
+    survey->checkup = frame_checkup(arena, frame);
 }

@@ -1,6 +1,8 @@
 /* What a host is asked before anything starts on it, and how both sides put that on the wire. */
 #pragma once
 
+#include "agent/repair.h"
+#include "discover/checkup.h"
 #include "discover/processors.h"
 #include "discover/script.h"
 #include "plan/plan.h"
@@ -14,7 +16,9 @@ struct survey_request {
     const char *program;     /* or NULL, if the host is to look for none */
     struct strings packages; /* to look for in that Python */
     bool wants_type;
-    bool expects_gpus; /* even if none is found */
+    bool expects_gpus;      /* even if none is found */
+    struct repairs repairs; /* made before the checkup */
+    unsigned checkup_parts;
 
     /* These two are for the agent. */
     bool awaits_chips; /* first let an earlier job whose launcher has gone finish ending */
@@ -33,6 +37,7 @@ struct survey {
     struct script script;
     struct processors processors;
     const char *torch_xla_version; /* looked for only where there are GPUs */
+    struct checkup checkup;
 
     struct strings stale_variables; /* set there, though they are a launcher's to set */
     bool is_claimed_elsewhere;

@@ -36,6 +36,7 @@ extern const struct command SYNC_COMMAND;
 extern const struct command TOPOLOGY_COMMAND;
 extern const struct command CONFIG_COMMAND;
 extern const struct command ENV_COMMAND;
+extern const struct command DOCTOR_COMMAND;
 extern const struct command EXPLAIN_COMMAND;
 extern const struct command JOBS_COMMAND;
 extern const struct command LOGS_COMMAND;

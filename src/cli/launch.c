@@ -1,6 +1,7 @@
 #include "cli/interpreter.h"
 #include "cli/processes.h"
 #include "cli/request.h"
+#include "cli/run_health.h"
 #include "cli/torchrun.h"
 #include "cli/trace_file.h"
 
@@ -65,7 +66,8 @@ static int launch(struct invocation *call, struct error *err)
     request.traits = survey->script.traits;
 
     struct plan plan;
-    if (request_plan(&run, &request, &plan, err) < 0)
+    if (request_plan(&run, &request, &plan, err) < 0 ||
+        run_check_health(&run, &request, &plan, err) < 0)
         return -1;
     return run_start(&run, &plan, job, err);
 }

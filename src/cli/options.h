@@ -108,6 +108,7 @@ struct options {
     bool trace;
     const char *trace_file;
     bool detach;
+    bool no_checks;
     bool quiet;
     bool dry_run;
     bool json;
@@ -121,6 +122,8 @@ struct options {
     bool all;
     const char *framework;
     const char *junit;
+    bool fix;
+    bool yes;
 
     struct strings operands;
 };

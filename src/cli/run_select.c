@@ -120,7 +120,8 @@ static bool stays_here(const struct run *run, const struct selection *selection)
 static int narrow(struct run *run, const struct selection *selection, struct error *err)
 {
     struct target *target = &run->target;
-    bool uses_chips = selection->chips.count || !(run->call->command->bit & (FOR_EXEC | FOR_SYNC));
+    bool uses_chips =
+        selection->chips.count || !(run->call->command->bit & (FOR_EXEC | FOR_SYNC | FOR_DOCTOR));
     target->share = (struct share){.only_host = NO_WORKER};
     if (!stays_here(run, selection) && share_whole(run, err) < 0)
         return -1;

@@ -39,7 +39,7 @@ static int name_numbered_machines(const struct invocation *call, const struct co
                       config->distributed_type == DISTRIBUTED_XLA ? 1 : config->num_machines);
     const char *first =
         options->main_process_ip ? options->main_process_ip : config->main_process_ip;
-    if (count <= 1 || slice->shape.generation || call->command->bit == FOR_EXEC)
+    if (count <= 1 || slice->shape.generation || call->command->bit & (FOR_EXEC | FOR_DOCTOR))
         return 0;
     if (!first && options->torchrun.is_used)
         first = "127.0.0.1";
@@ -100,7 +100,7 @@ static void find_other_launchers(const struct invocation *call, const struct con
         share->reason = scheduler->name;
     } else if (is_here && !text_after(slice->source.hosts ? slice->source.hosts : "", "metadata")) {
         share->reason = slice->source.hosts; /* GKE's variable, or a config for each machine */
-    } else if (is_here && call->command->bit != FOR_EXEC) {
+    } else if (is_here && !(call->command->bit & (FOR_EXEC | FOR_DOCTOR))) {
         share->may_have_siblings = came_over_ssh_unattended(call->env);
         if (config->machine_rank > 0)
             share->reason = "the config's machine_rank";

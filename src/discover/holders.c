@@ -48,8 +48,7 @@ static struct strings open_files(struct arena *arena, int pid)
         return paths;
     for (struct dirent *entry; (entry = readdir(folder));) {
         char path[PATH_MAX];
-        ssize_t size =
-            readlink(arena_printf(arena, "%s/%s", name, entry->d_name), path, sizeof path);
+        ssize_t size = readlinkat(dirfd(folder), entry->d_name, path, sizeof path);
         if (size > 0)
             strings_push(arena, &paths, arena_strndup(arena, path, (size_t)size));
     }
@@ -74,21 +73,19 @@ static struct strings read_command(struct arena *arena, int pid)
     return words;
 }
 
-static long read_age(struct arena *arena, int pid)
+static uint64_t read_start_ticks(struct arena *arena, int pid)
 {
     SCOPED_BUF text = {0};
     read_proc_file(arena, pid, "stat", &text);
     const char *name_end = strrchr(buf_text(&text), ')');
     struct strings fields = strings_split(arena, name_end ? name_end + strlen(") ") : "", ' ');
-    struct timespec now;
-    if (fields.count <= START_TIME_AFTER_NAME || clock_gettime(CLOCK_BOOTTIME, &now) < 0)
+    if (fields.count <= START_TIME_AFTER_NAME)
         return 0;
-    long start = strtol(fields.items[START_TIME_AFTER_NAME], NULL, 10) / sysconf(_SC_CLK_TCK);
-    return now.tv_sec - start;
+    return strtoull(fields.items[START_TIME_AFTER_NAME], NULL, 10);
 }
 
 /* getpwuid needs shared libraries, which a static program cannot load. */
-static const char *user_name(struct arena *arena, uid_t user)
+const char *holders_user_name(struct arena *arena, uid_t user)
 {
     const char *name = arena_printf(arena, "%u", user);
     FILE *file = fopen("/etc/passwd", "re");
@@ -104,22 +101,36 @@ static const char *user_name(struct arena *arena, uid_t user)
     return name;
 }
 
+bool holders_describe(struct arena *arena, int pid, const char *device, struct holder *holder)
+{
+    struct stat process;
+    struct timespec now;
+    if (stat(arena_printf(arena, "/proc/%d", pid), &process) < 0 ||
+        clock_gettime(CLOCK_BOOTTIME, &now) < 0)
+        return false;
+    uint64_t start = read_start_ticks(arena, pid);
+    *holder =
+        (struct holder){.device = device,
+                        .pid = pid,
+                        .user = holders_user_name(arena, process.st_uid),
+                        .command = read_command(arena, pid),
+                        .age_seconds = start ? now.tv_sec - (long)start / sysconf(_SC_CLK_TCK) : 0,
+                        .start_ticks = start};
+    return true;
+}
+
 static void add_process(struct arena *arena, const struct nodes *nodes, int pid,
                         struct holders *holders)
 {
     SCOPED_ARENA scratch = {0};
     struct strings files = open_files(&scratch, pid);
     for (size_t i = 0; i < nodes->names.count; i++) {
-        struct stat process;
+        struct holder holder;
         if (!strings_contain(files, nodes->real_paths.items[i]) ||
-            stat(arena_printf(&scratch, "/proc/%d", pid), &process) < 0)
+            !holders_describe(arena, pid, nodes->names.items[i], &holder))
             continue;
-        holders->items = arena_grow(arena, holders->items, holders->count, sizeof *holders->items);
-        holders->items[holders->count++] = (struct holder){.device = nodes->names.items[i],
-                                                           .pid = pid,
-                                                           .user = user_name(arena, process.st_uid),
-                                                           .command = read_command(arena, pid),
-                                                           .age_seconds = read_age(&scratch, pid)};
+        holders->items = arena_grow(arena, holders->items, holders->count, sizeof holder);
+        holders->items[holders->count++] = holder;
     }
 }
 

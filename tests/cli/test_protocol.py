@@ -48,7 +48,7 @@ PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 0, 0, "", "")
 LOGIN = "me", "192.0.2.1", "22", "boot"
 GREETING = [
     [HELLO, 1],
-    [SURVEYED, *PROBLEM, "/home", "python", "boot.py", "v4-2x2x1", [], *SCRIPT, ["A"], 0, *LOGIN],
+    [SURVEYED, *PROBLEM, "/home", "python", "boot.py", "v4-2x2x1", [], *SCRIPT, ["A"], 0, *LOGIN, 0],
 ]
 PYTHON_FIELD, BOOT_FIELD = 6, 7
 JOB = [
@@ -133,7 +133,7 @@ def test_spoiled_hosts_do_not_disturb_a_sound_one(slicerun, play):
 # Spoiling can repeat or drop these processes, but never changes their words.
 PROCESSES = [(["echo", "hello"], ["A=b", "C"]), (["sleep", "900"], [])]
 ORDERS = [
-    [SURVEY, 60000, ["."], [], 2, "echo", [], 0, 0, 0, 0],
+    [SURVEY, 60000, ["."], [], 2, "echo", [], 0, 0, 0, 0, 0, 0, 0],
     [HEARTBEAT],
     [START, 1000, 100, 1, PROCESSES],
     [CREDIT, 1000],

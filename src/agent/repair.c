@@ -1,0 +1,28 @@
+#include "agent/repair.h"
+
+#include "base/text.h"
+#include "discover/lock_files.h"
+#include "discover/machine.h"
+
+#include <signal.h>
+
+static bool is_same_process(struct arena *arena, const struct repair *repair)
+{
+    struct holder now;
+    return holders_describe(arena, repair->pid, "", &now) && now.start_ticks == repair->start_ticks;
+}
+
+void repairs_apply(struct repairs repairs, struct env env)
+{
+    SCOPED_ARENA arena = {0};
+    const char *machine = checkup_machine(&arena, env);
+    for (size_t i = 0; i < repairs.count; i++) {
+        const struct repair *repair = &repairs.items[i];
+        if (!text_equal(repair->machine, machine))
+            continue;
+        if (repair->pid == 0)
+            lock_files_remove_stale(machine_root(env));
+        else if (repair->pid > 0 && is_same_process(&arena, repair))
+            kill(repair->pid, SIGTERM);
+    }
+}
