@@ -5,6 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import doctor
 import explain
 import failure
 import fan_out
@@ -12,6 +13,7 @@ import scale
 import tracer
 
 BENCHMARKS = {
+    "doctor": doctor,
     "explain": explain,
     "fan-out": fan_out,
     "scale": scale,

@@ -103,7 +103,7 @@ static int doctor(struct invocation *call, struct error *err)
     SCOPED_RUN run = {0};
     if (run_configure(&run, call, err) < 0 || open_hosts(&run, err) < 0)
         return -1;
-    if (!options->quiet && (run.target.is_virtual || run.target.remote_count > 0))
+    if (run.target.is_virtual)
         say("checking %s", target_summary(call->arena, &run.target));
     run.survey.pythons = interpreter_for_job(call, run.target.remote_count > 0);
     run.survey.checkup_parts = CHECKUP_ALL;

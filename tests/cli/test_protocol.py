@@ -44,11 +44,26 @@ if "-G" not in sys.argv:
             pass
         os.write(1, open(host + ".job", "rb").read())
 """
-PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 0, 0, "", "")
-LOGIN = "me", "192.0.2.1", "22", "boot"
+PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 0, 0, 0, "", "")
+PROCESSORS = 2, 2, 0, ""
+LOGIN = "192.0.2.1", "22", "boot"
 GREETING = [
     [HELLO, 1],
-    [SURVEYED, *PROBLEM, "/home", "python", "boot.py", "v4-2x2x1", [], *SCRIPT, ["A"], 0, *LOGIN, 0],
+    [
+        SURVEYED,
+        *PROBLEM,
+        "/home",
+        "python",
+        "boot.py",
+        "v4-2x2x1",
+        [],
+        *SCRIPT,
+        *PROCESSORS,
+        ["A"],
+        0,
+        *LOGIN,
+        0,
+    ],
 ]
 PYTHON_FIELD, BOOT_FIELD = 6, 7
 JOB = [
