@@ -48,7 +48,7 @@ PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 0, 0, 0, "", "")
 PROCESSORS = 2, 2, 0, ""
 LOGIN = "192.0.2.1", "22", "boot"
 GREETING = [
-    [HELLO, 1],
+    [HELLO, 2],
     [
         SURVEYED,
         *PROBLEM,
