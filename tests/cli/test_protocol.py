@@ -76,7 +76,7 @@ JOB = [
     [EXITED, 0, 0, ""],
     [DONE],
 ]
-LAUNCH = "launch", "--process-model", "host", "--hosts", "a", "train.py"
+LAUNCH = "launch", "--no-checks", "--process-model", "host", "--hosts", "a", "train.py"
 
 
 @pytest.fixture
