@@ -52,5 +52,7 @@ def test_a_host_that_never_starts(slicerun):
 
 
 def test_a_slow_compile_draws_no_warning(slicerun):
-    flags = "--virtual", "v5e-1", "--hang-timeout", 2
-    assert "no progress" not in slicerun("launch", *flags, SCRIPTS / "jax_hang.py", "compile").stderr
+    flags = "--virtual", "v5e-1", "--hang-warning", 2
+    said = slicerun("launch", *flags, SCRIPTS / "jax_hang.py", "compile").stderr
+    # Only the compile is judged: a busy disk can stall an exit for longer than this warning.
+    assert "compiling\ncompiled\n" in said

@@ -21,10 +21,12 @@ if way == "compile":
         return x
 
     # Until one compilation has lasted well beyond the watchdog's patience.
+    print("compiling", file=sys.stderr)
     layers, seconds = 100, 0
     while seconds < 4:
         lowered = jax.jit(deep, static_argnums=1).lower(jnp.ones((8, 8)), layers)
         started = time.monotonic()
         lowered.compile()
         layers, seconds = 2 * layers, time.monotonic() - started
+    print("compiled", file=sys.stderr)
 multihost_utils.sync_global_devices("end")
