@@ -3,15 +3,21 @@
 import fcntl
 import os
 import select
+import struct
 import termios
+import time
+
+import pyte
 
 
 class Terminal:
-    def __init__(self, slicerun, *arguments):
+    def __init__(self, slicerun, *arguments, size=(24, 80), env=None):
         self._keyboard, device = os.openpty()
+        self._set_size(*size)
         self._unread = b""
         self._process = slicerun.start(
             *arguments,
+            env=env,
             stdin=device,
             stdout=device,
             stderr=device,
@@ -25,6 +31,9 @@ class Terminal:
 
     def __exit__(self, *_):
         os.close(self._keyboard)
+
+    def _set_size(self, rows, columns):
+        fcntl.ioctl(self._keyboard, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
     def expect(self, text):
         while text.encode() not in self._unread:
@@ -41,3 +50,49 @@ class Terminal:
 
     def wait(self):
         return self._process.wait(timeout=60)
+
+
+class Screen(Terminal):
+    """A terminal that shows what an emulator makes of the output."""
+
+    def __init__(self, slicerun, *arguments, size=(24, 200), env=None):
+        env = {"TERM": "xterm", "NO_COLOR": "", **(env or {})}
+        super().__init__(slicerun, *arguments, size=size, env=env)
+        self.output = b""
+        self.display = pyte.Screen(size[1], size[0])
+        self._stream = pyte.ByteStream(self.display)
+
+    @property
+    def rows(self):
+        return [row.rstrip() for row in self.display.display if row.strip()]
+
+    def resize(self, rows, columns):
+        self.display.resize(rows, columns)
+        self._set_size(rows, columns)
+
+    def _read(self, deadline):
+        """False once nothing has the terminal open."""
+        seconds = deadline - time.monotonic()
+        assert seconds > 0 and select.select([self._keyboard], [], [], seconds)[0], self.rows
+        try:
+            piece = os.read(self._keyboard, 65536)
+        except OSError:
+            return False
+        self.output += piece
+        self._stream.feed(piece)
+        return True
+
+    def await_rows(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition(self.rows):
+            assert self._read(deadline), self.rows
+
+    def await_text(self, text):
+        self.await_rows(lambda rows: any(text in row for row in rows))
+
+    def finish(self):
+        """Reads to the end, and returns the exit status."""
+        deadline = time.monotonic() + 60
+        while self._read(deadline):
+            pass
+        return self.wait()

@@ -26,6 +26,8 @@ int options_check_exclusive(const struct options *options, struct error *err)
                                    flags[b].name);
         }
     }
+    if (options->injections.count > 0 && !options->virtual_type)
+        return error_usage(err, "--inject needs --virtual TYPE: it never harms a real host");
     if (options->virtual_hbm && !options->virtual_type)
         return error_usage(err, "--virtual-hbm needs --virtual TYPE");
     return 0;

@@ -22,6 +22,10 @@ const struct option OPTIONS[] = {
     {"virtual-timeout", FOR_RUNS, OPTION_INT, AT(virtual_timeout), "SECONDS",
      .help = "How long the virtual TPU waits for a peer or a collective.", .fallback = "120",
      .min = 1, .max = DAY},
+    {"inject", FOR_RUNS, OPTION_LIST, AT(injections), "FAULT:WORKER@WHEN",
+     .help = "Make a virtual host fail (lose, stall, preempt or maintenance), after some seconds "
+             "or on some output: "
+             "lose:1@5, 'preempt:0@step 20'."},
     {"tpu", FOR_TRAINING, OPTION_FLAG, AT(tpu), .help = "Fail unless there is a TPU."},
     {"cpu", FOR_TRAINING, OPTION_FLAG, AT(cpu), .help = "Run on the CPU, even if there is a TPU."},
     {"hosts", FOR_SSH | FOR_TOPOLOGY | FOR_EXPLAIN, OPTION_LIST, AT(hosts), "A,B",

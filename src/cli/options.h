@@ -47,6 +47,7 @@ struct options {
     const char *virtual_type;
     int64_t virtual_hbm;
     int virtual_timeout;
+    struct strings injections;
     bool tpu;
     bool cpu;
     struct strings hosts;

@@ -1,6 +1,7 @@
 #include "cli/run.h"
 
 #include "base/text.h"
+#include "cli/inject.h"
 #include "cli/plan_output.h"
 #include "discover/machine.h"
 #include "discover/pci.h"
@@ -149,6 +150,8 @@ static int hand_over(struct run *run, const struct plan *plan, struct job_option
 int run_start(struct run *run, struct plan *plan, struct job_options options, struct error *err)
 {
     const struct invocation *call = run->call;
+    if (inject_prepare(call, &run->target, &options, err) < 0)
+        return -1;
     keep_own_hosts(run, plan);
     if (plan->count == 0) {
         say("another slicerun is already running this command on this host; leaving it to that");
@@ -163,6 +166,7 @@ int run_start(struct run *run, struct plan *plan, struct job_options options, st
     options.hang_warning_ms = options.keeps_going ? 0 : call->options.hang_warning_ms;
     options.hang_timeout_ms = call->options.hang_timeout_ms;
     options.is_detached = call->options.detach;
+    options.is_quiet = call->options.quiet;
     options.max_restarts = call->options.max_restarts;
     struct record record = {.command = call->words,
                             .target = target_summary(call->arena, &run->target)};

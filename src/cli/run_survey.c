@@ -24,6 +24,7 @@ static int connect_once(struct run *run, struct error *err)
     if (!run->cluster.hosts) {
         cluster_create(call->arena, &run->cluster, run->target.routes, run->target.hosts.count,
                        call->options.host_timeout_ms);
+        run->cluster.is_quiet = call->options.quiet;
     }
     return cluster_survey(&run->cluster, &run->survey, err);
 }

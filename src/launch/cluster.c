@@ -1,6 +1,7 @@
 #include "launch/cluster.h"
 
 #include "base/text.h"
+#include "launch/view.h"
 
 #include <signal.h>
 #include <string.h>
@@ -104,8 +105,10 @@ int cluster_survey(struct cluster *cluster, const struct survey_request *request
         if (host->route)
             host_ask(host);
     }
+    struct connect_view *view = connect_view_start(cluster);
     for (cluster->awaited--; cluster->awaited > 0 && !cluster->signal;)
         loop_run();
+    connect_view_stop(view);
     cluster->listener = (struct cluster_listener){0};
     cluster->request = NULL;
     if (cluster->signal)

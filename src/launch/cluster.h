@@ -20,6 +20,7 @@ struct cluster {
     size_t count;
     int timeout_ms; /* within which a remote host and its launcher notice each other's silence */
     int signal;     /* the first that asked the launcher to stop, or 0 */
+    bool is_quiet;  /* no live view */
 
     struct cluster_listener listener;
     const struct survey_request *request;

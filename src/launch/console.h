@@ -22,6 +22,10 @@ void console_print(struct console *console, int fd, struct buf *text);
 
 void console_say(struct console *console, const char *format, ...) PRINTF_LIKE(2);
 
+/* Replaces the rows that a terminal shows below the bars. */
+void console_show_status(struct console *console, struct strings rows);
+
+/* Takes the status rows off the screen too. */
 void console_erase_bars(struct console *console);
 
 /* Every source has been flushed. */

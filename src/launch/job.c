@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "io/process.h"
 #include "launch/traces.h"
+#include "launch/view.h"
 #include "launch/watchdog.h"
 #include "wire/lists.h"
 
@@ -97,6 +98,9 @@ static void end_if_idle(struct job *job)
     if (!job->has_reported) {
         job->has_reported = true;
         watch_stop(&job->deadline);
+        job_view_stop(job->view);
+        if (job->options->observer)
+            job->options->observer->on_idle(job->options->observer->context);
         if (job->fold)
             fold_finish(job->fold);
         traces_report(job);
@@ -199,6 +203,9 @@ static bool on_output(struct job *job, struct host *host, struct job_task *task,
         fold_add(job->fold, (size_t)host->index, (int)fd, bytes, size);
     else if (shown.count == 0 || numbers_find(shown, task->planned->local_rank) >= 0)
         console_add(job->console, (size_t)(task - job->tasks), (int)fd, bytes, size);
+    const struct job_observer *observer = job->options->observer;
+    if (observer)
+        observer->on_output(observer->context, (size_t)(task - job->tasks), (int)fd, bytes, size);
     job->hosts[host->index].owed += (uint32_t)size;
     give_credit(job, host);
     return true;
@@ -400,6 +407,9 @@ static void run(struct job *job, const char *const *labels)
         job->fold = fold_open(job->console, cluster_workers(job->cluster));
     job->watchdog = watchdog_start(job, on_hang);
     job->traces = traces_open(job);
+    job->view = job_view_start(job);
+    if (job->options->observer)
+        job->options->observer->on_start(job->options->observer->context, job);
     job->cluster->listener =
         (struct cluster_listener){job, on_frame, on_lost, on_notice, on_signal};
     for (size_t i = 0; i < job->cluster->count; i++) {

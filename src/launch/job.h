@@ -19,6 +19,17 @@ enum job_cause {
     CAUSE_OUTPUT_FAILED,
 };
 
+struct job;
+
+/* Follows a job through its attempts. */
+struct job_observer {
+    void *context;
+    void (*on_start)(void *context, struct job *job); /* before any host has been told to */
+    void (*on_output)(void *context, size_t task, int fd, const char *bytes, size_t size);
+    void (*on_idle)(void *context); /* nothing of the attempt is left on any host */
+    void (*on_over)(void *context); /* and there will be no other */
+};
+
 struct job_options {
     const char *log_folder;
     int grace_ms; /* between SIGTERM and SIGKILL */
@@ -28,7 +39,8 @@ struct job_options {
     int max_restarts;
     bool is_detached;
     bool traces;
-    const char *trace_file;     /* for the timeline: NULL for none, "" to put it with the logs */
+    const char *trace_file; /* for the timeline: NULL for none, "" to put it with the logs */
+    bool is_quiet;
     bool keeps_going;           /* each process runs to its own end, whatever the others do */
     bool folds;                 /* with one process a host, equal output is shown once */
     struct numbers shown_ranks; /* if any, the local ranks whose output is shown */
@@ -36,6 +48,8 @@ struct job_options {
     /* Gets the status lines that the launcher has no use for itself. May be NULL. */
     void (*on_status)(void *context, const char *task, const char *line);
     void *context;
+
+    const struct job_observer *observer; /* or NULL */
 };
 
 /* Every host has been surveyed. Returns the exit status, having reported any failure; or -1. */

@@ -29,6 +29,7 @@ struct job {
     struct console *console;
     struct traces *traces; /* or NULL */
     struct fold *fold;     /* or NULL */
+    struct job_view *view;
     struct watchdog *watchdog;
 
     enum job_cause cause;

@@ -8,6 +8,7 @@ static void put_plan(struct buf *out, const struct plan *plan)
 {
     wire_put_strings(out, plan->hosts);
     wire_put_u32(out, plan->runs_python);
+    wire_put_u32(out, plan->reports_ranks);
     wire_put_u32(out, (uint32_t)plan->count);
     for (size_t i = 0; i < plan->count; i++) {
         wire_put_u32(out, (uint32_t)plan->processes[i].host);
@@ -22,6 +23,7 @@ static void take_plan(struct arena *arena, struct frame *frame, struct plan *pla
 {
     plan->hosts = frame_strings(arena, frame);
     plan->runs_python = frame_u32(frame);
+    plan->reports_ranks = frame_u32(frame);
     plan->count = frame_count(frame, MIN_PROCESS_SIZE);
     plan->processes = arena_array(arena, plan->count, sizeof *plan->processes);
     for (size_t i = 0; i < plan->count; i++) {
@@ -54,6 +56,7 @@ void orders_put(struct buf *out, const struct orders *orders)
     wire_put_u32(out, orders->options.trace_file != NULL);
     wire_put_u32(out, (uint32_t)orders->host_timeout_ms);
     wire_put_u32(out, orders->uses_sudo);
+    wire_put_u32(out, orders->options.is_quiet);
     for (size_t i = 0; i < orders->plan.hosts.count; i++) {
         wire_put_u32(out, (uint32_t)orders->workers.at[i]);
         wire_put_optional(out, orders->logins[i].destination);
@@ -81,6 +84,7 @@ bool orders_take(struct arena *arena, struct frame *frame, struct orders *orders
     orders->options.trace_file = frame_u32(frame) ? "" : NULL; /* its path is another machine's */
     orders->host_timeout_ms = (int)frame_u32(frame);
     orders->uses_sudo = frame_u32(frame);
+    orders->options.is_quiet = frame_u32(frame);
     orders->logins = arena_array(arena, orders->plan.hosts.count, sizeof *orders->logins);
     for (size_t i = 0; i < orders->plan.hosts.count; i++) {
         numbers_push(arena, &orders->workers, (int)frame_u32(frame));

@@ -123,8 +123,11 @@ int supervise(struct cluster *cluster, const struct survey_request *request, str
               struct job_options options, struct record *record, struct error *err)
 {
     options.log_folder = record->folder;
+    cluster->is_quiet |= options.is_quiet;
     enum job_cause cause;
     int status = run_attempts(&cause, cluster, request, plan, &options, err);
+    if (options.observer)
+        options.observer->on_over(options.observer->context);
     record->exit_status = status < 0 ? EXIT_FAILURE : status;
     record->outcome = status == 0                ? "succeeded"
                       : cluster->signal          ? "stopped"

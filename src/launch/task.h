@@ -18,6 +18,7 @@ struct job_task {
     /* With --trace, the latest from each of its processes that has loaded the plugin. */
     struct trace_counts *traces;
     size_t trace_count;
+    uint64_t traced_at_ms; /* by its host's clock */
 
     /* From the watchdog, which looks once a second. */
     bool is_stopped;       /* by a signal or a debugger */

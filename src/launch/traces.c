@@ -61,6 +61,7 @@ bool traces_take(struct job *job, struct job_task *task, struct frame *frame)
     if (!job->traces || count > TRACE_MAX_PROCESSES)
         return false;
     compare_clocks(job->traces, task->host, sent_ns);
+    task->traced_at_ms = sent_ns / 1000000;
     for (; task->trace_count < count; task->trace_count++)
         task->traces =
             arena_grow(job->arena, task->traces, task->trace_count, sizeof *task->traces);

@@ -126,6 +126,8 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
         0)
         return -1;
     p.argv = planner_worker_argv(&p);
+    plan->reports_ranks = plan->runs_python && request->device == DEVICE_TPU &&
+                          p.model == MODEL_CHIP && p.framework == FRAMEWORK_TORCH;
     add_processes(&p);
     plan->summary =
         arena_printf(arena, "%zu process%s%s%s", plan->count, plan->count == 1 ? "" : "es",

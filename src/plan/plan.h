@@ -66,6 +66,7 @@ struct plan {
 
     /* Each argv then starts with Python and its boot file, which a host may have elsewhere. */
     bool runs_python;
+    bool reports_ranks; /* each process says which it has, once the whole slice has joined */
 
     const char *summary;
     struct strings notes;

@@ -56,6 +56,12 @@ static const char *endpoints(struct arena *arena, struct strings addresses)
     return arena_copy_buf(arena, &text);
 }
 
+static bool has_file(struct arena *arena, const struct server *server, const char *name)
+{
+    const char *folder = server->pod->hosts[server->worker].folder;
+    return file_is_regular(arena_printf(arena, "%s/%s", folder, name));
+}
+
 static const char *look_up(struct arena *arena, const struct server *server, const char *path)
 {
     const struct shape *shape = &server->pod->options.shape;
@@ -73,13 +79,11 @@ static const char *look_up(struct arena *arena, const struct server *server, con
     if (text_equal(key, "zone"))
         return "projects/0/zones/" ZONE;
     if (text_equal(key, "maintenance-event"))
-        return "NONE";
-    if (!text_equal(key, "preempted"))
-        return NULL;
-    /* Users try their checkpoints against a preemption by creating this file. */
-    const char *sign =
-        arena_printf(arena, "%s/preempted", server->pod->hosts[server->worker].folder);
-    return file_is_regular(sign) ? "TRUE" : "FALSE";
+        return has_file(arena, server, POD_MAINTENANCE_FILE) ? "TERMINATE_ON_HOST_MAINTENANCE"
+                                                             : "NONE";
+    if (text_equal(key, "preempted"))
+        return has_file(arena, server, POD_PREEMPTION_FILE) ? "TRUE" : "FALSE";
+    return NULL;
 }
 
 static void answer(const struct visitor *visitor)

@@ -9,6 +9,10 @@
 
 #include <sys/types.h>
 
+/* While one of these is in a host's folder, its metadata gives that notice. */
+#define POD_PREEMPTION_FILE "preempted"
+#define POD_MAINTENANCE_FILE "maintenance"
+
 struct pod_options {
     struct shape shape;
     int64_t hbm_bytes;

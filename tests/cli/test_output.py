@@ -1,12 +1,11 @@
 """What a job prints, and what it keeps."""
 
-import os
-import pty
 import sys
 import time
 from pathlib import Path
 
 from processes import by_label, read_lines, wait_until
+from terminal import Screen
 
 FOUR = ("launch", "--virtual", "v4-8", "--no_python")
 
@@ -74,39 +73,16 @@ def test_a_nested_bar_is_a_bar_too(slicerun):
     assert by_label(result.stdout)["w0.0"] == ["outer 0", "outer 1"]
 
 
-def screen_of(output):
-    """What a terminal shows, for the few codes that slicerun uses."""
-    rows = [""]
-    for code in "\x1b[?7l", "\x1b[?7h":
-        output = output.replace(code, "")
-    for index, piece in enumerate(output.replace("\r\n", "\n").split("\x1b[A\r\x1b[K")):
-        if index:
-            rows[-2:] = [""]
-        first, *others = piece.split("\n")
-        rows[-1] += first
-        rows += others
-    return [row for row in rows if row.startswith("[")]
-
-
 def test_on_a_terminal_each_bar_has_its_own_row(slicerun):
-    screen, terminal = pty.openpty()
-    job = slicerun.start(
-        *FOUR, *python(BAR), stdout=terminal, stderr=terminal, env={"TERM": "xterm"}
-    )
-    os.close(terminal)
-    shown = ""
-    while sorted(screen_of(shown)) != [f"[w0.{i}] step 1/3" for i in range(4)]:
-        shown += os.read(screen, 4096).decode()
-    slicerun.write("go", "")
-    assert job.wait(60) == 0
-    with open(screen, "rb", 0) as rest:
-        try:
-            while True:
-                shown += rest.read(4096).decode()
-        except OSError:
-            pass
+    def labelled(rows):
+        return sorted(row for row in rows if row.startswith("["))
+
+    with Screen(slicerun, *FOUR, *python(BAR)) as screen:
+        screen.await_rows(lambda rows: labelled(rows) == [f"[w0.{i}] step 1/3" for i in range(4)])
+        slicerun.write("go", "")
+        assert screen.finish() == 0
     wanted = [f"[w0.{i}] {text}" for i in range(4) for text in ("done", "step 3/3")]
-    assert sorted(screen_of(shown)) == wanted
+    assert labelled(screen.rows) == wanted
 
 
 def test_each_rank_has_a_private_log_of_its_exact_output(slicerun):
