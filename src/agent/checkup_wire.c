@@ -52,6 +52,7 @@ static void put_software(struct buf *out, const struct software *software)
         wire_put_u32(out, package->is_editable);
         wire_put_optional(out, package->least_python);
         wire_put_env(out, package->pins, (struct env){0});
+        wire_put_env(out, package->floors, (struct env){0});
     }
     wire_put_optional(out, software->extension_python);
     wire_put_optional(out, software->missing_library);
@@ -75,6 +76,7 @@ static void take_software(struct arena *arena, struct frame *frame, struct softw
         package->is_editable = frame_u32(frame);
         package->least_python = frame_optional(arena, frame);
         package->pins = frame_env(arena, frame, (struct env){0});
+        package->floors = frame_env(arena, frame, (struct env){0});
     }
     software->extension_python = frame_optional(arena, frame);
     software->missing_library = frame_optional(arena, frame);

@@ -26,7 +26,9 @@ static int open_hosts(struct run *run, struct error *err)
 /* A host that is down is a finding, and no reason to keep quiet about the others. */
 static int visit(struct run *run, struct error *err)
 {
-    if (run_connect(run, err) < 0 && run->cluster.signal)
+    if (run_connect(run, err) < 0 && !run->cluster.hosts)
+        run_connect_once(run, err);
+    if (run->cluster.signal)
         return -1;
     run->call->failure_status = 0;
     return 0;

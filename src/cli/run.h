@@ -32,6 +32,9 @@ void run_disconnect(struct run *run);
  * hosts that cannot be reached. It may be repeated. */
 int run_connect(struct run *run, struct error *err);
 
+/* The same, with no attempt to regain access, so that the cluster stays open after a denial. */
+int run_connect_once(struct run *run, struct error *err);
+
 /* Sends the current folder to every remote host. Call it before anything else connects. */
 int run_sync(struct run *run, struct error *err);
 

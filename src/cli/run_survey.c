@@ -18,7 +18,7 @@ static uint64_t hash_words(struct strings words)
     return hash | 1;
 }
 
-static int connect_once(struct run *run, struct error *err)
+int run_connect_once(struct run *run, struct error *err)
 {
     const struct invocation *call = run->call;
     if (!run->cluster.hosts) {
@@ -36,12 +36,12 @@ int run_connect(struct run *run, struct error *err)
         run->survey.folders = remote_folders(run->call, run->target.remote_count > 0);
     if (run->target.share.may_have_siblings)
         run->survey.claim = hash_words(run->call->words);
-    int result = connect_once(run, err);
+    int result = run_connect_once(run, err);
     while (result < 0 && !run->cluster.signal && cluster_was_denied(&run->cluster)) {
         cluster_close(&run->cluster);
         if (target_regain_access(run->call, &run->target, err) < 0)
             break;
-        result = connect_once(run, err);
+        result = run_connect_once(run, err);
     }
     if (result < 0 && !err->is_usage)
         run->call->failure_status =

@@ -88,7 +88,10 @@ const char *check_libtpu(const struct exam *exam)
     const struct software *software = exam->software;
     if (!software->python_version)
         return NULL;
-    if (software->is_libtpu_named) {
+    /* A variable that names the package's own file changes nothing. */
+    if (software->is_libtpu_named &&
+        !(software->is_libtpu_there &&
+          text_ends_with(software->libtpu, "-packages/libtpu/libtpu.so"))) {
         if (!software->is_libtpu_there)
             exam_report(exam, exam->host->chips ? HEALTH_ERROR : HEALTH_NOTE, "wrong-backend",
                         "TPU_LIBRARY_PATH is %s, which is no file", software->libtpu)
@@ -116,7 +119,7 @@ const char *check_libtpu(const struct exam *exam)
 
 const char *check_tensorflow(const struct exam *exam)
 {
-    if (!exam->host->chips || !first_of(exam, FRAMEWORKS))
+    if (!first_of(exam, FRAMEWORKS))
         return NULL;
     const struct installed *tensorflow =
         first_of(exam, STRINGS("tensorflow", "tensorflow-tpu", "tf-nightly"));
@@ -125,7 +128,7 @@ const char *check_tensorflow(const struct exam *exam)
     const char *for_cpu =
         text_equal(tensorflow->name, "tf-nightly") ? "tf-nightly-cpu" : "tensorflow-cpu";
     /* Forced, since a copy that is there already loses its files with the other. */
-    exam_report(exam, HEALTH_WARNING, "tensorflow-conflict",
+    exam_report(exam, exam->host->chips ? HEALTH_WARNING : HEALTH_NOTE, "tensorflow-conflict",
                 "%s %s may load libtpu first, when transformers or tensorboard imports it",
                 tensorflow->name, tensorflow->version)
         ->command = replace(exam, STRINGS(tensorflow->name),

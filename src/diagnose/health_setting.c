@@ -43,9 +43,10 @@ const char *check_ports(const struct exam *exam)
 static bool turns_tpu_off(struct env_var var)
 {
     bool is_on = true;
-    if (text_equal(var.name, "USE_TORCH_XLA"))
+    if (strings_contain(STRINGS("USE_TORCH_XLA", "TPU_LOAD_LIBRARY"), var.name))
         return text_to_bool(var.value, &is_on) && !is_on;
-    return strings_contain(STRINGS("PJRT_DEVICE", "JAX_PLATFORMS"), var.name) &&
+    return strings_contain(STRINGS("PJRT_DEVICE", "JAX_PLATFORMS", "JAX_PLATFORM_NAME"),
+                           var.name) &&
            !strcasestr(var.value, "tpu");
 }
 

@@ -148,6 +148,13 @@ const char *check_accelerate(const struct exam *exam)
     return arena_printf(exam->arena, "%s suits torch-xla", accelerate->version);
 }
 
+static bool jaxlib_fits(const struct installed *jaxlib, const struct installed *jax)
+{
+    const char *least = env_get(jax->floors, "jaxlib");
+    return exam_is_unreleased(jaxlib) || (version_compare(jaxlib->version, jax->version) <= 0 &&
+                                          (!least || version_compare(jaxlib->version, least) >= 0));
+}
+
 const char *check_jax(const struct exam *exam)
 {
     const struct installed *jax = exam_package(exam, "jax");
@@ -156,9 +163,7 @@ const char *check_jax(const struct exam *exam)
         return NULL;
     const char *pair = arena_printf(exam->arena, "jax %s and jaxlib %s", jax->version,
                                     jaxlib ? jaxlib->version : "missing");
-    bool fits = jaxlib &&
-                (exam_is_unreleased(jaxlib) || version_compare(jaxlib->version, jax->version) <= 0);
-    if (!fits && !exam_is_unreleased(jax))
+    if (!exam_is_unreleased(jax) && !(jaxlib && jaxlib_fits(jaxlib, jax)))
         exam_report(exam, HEALTH_ERROR, "abi-mismatch", "%s do not fit, so the import will fail",
                     pair)
             ->command = exam_install(exam, STRINGS(exam_requirement(exam, "jax", jax->version)));

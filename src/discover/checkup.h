@@ -19,6 +19,7 @@ struct installed {
     bool is_editable;
     const char *least_python; /* or NULL */
     struct env pins;          /* name and version of each requirement written with "==" */
+    struct env floors;        /* the same for ">=" */
 };
 
 struct software {

@@ -13,18 +13,20 @@
     STRINGS("torch", "jaxlib", "libtpu", "libtpu-nightly", "accelerate", "transformers", "numpy",  \
             "tensorflow", "tensorflow-tpu", "tf-nightly", "pip")
 
-/* Reads "libtpu==0.0.21; extra == 'tpu'", or the older "libtpu-nightly (==0.1.dev20230825)". */
-static void add_pin(struct arena *arena, struct env *pins, const char *requirement)
+/* Keeps the version after `relation` in "libtpu==0.0.21; extra == 'tpu'", "jaxlib<=0.6,>=0.5" or
+ * the older "libtpu-nightly (==0.1.dev20230825)". A name's first requirement counts. */
+static void add_bound(struct arena *arena, struct env *bounds, const char *relation,
+                      const char *requirement)
 {
     size_t name_size = strcspn(requirement, " (=<>!~;[");
-    const char *rest = requirement + name_size;
-    const char *version = text_after(rest + strspn(rest, " ("), "==");
+    const char *version =
+        memmem(requirement, strcspn(requirement, ";"), relation, strlen(relation));
     char *name = arena_strndup(arena, requirement, name_size);
     for (char *c = name; (c = strchr(c, '_'));)
         *c = '-';
-    if (version && name_size > 0 && !env_get(*pins, name)) {
-        version += strspn(version, " ");
-        env_set(arena, pins, name, arena_strndup(arena, version, strcspn(version, " ),;")));
+    if (version && name_size > 0 && !env_get(*bounds, name)) {
+        version += strspn(version, ">= ");
+        env_set(arena, bounds, name, arena_strndup(arena, version, strcspn(version, " ),;")));
     }
 }
 
@@ -35,8 +37,10 @@ static void read_requirements(struct arena *arena, const char *metadata, struct 
         const char *requirement = text_after(lines.items[i], "Requires-Dist: ");
         const char *pythons = text_after(lines.items[i], "Requires-Python: ");
         const char *least = pythons ? strstr(pythons, ">=") : NULL;
-        if (requirement)
-            add_pin(arena, &into->pins, requirement);
+        if (requirement) {
+            add_bound(arena, &into->pins, "==", requirement);
+            add_bound(arena, &into->floors, ">=", requirement);
+        }
         if (least) {
             least += strspn(least, ">= ");
             into->least_python = arena_strndup(arena, least, strcspn(least, " ,"));

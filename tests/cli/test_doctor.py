@@ -17,6 +17,7 @@ from terminal import Terminal
 
 XLA = ("torch_xla", "2.9.0", 'Requires-Dist: libtpu==0.0.21; extra == "tpu"')
 JAX = ("jax", "0.10.2", "Requires-Dist: libtpu (==0.0.42.*) ; extra == 'tpu'")
+RANGED_JAX = (*JAX, "Requires-Dist: jaxlib<=0.10.2,>=0.10.1")
 TORCH, LIBTPU = ("torch", "2.9.1+cpu"), ("libtpu", "0.0.21")
 HOLD = """
 import fcntl, sys
@@ -112,6 +113,8 @@ def without_privilege(slicerun, *arguments):
         ([XLA, ("accelerate", "1.6.0")], "accelerate", "error", "'accelerate>=1.7'"),
         ([XLA, ("accelerate", "1.10.0")], "accelerate", "ok", None),
         ([JAX, ("jaxlib", "0.11.0")], "jax", "error", "jax==0.10.2"),
+        ([RANGED_JAX, ("jaxlib", "0.9.2")], "jax", "error", "jax==0.10.2"),
+        ([RANGED_JAX, ("jaxlib", "0.10.1")], "jax", "ok", None),
         ([XLA, ("tensorflow", "2.19.0")], "tensorflow", "warning", "tensorflow-cpu==2.19.0"),
         ([XLA, ("tensorflow_cpu", "2.19.0")], "tensorflow", "ok", None),
         ([("jax", "9.0", "Requires-Python: >=3.99")], "python", "error", "3.99"),
@@ -124,6 +127,16 @@ def test_packages_are_judged(slicerun, root, packages, check, level, fix):
     assert fix in finding["fix"] if fix else finding["fix"] is None
     if fix and check != "python":
         assert shlex.split(finding["fix"])[:3] == [python, "-m", "pip"]
+
+
+def test_naming_the_packages_own_libtpu_does_not_hide_its_version(slicerun, root):
+    env = Environment(root / "env", XLA, ("libtpu", "0.0.42"))
+    (env.site / "libtpu").mkdir()
+    for file, level in (env.site / "libtpu/libtpu.so", "warning"), (root / "libtpu.so", "ok"):
+        file.touch()
+        variables = {"TPU_LIBRARY_PATH": str(file)}
+        (finding,) = findings(slicerun, "libtpu", "--python", env.python, env=variables)
+        assert finding["level"] == level
 
 
 def test_libpython_is_looked_for_as_the_loader_does(slicerun, root):
@@ -230,6 +243,8 @@ def test_ports_variables_and_metadata(slicerun):
     stale = {"TPU_PROCESS_ADDRESSES": "local", "PJRT_DEVICE": "CPU"}
     kinds = [finding["kind"] for finding in findings(slicerun, "variables", env=stale)]
     assert kinds == ["notebook-env-preset", "wrong-backend"]
+    (finding,) = findings(slicerun, "variables", env={"TPU_LOAD_LIBRARY": "0"})
+    assert finding["kind"] == "wrong-backend"
     (finding,) = findings(slicerun, "metadata", env={"TPU_ACCELERATOR_TYPE": "v99-8"})
     assert finding["level"] == "error"
 

@@ -132,6 +132,25 @@ def test_the_launcher_survives_spoiled_streams(slicerun, play):
     assert {0, 69} <= statuses
 
 
+def test_doctor_survives_spoiled_checkups(slicerun, play):
+    holder = 42, "/dev/accel0", "me", ["python"], 5, 0, 0
+    packages = [("torch-xla", "2.9.0", 0, "3.10", ["libtpu=0.0.21"], [])]
+    software = "python", "3.11.2", "", packages, "3.10", "libpython", "", "libtpu.so", 1, 0
+    chips = 4, 1, ["/dev/accel0"], ["/dev/accel0"], [holder], [("/tmp/lock", "me", 1, 1, *holder)]
+    setting = "/tmp/logs", "you", ["8476"], ["PJRT_DEVICE=CPU"], "v4-8", "bad", "hint", ["odd"]
+    checkup = [SURVEYED, 15, "machine", "me", *software, *chips, *setting]
+    rng = random.Random(4)
+    names = [f"h{number}" for number in range(25)]
+    for _ in range(4):
+        cases = [checkup] + [(spoil(rng, [checkup]) or [checkup])[0] for _ in names[1:]]
+        for name, (kind, *fields) in zip(names, cases, strict=True):
+            survey = [SURVEYED, *GREETING[1][1:-1], *fields] if kind == SURVEYED else [kind]
+            play(name, [GREETING[0], survey], [])
+        result = slicerun("doctor", "--hosts", ",".join(names), status=1, timeout=60)
+        assert_sound(result.returncode, result.stdout + result.stderr, cases)
+        assert "pid 42 (user me, running for 5 s) holds /dev/accel0: python" in result.stdout
+
+
 def test_spoiled_hosts_do_not_disturb_a_sound_one(slicerun, play):
     rng = random.Random(2)
     names = [f"h{number}" for number in range(25)]
