@@ -22,7 +22,9 @@ const struct kind KINDS[] = {
             "TPUPollingThread found TPU*in state*PREEMPTED", "has a preemption notice",
             "is being preempted", "DUE TO PREEMPTION",
             "terminated in response to imminent node shutdown", "health UNHEALTHY_MAINTENANCE",
-            "Cluster is preempted", "cluster was preempted"),
+            "Cluster is preempted", "cluster was preempted", "TPU VM has been preempted",
+            "instance has been preempted", "slice was preempted", "Reason: PreemptionByScheduler"),
+        .signs[UNLESS_RECOVERED] = PHRASES("ShutdownHook: lame workers found"),
         .signs[SUSPICION] = PHRASES("This TPU has state DELETING", "This TPU has state TERMINATED",
                                     "This TPU has terminal state", "Received preemption notice",
                                     "Preemption notice received", "received a preemption notice",
@@ -35,24 +37,26 @@ const struct kind KINDS[] = {
                  "holds its own copy of the model and the data.",
         .fix = "Load less in each process: stream or memory-map the data, use fewer loader "
                "workers, or run one process per host. `dmesg | grep -i oom` on the host shows "
-               "what the kernel killed.",
+               "what the kernel killed. After a bus error, enlarge /dev/shm.",
         .signs[PROOF] = PHRASES(
             "Out of memory: Kill process", "Out of memory: Killed process", "invoked oom-killer",
-            "oom-kill:constraint", "oom-kill event", "Reason: OOMKilled", "^OOMKilled$",
-            "killed by the OOM killer", "out-of-memory killer ended",
-            "tried to allocate more memory than is available",
+            "oom-kill:constraint", "Reason: OOMKilled", "^OOMKilled$", "killed by the OOM killer",
+            "out-of-memory killer ended", "tried to allocate more memory than is available",
             "crashed after using all available RAM", "killed due to the node running low on memory",
             "killed due to memory pressure", "node was low on resource: memory",
             "Exceeded job memory limit", "DefaultCPUAllocator: can't allocate memory",
             "DefaultCPUAllocator: not enough memory", "Errno 12] Cannot allocate memory",
             "unable to mmap*Cannot allocate memory", "^MemoryError$", "_ArrayMemoryError",
-            "std::bad_alloc"),
+            "std::bad_alloc", "OOMKilled: true", "Container was OOM killed", "oom_kill event",
+            "pthread_create*Cannot allocate memory"),
         .signs[SUSPICION] =
             PHRASES("^Killed$", "terminated with signal SIGKILL", "killed by signal: Killed",
                     "killed by SIGKILL", "killed by signal 9", "died with <Signals.SIGKILL",
                     "Signal 9 (SIGKILL)", "exitcode: -9", "exit code 137", "exit status 137",
                     "exited with code 137", "exited with status 137", "return code 137",
-                    "returncode -9", "exit codes of the workers are {SIGKILL"),
+                    "returncode -9", "exit codes of the workers are {SIGKILL",
+                    "bus error encountered in worker", "workers are out of shared memory",
+                    "unable to allocate shared memory", "exitcode: 137"),
         .facts = FACTS({"pid", FACT_NUMBER, "Killed process"},
                        {"resident_bytes", FACT_BYTES, "anon-rss"}),
     },
@@ -65,8 +69,10 @@ const struct kind KINDS[] = {
                "TPU with more HBM.",
         .signs[PROOF] = PHRASES("out of memory in memory space hbm", "Exceeded hbm capacity",
                                 "Ran out of memory on HBM", "exceeds available HBM",
-                                "CompileTimeHbmOom", "would exceed memory*space=hbm",
-                                "Total hbm usage >= #", "Largest program allocations in hbm"),
+                                "CompileTimeHbmOom", "would exceed memory*space=hbm"),
+        .signs[UNLESS_RECOVERED] =
+            PHRASES("Total hbm usage >= #", "Largest program allocations in hbm",
+                    "Program hbm requirement #"),
         .signs[SUSPICION] = PHRASES("Allocation (size=#) would exceed memory"),
         .facts =
             FACTS({"used_bytes", FACT_BYTES, "hbm. Used"},
@@ -96,7 +102,10 @@ const struct kind KINDS[] = {
             "Attempting to reserve #*at the bottom of memory",
             "Attempting to reserve #*That was not possible", "RuntimeBufferAllocationFailure",
             "RuntimeProgramAllocationFailure", "Out of memory while trying to allocate #",
-            "Failed to allocate request for #*on device ordinal", "CUDA out of memory"),
+            "Failed to allocate request for #*on device ordinal", "CUDA out of memory",
+            "RESOURCE_EXHAUSTED: Failed to allocate request",
+            "RESOURCE_EXHAUSTED: Attempting to allocate #",
+            "RESOURCE_EXHAUSTED: Attempting to reserve #"),
         .signs[SUSPICION] = PHRASES("Cuda failure 'out of memory'"),
         .facts = FACTS({"requested_bytes", FACT_BYTES, "Attempting to allocate"},
                        {"requested_bytes", FACT_BYTES, "Attempting to reserve"},
@@ -117,6 +126,8 @@ const struct kind KINDS[] = {
             PHRASES("out of memory in memory space vmem", "out of memory in memory space smem",
                     "Exceeded vmem capacity", "exceeded scoped vmem limit",
                     "CompileTimeScopedVmemOom", "would exceed memory*space=vmem"),
+        .signs[UNLESS_RECOVERED] =
+            PHRASES("Largest program allocations in vmem", "Program vmem requirement #"),
         .facts = FACTS({"used_bytes", FACT_BYTES, "vmem. Used"},
                        {"used_bytes", FACT_BYTES, "Scoped allocation with size"},
                        {"limit_bytes", FACT_BYTES, "vmem. Used*of"},
@@ -143,7 +154,8 @@ const struct kind KINDS[] = {
         .signs[SUSPICION] =
             PHRASES("Couldn't open iommu group", "Couldn't open device: /dev/accel"),
         .signs[IF_FAILED] = PHRASES("libtpu.so already in used by another process",
-                                    "libtpu.so already in use by another process"),
+                                    "libtpu.so already in use by another process",
+                                    "No address added out of total # resolved for [::]:847#"),
         .facts = FACTS({"pid", FACT_NUMBER, "in use by process with pid"},
                        {"device", FACT_WORD, "failed: open("}),
     },
@@ -169,27 +181,30 @@ const struct kind KINDS[] = {
         .signs[PROOF] = PHRASES(
             "_XLAC*undefined symbol", "libptxla.so*undefined symbol", "undefined symbol: _ZN#torch",
             "undefined symbol: _ZNK#torch", "undefined symbol: _ZN#c#", "undefined symbol: _ZNK#c#",
-            "undefined symbol: _ZN2at#", "undefined symbol: _ZNK2at#", "_XLAC*Symbol not found"),
+            "undefined symbol: _ZN2at#", "undefined symbol: _ZNK2at#", "_XLAC*Symbol not found",
+            "operator torchvision::nms does not exist"),
         .facts = FACTS({"symbol", FACT_WORD, "undefined symbol"}),
     },
     {
         .name = "missing-shared-lib",
         .rank = RANK_CAUSE,
-        .cause = "The loader cannot find a shared library. Conda and virtual environments often "
-                 "keep libpython off its path.",
+        .cause = "The loader cannot find a shared library, or finds too old a one. Conda and "
+                 "virtual environments often keep libpython off its path.",
         .fix = "Add the folder that has the library to LD_LIBRARY_PATH (for libpython, the lib "
                "folder of the Python installation), or install it.",
         .signs[PROOF] = PHRASES(
             "ImportError*cannot open shared object", "OSError: lib*cannot open shared object",
-            "error while loading shared libraries", "libpython#*cannot open shared object",
-            "libmkl*cannot open shared object", "libopenblas*cannot open shared object"),
+            "error while loading shared libraries", "libpython#.so*cannot open shared object",
+            "libpython#m.so*cannot open shared object", "libmkl*cannot open shared object",
+            "libopenblas*cannot open shared object", "version `GLIBC_#' not found",
+            "version `GLIBCXX_#' not found", "version `CXXABI_#' not found"),
         .facts = FACTS({"library", FACT_WORD, "ImportError"}, {"library", FACT_WORD, "OSError"},
                        {"library", FACT_WORD, "loading shared libraries"}),
     },
     {
         .name = "pjrt-mismatch",
         .rank = RANK_CAUSE,
-        .cause = "libtpu and the framework come from releases that do not work together. JAX, "
+        .cause = "libtpu or jaxlib is of a release that does not suit the framework. JAX, "
                  "torch_xla and TensorFlow each want their own libtpu.",
         .fix = "Install the framework with its extra, which pins libtpu: `pip install -U "
                "'jax[tpu]'` or `pip install 'torch_xla[tpu]'`. Keep one framework to an "
@@ -201,7 +216,10 @@ const struct kind KINDS[] = {
             "Plugin PJRT API version*is older than", "Incompatible PJRT plugin",
             "PJRT API major version*does not match", "requires a libtpu version that's at most",
             "Pallas TPU requires a recent libtpu", "Failed to deserialize the Mosaic module",
-            "GetPjrtApi not found in", "libtpu.so: undefined symbol"),
+            "GetPjrtApi not found in", "libtpu.so: undefined symbol",
+            "jaxlib is version*but this version of jax requires",
+            "jaxlib version*is newer than and incompatible with jax",
+            "module 'libtpu' has no attribute"),
         .facts = FACTS({"plugin_version", FACT_WORD, "plugin PJRT API version"},
                        {"plugin_version", FACT_WORD, "built with PJRT API version"},
                        {"framework_version", FACT_WORD, "and framework PJRT API version"}),
@@ -225,18 +243,21 @@ const struct kind KINDS[] = {
     {
         .name = "runtime-initialized",
         .rank = RANK_CAUSE,
-        .cause = "The parent process used the XLA device before it started the workers: a check "
+        .cause = "The device was used before the workers were started or had joined: a check "
                  "for a TPU, an earlier cell, or an Accelerator() outside the training function.",
-        .fix = "Move all use of the device into the function that is launched, and restart the "
-               "notebook's kernel; or use `slicerun launch`, which starts fresh interpreters.",
+        .fix = "Move all use of the device into the function that is launched, or after "
+               "jax.distributed.initialize(), and restart the notebook's kernel; or use `slicerun "
+               "launch`, which starts fresh interpreters.",
         .signs[PROOF] =
             PHRASES("Runtime is already initialized", "Do not use the XLA device before calling",
                     "Cannot replicate if number of devices (1) is different from",
                     "Accelerator should only be initialized inside your training function",
-                    "Can't change device type after XLA runtime is initialized"),
+                    "Can't change device type after XLA runtime is initialized",
+                    "distributed.initialize() must be called before any JAX"),
         .signs[SUSPICION] = PHRASES("InitializeComputationClient() can only be called once",
                                     "Check failed: !g_computation_client_initialized",
-                                    "Cannot replicate if number of devices"),
+                                    "Cannot replicate if number of devices",
+                                    "AcceleratorState has already been initialized"),
     },
     {
         .name = "nprocs",
@@ -248,7 +269,7 @@ const struct kind KINDS[] = {
         .signs[PROOF] =
             PHRASES("number of devices must be either 1 or", "Unsupported nprocs (#). Please use",
                     "ValueError: Unsupported nprocs", "can only train on 1 or 8 TPU cores",
-                    "tpu_cores can only be 1, 8"),
+                    "tpu_cores can only be 1, 8", "devices can only be 'auto', 1, # or"),
         .facts = FACTS({"processes", FACT_NUMBER, "Unsupported nprocs"},
                        {"processes", FACT_NUMBER, "must be either 1 or #, got"}),
     },
@@ -279,14 +300,16 @@ const struct kind KINDS[] = {
         .cause = "The script, or a library that it uses, calls something that the installed "
                  "release of the framework does not have.",
         .fix = "Use the current name, or upgrade the library that makes the call.",
-        .signs[PROOF] =
-            PHRASES("AttributeError: module 'torch_xla*has no attribute",
-                    "module 'torch' has no attribute 'xla'", "cannot import name*from 'torch_xla",
-                    "No module named 'torch_xla.experimental",
-                    "No module named 'torch_xla.distributed.data_parallel",
-                    "cannot import name 'is_torch_tpu_available'",
-                    "cannot import name 'is_tpu_available'", "module 'jax' has no attribute",
-                    "module 'jax.*was removed in JAX", "cannot import name*from 'jax"),
+        .signs[PROOF] = PHRASES(
+            "module 'torch_xla*has no attribute", "module 'torch' has no attribute 'xla'",
+            "cannot import name*from 'torch_xla", "No module named 'torch_xla.experimental",
+            "No module named 'torch_xla.distributed.data_parallel",
+            "cannot import name 'is_torch_tpu_available'", "cannot import name 'is_tpu_available'",
+            "module 'jax' has no attribute", "module 'jax.*was removed in JAX",
+            "cannot import name*from 'jax", "AttributeError: module 'jax*has no attribute",
+            "AttributeError*was removed in JAX", "No module named 'jax.experimental",
+            "No module named 'jax.config'", "cannot import name*from 'accelerate",
+            "'DistributedType' has no attribute 'TPU'"),
         .facts =
             FACTS({"api", FACT_WORD, "has no attribute"}, {"api", FACT_WORD, "cannot import name"},
                   {"api", FACT_WORD, "No module named"}),
@@ -306,6 +329,7 @@ const struct kind KINDS[] = {
             "_mp_fn() takes # positional argument", "_mp_fn() missing # required",
             "TypeError: main() missing # required", "TypeError: main() takes 0 positional",
             "start a new process before the current process has finished its bootstrapping"),
+        .signs[SUSPICION] = PHRASES("AttributeError: module*has no attribute 'main'$"),
     },
     {
         .name = "save-hang",
@@ -340,26 +364,41 @@ const struct kind KINDS[] = {
             "could not determine TPU accelerator type", "could not determine TPU worker number",
             "Failed to fetch URL on try 6 out of 6",
             "ConnectionPool(host='metadata.google.internal'",
-            "in 'tpu-env' (yaml) instance metadata"),
+            "in 'tpu-env' (yaml) instance metadata", "cloud_tpu_init failed: KeyError",
+            "cloud_tpu_init failed: ConnectionError"),
         .signs[IF_FAILED] = PHRASES("Failed to fetch URL on try"),
     },
     {
         .name = "no-topology",
         .rank = RANK_SETUP,
         .cause = "libtpu found no TPU that it can drive. The VM's image or libtpu may be too old "
-                 "for the chip, the device nodes may be missing, or one host of a pod was "
-                 "started as if it were alone.",
+                 "for the chip, a container may lack the device nodes or the host's network, or "
+                 "one host of a pod was started as if it were alone.",
         .fix = "`slicerun doctor` tells these apart. For one host of a pod, use `slicerun "
                "launch --workers N`.",
         .signs[PROOF] = PHRASES(
             "Failed to get global TPU topology", "Failed to get TPU topology",
             "open(/dev/accel#): No such file", "Error: UNAVAILABLE: No TPU Platform available",
-            "RuntimeError: Unable to initialize backend*No TPU Platform available"),
+            "RuntimeError: Unable to initialize backend*No TPU Platform available",
+            "initialization failed: Failed to connect to [::]:8353"),
         .signs[UNLESS_RECOVERED] =
             PHRASES("TPU initialization failed: No*device found", "no TPU device found for",
                     "Failed to find host bounds for accelerator type"),
         .signs[IF_FAILED] = PHRASES("No TPU Platform available", "No ba16c7433 device found",
                                     "No jellyfish device found"),
+        .signs[IF_ON_TPU] = PHRASES("ValueError: max_workers must be greater than 0"),
+    },
+    {
+        .name = "compile-failure",
+        .rank = RANK_SETUP,
+        .cause = "The TPU's compiler gave up on a program or a kernel. That is a limit or a fault "
+                 "of the compiler, unless a line above tells of a lack of memory.",
+        .fix = "Try the newest release of the framework with its libtpu. Else find the operation "
+               "by leaving parts of the step out, and write it another way.",
+        .signs[PROOF] = PHRASES("emitter.cc:#] Check failed", "Mosaic failed to compile TPU kernel",
+                                "RET_CHECK failure (platforms/xla",
+                                "Computation requires more parameters (#) than supported"),
+        .signs[SUSPICION] = PHRASES("Check failed: xla_tpu_programs.size() > 0"),
     },
     {
         .name = "launch-divergence",
@@ -373,10 +412,13 @@ const struct kind KINDS[] = {
                                 "different launch id than the current group leader",
                                 "Mismatched collectives. rank", "Missing collective: rank",
                                 "sync_global_devices name mismatch", "Mismatching rendezvous tag",
-                                "Detected mismatch between collectives on ranks"),
+                                "Detected mismatch between collectives on ranks",
+                                "likely caused by inconsistent TPU programs",
+                                "device_put is not the same on each process"),
         .signs[SUSPICION] = PHRASES("Core halted unexpectedly", "halted unexpectedly at tag",
                                     "program continuator has halted unexpectedly",
-                                    "Accelerator device halted prematurely"),
+                                    "Accelerator device halted prematurely",
+                                    "Halt is unexpected, all pending programs will fail"),
         .facts = FACTS({"ranks", FACT_RANKS, "Mismatched collectives"},
                        {"ranks", FACT_RANKS, "Missing collective"}),
     },
@@ -409,7 +451,11 @@ const struct kind KINDS[] = {
             "Did you run your code on all TPU hosts", "Barrier timed out*PjRT_Client_Connect",
             "Barrier timed out*Init::Wait_for_all_tasks_to_register",
             "DEADLINE_EXCEEDED*CoordinationService/RegisterTask", "Getting local topologies failed",
-            "Timed out after*waiting for clients", "Failed to connect to client mesh master"),
+            "Timed out after*waiting for clients", "Failed to connect to client mesh master",
+            "coordination service as cluster registration failed",
+            "Failed to connect to remote server at address: grpc", "TPU worker may not be ready",
+            "Timed out initializing process group", "client socket has timed out after",
+            "RendezvousTimeoutError"),
         .signs[IF_INTERRUPTED] = PHRASES("Waiting to connect to client mesh master"),
     },
     {
@@ -423,6 +469,8 @@ const struct kind KINDS[] = {
                     "SLICE_FAILURE_SW_INJECT", "SLICE_FAILURE_INIT", "SLICE_FAILURE_WORKER",
                     "SLICE_FAILURE_FLAPPING", "Session master detected TPU session error",
                     "Terminating the libtpu controller proc"),
+        .signs[SUSPICION] = PHRASES("Megascale detects a hang", "Driver must be Open to DMA map",
+                                    "Unavailable*Driver not open"),
         .facts = FACTS({"failure", FACT_WORD, "SLICE_FAILURE_"},
                        {"address", FACT_WORD, "session error from worker"}),
     },
@@ -437,14 +485,22 @@ const struct kind KINDS[] = {
             "TPU may be present on this machine", "TPU-enabled jaxlib or libtpu is not installed",
             "No GPU/TPU found, falling back", "Defaulting to PJRT_DEVICE=CPU",
             "a TPU was asked for, and", "Error: libtpu not found",
-            "RuntimeError: Unable to initialize backend 'tpu'*Failed to open libtpu",
+            "RuntimeError: Unable to initialize backend 'tpu'*Failed to open",
             "Backend 'tpu' failed to initialize", "Unknown backend: 'tpu' requested",
             "No TPU devices were found", "Error: No TPU devices found",
-            "TPU available but not used"),
+            "TPU available but not used", "Missing XLA configuration", "PJRT_DEVICE is not set",
+            "Exception: PyTorch XLA not installed", "XLAAccelerator can not run on your system",
+            "TPUAccelerator can not run on your system",
+            "Backend 'tpu' is not in the list of known backends",
+            "RuntimeError: Unknown backend tpu", "No accelerator found. Please run on a TPU"),
+        .signs[UNLESS_RECOVERED] = PHRASES("ModuleNotFoundError: No module named 'torch_xla'$"),
         .signs[IF_ON_TPU] =
             PHRASES("Launching training on # GPUs", "Launching training on one CPU",
                     "Launching training on CPU", "Distributed environment: MULTI_CPU",
                     "Distributed environment: NO$", "No such file or directory: 'nvidia-smi'"),
+        .signs[IF_UNEXPLAINED] =
+            PHRASES("TPU initialization failed", "Failed to initialize TPU system",
+                    "Unable to initialize backend 'tpu'*set JAX_PLATFORMS"),
     },
     {
         .name = "peer-lost",
@@ -455,7 +511,7 @@ const struct kind KINDS[] = {
                "preempted. After a very long compile, raise the heartbeat timeout.",
         .signs[PROOF] = PHRASES(
             "heartbeat timeout. This indicates", "/task:# heartbeat timeout",
-            "stopped sending heartbeats", "tasks are unhealthy",
+            "stopped sending heartbeats", "following tasks are unhealthy",
             "has been set to ERROR in coordination service",
             "JAX distributed service detected fatal errors",
             "coordinator detected missing heartbeats", "Coordination service agent in error status",
@@ -463,11 +519,14 @@ const struct kind KINDS[] = {
             "Shutdown barrier in coordination service has failed",
             "Failed to send heartbeat to coordination service", "Failed to meet rendezvous",
             "gloo*Connection closed by peer", "gloo*Connection reset by peer",
-            "remote process exited or there was a network error", "slicerun: error: lost"),
-        .signs[UNLESS_RECOVERED] =
-            PHRASES("Error received from peer*Socket closed",
-                    "Error received from peer*Connection reset", "UNAVAILABLE: Socket closed",
-                    "UNAVAILABLE: Connection reset by peer", "grpc_message: Socket closed"),
+            "remote process exited or there was a network error", "slicerun: error: lost",
+            "tried to connect with a different incarnation",
+            "Failed to disconnect from coordination service"),
+        .signs[UNLESS_RECOVERED] = PHRASES(
+            "Error received from peer*Socket closed", "Error received from peer*Connection reset",
+            "UNAVAILABLE: Socket closed", "UNAVAILABLE: Connection reset by peer",
+            "grpc_message: Socket closed", "CoordinationService/PollForError",
+            "CoordinationService/Heartbeat", "RendezvousConnectionError"),
         .facts = FACTS({"task", FACT_NUMBER, "replica:#/task"}),
     },
     {
@@ -548,7 +607,8 @@ const char *const *const MARKERS[MARKER_COUNT] = {
     [MARK_TPU] = PHRASES("torch_xla", "libtpu", "tpu-vm", "distributed_type: TPU",
                          "distributed_type: XLA", "COLAB_TPU", "launch --tpu"),
     [MARK_PROGRESS] = PHRASES("step #", "epoch #", "loss #", "TpuDevice(id", "training finished",
-                              "training complete"),
+                              "training complete", "iter #", "iteration #", "train_runtime",
+                              "global device count #"),
 };
 
 static const struct {

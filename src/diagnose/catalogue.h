@@ -22,8 +22,9 @@ enum weight {
     SUSPICION,
     IF_CRASHED, /* healthy runs print the rest too, so they need a marker in the same log */
     IF_INTERRUPTED,
-    IF_FAILED,
+    IF_FAILED, /* and training did not go on after the line */
     IF_ON_TPU,
+    IF_UNEXPLAINED, /* says only that something failed, and nothing else says why */
     WEIGHT_COUNT,
 };
 

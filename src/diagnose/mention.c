@@ -6,6 +6,8 @@
 #include <ctype.h>
 #include <string.h>
 
+enum { CLAUSE_REACH = 20 };
+
 /* Before the words, on their line. */
 static const char *const CUES[] = {
     /* Code and commands. */
@@ -45,6 +47,7 @@ static const char *const CUES[] = {
     "searching for",
     "no sign of",
     "will retry on",
+    "retry_on",
     "tip:",
     "todo",
     "e.g.",
@@ -61,6 +64,12 @@ static const char *const CUES[] = {
     "answer:",
 };
 
+/* Just before the words. */
+static const char *const CONDITIONS[] = {" if the ",   " if a ",   " if this ",
+                                         " when the ", " when a ", " in case "};
+
+static const char *const RETRIES[] = {"retrying", "will retry", "trying again"};
+
 /* Anywhere on the line: its writer carries on, or names another cause. */
 static const char *const REPRIEVES[] = {
     "dlerror",
@@ -69,6 +78,10 @@ static const char *const REPRIEVES[] = {
     ", ignoring",
     "bearer token",
     "not for lack of memory",
+    "Killed: 0",
+    "Killed: false",
+    "Killed\": false",
+    "Killed=false",
 };
 
 static bool has_any(const char *text, const char *const *phrases, size_t count)
@@ -116,16 +129,37 @@ static bool ends_in_test_name(const char *before)
     return text_after(name, "test_");
 }
 
-bool is_mere_mention(const struct passage *passage, size_t from, size_t to)
+static bool is_supposed(const char *before)
+{
+    size_t size = strlen(before);
+    return has_any(before + (size > CLAUSE_REACH ? size - CLAUSE_REACH : 0), CONDITIONS,
+                   COUNT_OF(CONDITIONS));
+}
+
+/* A saved notebook has each line of output as a JSON string, indented like one in source code. */
+static const char *unquote(const struct passage *passage, size_t end, const char *line)
+{
+    const char *inside = text_after(line + strspn(line, " "), "\"");
+    return inside && passage_line_end_is_escaped(passage, end) ? inside : line;
+}
+
+enum tone tone_of(const struct passage *passage, size_t from, size_t to)
 {
     size_t start = passage_line_start(passage, from);
+    size_t end = passage_line_end(passage, to);
     char before[MAX_LINE_REACH + 2];
     char line[2 * MAX_LINE_REACH];
     passage_copy(passage, start, from, before, sizeof before);
-    passage_copy(passage, start, passage_line_end(passage, to), line, sizeof line);
+    passage_copy(passage, start, end, line, sizeof line);
     /* Once an error has been announced, any advice is part of it. */
     bool is_announced = strstr(before, "Error: ") && !strstr(before, "raise ");
-    return (!is_announced && has_any(before, CUES, COUNT_OF(CUES))) ||
-           has_any(line, REPRIEVES, COUNT_OF(REPRIEVES)) || ends_in_test_name(before) ||
-           is_source(line) || is_under_frame(passage, start, line);
+    if ((!is_announced && (has_any(before, CUES, COUNT_OF(CUES)) || is_supposed(before))) ||
+        has_any(line, REPRIEVES, COUNT_OF(REPRIEVES)) || ends_in_test_name(before) ||
+        is_source(unquote(passage, end, line)) || is_under_frame(passage, start, line))
+        return TONE_MENTION;
+    /* Some schedulers call all of stderr a warning. A job that outlives the loss of its backend
+     * trains on the CPU. */
+    bool is_warning = strcasestr(before, "warning") && !strstr(line, "RuntimeError: ");
+    bool is_caught = is_warning || has_any(line, RETRIES, COUNT_OF(RETRIES));
+    return is_caught && !strstr(line, "initialize backend") ? TONE_TOLERATED : TONE_PLAIN;
 }

@@ -3,5 +3,11 @@
 
 #include "diagnose/passage.h"
 
+enum tone {
+    TONE_MENTION,
+    TONE_TOLERATED, /* a real error, which its writer caught and meant to outlive */
+    TONE_PLAIN,
+};
+
 /* The words lie between these offsets in the text. */
-bool is_mere_mention(const struct passage *passage, size_t from, size_t to);
+enum tone tone_of(const struct passage *passage, size_t from, size_t to);

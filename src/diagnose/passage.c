@@ -1,5 +1,6 @@
 #include "diagnose/passage.h"
 
+#include "base/compiler.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -76,15 +77,58 @@ static void blank_backslash(char *start)
     }
 }
 
+/* What is left of a colour whose escape character was lost, or shown as ^[, in copying. */
+static void blank_bare_colour(char *text, char *bracket)
+{
+    size_t digits = is_digit(bracket[1]) ? strspn(bracket + 1, "0123456789;") : 0;
+    const char *last = bracket + 1 + digits;
+    bool is_duration = *last == 'm' && (last[1] == 's' || last[1] == ']' || is_digit(last[1]));
+    if (digits == 0 || *last != 'm' || is_duration)
+        return;
+    char *start = bracket;
+    if (bracket - text >= 2 && text_after(bracket - 2, "^["))
+        start -= 2;
+    else if (bracket - text >= 3 && text_after(bracket - 3, "\xef\xbf\xbd"))
+        start -= 3;
+    blank_colour(start, bracket);
+}
+
+static void blank_bracket(char *text, char *bracket)
+{
+    if (bracket == text || bracket[-1] != '\x1b') {
+        blank_bare_colour(text, bracket);
+        return;
+    }
+    char *start = bracket - 1;
+    if (start - text >= 3 && text_after(start - 3, "\x1b(B")) /* as `tput sgr0` ends a colour */
+        start -= 3;
+    blank_colour(start, bracket);
+}
+
+static void blank_entity(char *start)
+{
+    static const char *const ENTITIES[] = {"'&#39;", "'&#x27;", "'&apos;", "\"&quot;", "\"&#34;",
+                                           "<&lt;",  ">&gt;",   "&&amp;",  " &nbsp;"};
+    for (size_t i = 0; i < COUNT_OF(ENTITIES); i++) {
+        const char *name = ENTITIES[i] + 1;
+        if (start[1] == name[1] && text_after(start, name)) {
+            memset(start, BLANK, strlen(name));
+            *start = ENTITIES[i][0];
+        }
+    }
+}
+
 void passage_prepare(struct passage *passage)
 {
     char *text = passage->text;
     size_t size = passage->size;
     text[size] = '\0';
-    for (char *next = text; (next = strchr(next, '\x1b')); next++)
-        blank_colour(next, next + 1);
     for (char *next = text; (next = strchr(next, '\\')); next++)
         blank_backslash(next);
+    for (char *next = text; (next = strchr(next, '[')); next++)
+        blank_bracket(text, next);
+    for (char *next = text; (next = strchr(next, '&')); next++)
+        blank_entity(next);
 
     char folded[UINT8_MAX + 1];
     for (size_t byte = 0; byte < sizeof folded; byte++)
@@ -114,6 +158,11 @@ size_t passage_line_end(const struct passage *passage, size_t offset)
     while (end < passage->size && end - offset < MAX_LINE_REACH && !ends_line(passage->text[end]))
         end++;
     return end;
+}
+
+bool passage_line_end_is_escaped(const struct passage *passage, size_t end)
+{
+    return passage->text[end] == SOFT_END;
 }
 
 static bool gap_may_reach(const struct passage *passage, size_t place)
@@ -174,7 +223,9 @@ static bool opens_line(const struct passage *passage, size_t offset)
         return false;
     while (offset > 0 && (passage->text[offset - 1] == ' ' || passage->text[offset - 1] == BLANK))
         offset--;
-    return offset == 0 || !is_letter(passage->text[offset - 1]);
+    /* A lone letter is no word: it ends a timestamp, or is pytest's mark. */
+    return offset < 2 || !is_letter(passage->text[offset - 1]) ||
+           !is_letter(passage->text[offset - 2]);
 }
 
 size_t passage_match(const struct passage *passage, size_t place, const struct pattern *pattern)

@@ -29,7 +29,7 @@ struct pattern {
 
 void pattern_compile(const char *source, struct pattern *pattern);
 
-/* Blanks out colours and JSON's escapes, moving nothing, and makes the key. */
+/* Blanks out colours and the escapes of JSON and HTML, moving nothing, and makes the key. */
 void passage_prepare(struct passage *passage);
 
 /* If the pattern matches at this place in the key, the place after it; else 0. */
@@ -38,6 +38,7 @@ size_t passage_match(const struct passage *passage, size_t place, const struct p
 /* The ends of the line around an offset in the text, at most MAX_LINE_REACH away. */
 size_t passage_line_start(const struct passage *passage, size_t offset);
 size_t passage_line_end(const struct passage *passage, size_t offset);
+bool passage_line_end_is_escaped(const struct passage *passage, size_t end);
 
 /* Copies as much of the text as fits, as printable UTF-8 with wrapped lines rejoined. */
 void passage_copy(const struct passage *passage, size_t from, size_t to, char *out, size_t room);

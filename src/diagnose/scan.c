@@ -5,6 +5,7 @@
 #include "diagnose/mention.h"
 #include "diagnose/message_facts.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -47,7 +48,7 @@ struct scan {
     int64_t position; /* of the passage */
     int64_t line;
     int64_t marked[MARKER_COUNT]; /* the last position of each, or 0 */
-    bool awaits_recovery;
+    int64_t doubted;              /* the last position of a line that later progress would clear */
 };
 
 static size_t bucket_of(const char *key)
@@ -132,33 +133,53 @@ static struct finding *make_finding(const struct scan *scan, const struct sign *
     return finding;
 }
 
+/* As "step 3" is, but not the compiler's name "step.3", nor a call above a line's number. */
+static bool is_report(const struct passage *passage, size_t place, size_t end)
+{
+    const char *words = passage->text + passage->at[place];
+    size_t size = (size_t)passage->at[end - 1] - passage->at[place];
+    const char *dot = memchr(words, '.', size);
+    return !memchr(words, '\n', size) && !(dot && isalpha((unsigned char)dot[-1]));
+}
+
 static void try_marker(struct scan *scan, const struct sign *sign, size_t place)
 {
     const struct passage *passage = scan->scanner->passage;
-    if (sign->marker == MARK_PROGRESS && !scan->awaits_recovery)
+    if (sign->marker == MARK_PROGRESS && scan->marked[MARK_PROGRESS] > scan->doubted)
         return;
-    if (!passage_match(passage, place, &sign->pattern))
-        return;
-    scan->marked[sign->marker] = scan->position + passage->at[place];
-    scan->awaits_recovery &= sign->marker != MARK_PROGRESS;
+    size_t end = passage_match(passage, place, &sign->pattern);
+    if (end && (sign->marker != MARK_PROGRESS || is_report(passage, place, end)))
+        scan->marked[sign->marker] = scan->position + passage->at[place];
+}
+
+static bool progress_clears(enum weight weight)
+{
+    return weight == UNLESS_RECOVERED || weight == IF_FAILED || weight == IF_UNEXPLAINED;
 }
 
 static void try_sign(struct scan *scan, const struct sign *sign, size_t place)
 {
     const struct passage *passage = scan->scanner->passage;
-    struct sighting *sighting = &scan->scanner->sightings[sign->kind - KINDS][sign->weight];
-    if (sighting->finding && sign->weight != UNLESS_RECOVERED)
+    struct sighting *sightings = scan->scanner->sightings[sign->kind - KINDS];
+    enum weight weight = sign->weight;
+    if (sightings[weight].finding && !progress_clears(weight))
         return;
     size_t end = passage_match(passage, place, &sign->pattern);
     if (!end)
         return;
     size_t last = passage->at[end - 1];
-    if (!sighting->finding && is_mere_mention(passage, passage->at[place], last))
+    enum tone tone =
+        sightings[weight].finding ? TONE_PLAIN : tone_of(passage, passage->at[place], last);
+    if (tone == TONE_MENTION)
         return;
+    if (tone == TONE_TOLERATED && weight == PROOF && sign->kind->rank == RANK_CAUSE)
+        weight = UNLESS_RECOVERED;
+    struct sighting *sighting = &sightings[weight];
     if (!sighting->finding)
         sighting->finding = make_finding(scan, sign, place, last);
     sighting->position = scan->position + (int64_t)passage_line_end(passage, last);
-    scan->awaits_recovery |= sign->weight == UNLESS_RECOVERED;
+    if (progress_clears(weight))
+        scan->doubted = sighting->position;
 }
 
 static size_t place_of(const struct passage *passage, size_t offset)
@@ -195,8 +216,9 @@ static void search(struct scan *scan, size_t from, size_t to)
     }
 }
 
-static bool holds(const struct scan *scan, enum weight weight, int64_t position, bool has_cause)
+static bool holds(const struct scan *scan, enum weight weight, int64_t position, enum rank best)
 {
+    bool has_cause = best <= RANK_CAUSE;
     const int64_t *marked = scan->marked;
     switch (weight) {
     case UNLESS_RECOVERED:
@@ -206,9 +228,12 @@ static bool holds(const struct scan *scan, enum weight weight, int64_t position,
     case IF_INTERRUPTED:
         return marked[MARK_INTERRUPT];
     case IF_FAILED:
-        return (marked[MARK_FAILURE] || marked[MARK_CRASH]) && !has_cause;
+        return (marked[MARK_FAILURE] || marked[MARK_CRASH]) && !has_cause &&
+               marked[MARK_PROGRESS] < position;
     case IF_ON_TPU:
         return marked[MARK_TPU];
+    case IF_UNEXPLAINED:
+        return best > RANK_FALLOUT && marked[MARK_PROGRESS] < position;
     default:
         return true;
     }
@@ -216,14 +241,15 @@ static bool holds(const struct scan *scan, enum weight weight, int64_t position,
 
 static void conclude(struct scan *scan, struct findings *findings)
 {
-    bool has_cause = false;
+    enum rank best = RANK_ASIDE;
     for (enum weight weight = 0; weight < WEIGHT_COUNT; weight++) {
         for (size_t kind = 0; kind < KIND_COUNT; kind++) {
             const struct sighting *sighting = &scan->scanner->sightings[kind][weight];
-            if (!sighting->finding || !holds(scan, weight, sighting->position, has_cause))
+            if (!sighting->finding || !holds(scan, weight, sighting->position, best))
                 continue;
             findings_add(scan->arena, findings, sighting->finding);
-            has_cause |= finding_rank(sighting->finding) <= RANK_CAUSE;
+            if (finding_rank(sighting->finding) < best)
+                best = finding_rank(sighting->finding);
             if (KINDS[kind].rank != RANK_ASIDE)
                 scan->marked[MARK_FAILURE] = sighting->position;
         }

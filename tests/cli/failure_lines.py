@@ -2,6 +2,7 @@
 
 INIT = "RuntimeError: TPU initialization failed: "
 FULL = "JaxRuntimeError: RESOURCE_EXHAUSTED: "
+NO_LIBTPU = "Failed to open /v/lib/python3.12/libtpu/libtpu.so: cannot open shared object file"
 
 FAILURES = {
     "preemption": [
@@ -14,6 +15,8 @@ FAILURES = {
         "run.sh: line 3:   812 Killed                  python fit.py",
         "RuntimeError: DataLoader worker (pid 9) is killed by signal: Killed.",
         "MemoryError",
+        "Killed",
+        "RuntimeError: loader 3: its workers are out of shared memory",
     ],
     "hbm-oom-compile": [
         FULL + "Ran out of memory in memory space hbm. Used 9.00G of 7.50G hbm.",
@@ -40,10 +43,12 @@ FAILURES = {
     "abi-mismatch": ["ImportError: /env/_XLAC.so: undefined symbol: _ZN3c104impl3cowEv"],
     "missing-shared-lib": [
         "OSError: libmkl_core.so.2: cannot open shared object file: No such file or directory",
+        "ImportError: /opt/libstdc++.so.6: version `GLIBCXX_3.4.31' not found",
     ],
     "pjrt-mismatch": [
         "F0101 Unexpected PJRT_Client_Create_Args size: expected 88, got 72.",
         "RuntimeError: Pallas TPU requires a libtpu version that's at most a month old.",
+        "RuntimeError: jaxlib is version 0.5.0, but this version of jax requires 0.6.0",
     ],
     "tensorflow-conflict": [
         "ERROR: Unknown command line flag 'xla_tpu_prefer_async_allgather'",
@@ -52,6 +57,7 @@ FAILURES = {
     "runtime-initialized": [
         "RuntimeError: Cannot replicate if number of devices (1) is different from 4",
         "ValueError: the `Accelerator` should only be initialized inside your training function.",
+        "RuntimeError: jax.distributed.initialize() must be called before any JAX work",
     ],
     "nprocs": ["ValueError: Unsupported nprocs (4). Please use nprocs=1 or None (default)."],
     "notebook-env-preset": [
@@ -62,6 +68,7 @@ FAILURES = {
     "api-removed": [
         "AttributeError: module 'torch_xla.core.xla_model' has no attribute 'get_ordinal'",
         "ImportError: cannot import name 'is_torch_tpu_available' from 'transformers'",
+        "rank 3 failed: module 'torch_xla.runtime' has no attribute 'using_pjrt'",
     ],
     "entry-point": [
         "ValueError: Your training script should have a function named main, or you should pass",
@@ -75,6 +82,10 @@ FAILURES = {
     "no-topology": [
         "RuntimeError: INTERNAL: Failed to get global TPU topology.",
         INIT + "No jellyfish device found.",
+    ],
+    "compile-failure": [
+        "F0101 some_emitter.cc:12] Check failed: rows % 8 == 0",
+        "F0101 group.cc:3] Check failed: xla_tpu_programs.size() > 0",
     ],
     "launch-divergence": [
         "An unexpected leader shows up in the launch group with a different launch id",
@@ -90,6 +101,9 @@ FAILURES = {
     "wrong-backend": [
         "WARNING:root:Defaulting to PJRT_DEVICE=CPU",
         "WARNING:absl:No GPU/TPU found, falling back to CPU.",
+        "RuntimeError: client.cc:1 : Missing XLA configuration",
+        "RuntimeError: Unable to initialize backend 'tpu': " + NO_LIBTPU,
+        INIT + "for a reason that no release has given yet",
     ],
     "peer-lost": [
         "UNAVAILABLE: The following tasks are unhealthy (stopped sending heartbeats):",
@@ -122,4 +136,16 @@ HEALTHY = [
     "--> 147     raise RuntimeError('Runtime is already initialized.')",
     "    148         'Do not use the XLA device before calling xmp.spawn.'",
     "$ grep 'Exceeded hbm capacity' old.log",
+    "INFO: Unable to initialize backend 'tpu': " + NO_LIBTPU,
+    "A checkpoint is written when the TPU is preempted",
+    '{"Running": true, "OOMKilled": false}',
+    "Failed to fetch URL on try 1 out of 6\nstep 5\nTraceback (most recent call last):",
+    "ssh: connect to host b port 22: refused at step 4\nstep 5",
 ]
+
+# Each ends a job, unless training goes on after it.
+CAUGHT = {
+    "abi-mismatch": "UserWarning: no fast path: /v/fast.so: undefined symbol: _ZN5torch3jitEv",
+    "hbm-oom-run": FULL + "Out of memory while trying to allocate 9 bytes. Retrying with half.",
+    "entry-point": "WARNING: no cache key: Can't pickle local object 'f.<locals>.g'",
+}

@@ -1,6 +1,7 @@
 """slicerun explain, and the diagnosis that ends a failed job."""
 
 import gzip
+import html
 import json
 import os
 import pty
@@ -9,7 +10,7 @@ import re
 from pathlib import Path
 
 import pytest
-from failure_lines import FAILURES, HEALTHY
+from failure_lines import CAUGHT, FAILURES, HEALTHY
 
 ROOT = Path(__file__).resolve().parents[2]
 NO_ROOM = FAILURES["hbm-oom-run"][0]
@@ -25,6 +26,11 @@ SAVED_AS = {
     "plain": lambda line: f"loading\n{line}\n",
     "prefixed": lambda line: f"[rank3]: loading\n(Worker pid=4) [rank3]: {line}",
     "coloured": lambda line: "loading\n" + re.sub(r"(\w+)", "\x1b[1;31m\\1\x1b[0m", line),
+    "colours without their escape": lambda line: f"loading\n^[[1m{line}".replace(":", "[0m:"),
+    "colours by tput": lambda line: "loading\n" + line.replace(" ", "\x1b(B\x1b[m "),
+    "timestamped": lambda line: f"loading\n2030-01-02T03:04:05.678Z {line}\n",
+    "html": lambda line: f"<pre>\n{html.escape(line)}\n</pre>",
+    "notebook": lambda line: json.dumps([line + "\n"], indent=6),
     "after a bar": lambda line: f"loading\r\n 10%|#  |\r 20%|## |\r{line}\r\n",
     "quoted": lambda line: f"\ufeff> ```\n> {line}\n> ```\n",
     "json": lambda line: "{}\n" + json.dumps({"text": f"a\n\x1b[31m{line}\x1b[0m\nb"}),
@@ -60,6 +66,15 @@ def test_healthy_logs_have_no_finding(slicerun):
     for log in HEALTHY:
         assert explain(slicerun, log) == [], log
     assert "No known kind" in slicerun("explain").stdout
+
+
+def test_a_caught_error_counts_unless_training_goes_on(slicerun):
+    for kind, line in CAUGHT.items():
+        assert kinds(explain(slicerun, f"step 1\n{line}\n")) == [kind]
+        assert explain(slicerun, f"step 1\n{line}\nstep 2\n") == []
+        assert kinds(explain(slicerun, f"{line}\n%step.7 = f32[2]\nmark_step()\n 12 x")) == [kind]
+    again = f"{CAUGHT['hbm-oom-run']}\nstep 2\n{NO_ROOM}\n"
+    assert [finding["line"] for finding in explain(slicerun, again)] == [3]
 
 
 def test_a_warning_counts_once_the_run_has_crashed(slicerun):
