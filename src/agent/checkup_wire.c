@@ -27,6 +27,7 @@ static void put_holder(struct buf *out, const struct holder *holder)
     wire_put_strings(out, holder->command);
     wire_put_u32(out, (uint32_t)holder->age_seconds);
     wire_put_u64(out, holder->start_ticks);
+    wire_put_u32(out, holder->is_stopped);
 }
 
 static void take_holder(struct arena *arena, struct frame *frame, struct holder *holder)
@@ -37,6 +38,7 @@ static void take_holder(struct arena *arena, struct frame *frame, struct holder 
     holder->command = frame_strings(arena, frame);
     holder->age_seconds = frame_u32(frame);
     holder->start_ticks = frame_u64(frame);
+    holder->is_stopped = frame_u32(frame);
 }
 
 static void put_software(struct buf *out, const struct software *software)

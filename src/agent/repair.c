@@ -12,6 +12,13 @@ static bool is_same_process(struct arena *arena, const struct repair *repair)
     return holders_describe(arena, repair->pid, "", &now) && now.start_ticks == repair->start_ticks;
 }
 
+/* A stopped process acts on SIGTERM only once it runs again. */
+static void terminate(int pid)
+{
+    if (kill(pid, SIGTERM) == 0)
+        kill(pid, SIGCONT);
+}
+
 void repairs_apply(struct repairs repairs, struct env env)
 {
     SCOPED_ARENA arena = {0};
@@ -23,6 +30,6 @@ void repairs_apply(struct repairs repairs, struct env env)
         if (repair->pid == 0)
             lock_files_remove_stale(machine_root(env));
         else if (repair->pid > 0 && is_same_process(&arena, repair))
-            kill(repair->pid, SIGTERM);
+            terminate(repair->pid);
     }
 }

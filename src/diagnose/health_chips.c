@@ -73,8 +73,13 @@ static struct health_finding *report_holder(const struct exam *exam, enum health
                     shorten(exam->arena, exam_command(exam, holder->command)));
     bool may_signal =
         text_equal(holder->user, exam->host->user) || text_equal(exam->host->user, "root");
-    finding->command =
-        arena_printf(exam->arena, "%skill %d", may_signal ? "" : "sudo ", holder->pid);
+    const char *kill = may_signal ? "kill" : "sudo kill";
+    finding->command = arena_printf(exam->arena, "%s %d", kill, holder->pid);
+    if (holder->is_stopped) {
+        finding->command =
+            arena_printf(exam->arena, "%s && %s -CONT %d", finding->command, kill, holder->pid);
+        finding->advice = "it is suspended, as by Ctrl-Z; `fg` in its shell resumes it";
+    }
     finding->holder = may_signal ? holder : NULL;
     return finding;
 }

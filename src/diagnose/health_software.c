@@ -53,19 +53,21 @@ static const char *match_torch(const struct exam *exam, const struct installed *
                                     backend->version, torch ? torch->version : "missing");
     if (torch && (!pin || exam_meets_pin(exam, torch->version, pin)))
         return pair;
-    if (exam_is_unreleased(backend) || (torch && exam_is_unreleased(torch))) {
+    if (exam_is_unreleased(backend)) {
         exam_report(exam, HEALTH_NOTE, "abi-mismatch",
                     "%s: a development build's number does not tell whether they fit", pair);
         return NULL;
     }
+    bool is_certain = !torch || !exam_is_unreleased(torch);
     struct health_finding *finding =
-        torch ? exam_report(exam, HEALTH_ERROR, "abi-mismatch",
-                            "%s are from different releases, so the import will fail", pair)
+        torch ? exam_report(exam, is_certain ? HEALTH_ERROR : HEALTH_WARNING, "abi-mismatch",
+                            "%s are from different releases, so the import %s fail", pair,
+                            is_certain ? "will" : "may")
               : exam_report(exam, HEALTH_ERROR, "abi-mismatch", "%s is installed without torch",
                             backend->name);
     finding->command =
         exam_install(exam, STRINGS(pin ? exam_requirement(exam, "torch", pin) : "torch"));
-    finding->stops_launch = torch != NULL;
+    finding->stops_launch = torch && is_certain;
     return NULL;
 }
 
@@ -164,8 +166,9 @@ const char *check_jax(const struct exam *exam)
     const char *pair = arena_printf(exam->arena, "jax %s and jaxlib %s", jax->version,
                                     jaxlib ? jaxlib->version : "missing");
     if (!exam_is_unreleased(jax) && !(jaxlib && jaxlib_fits(jaxlib, jax)))
-        exam_report(exam, HEALTH_ERROR, "abi-mismatch", "%s do not fit, so the import will fail",
-                    pair)
+        exam_report(exam, HEALTH_ERROR, "abi-mismatch", "%s, so the import will fail",
+                    jaxlib ? arena_printf(exam->arena, "%s do not fit", pair)
+                           : "jax is installed without jaxlib")
             ->command = exam_install(exam, STRINGS(exam_requirement(exam, "jax", jax->version)));
     return pair;
 }

@@ -73,15 +73,13 @@ static struct strings read_command(struct arena *arena, int pid)
     return words;
 }
 
-static uint64_t read_start_ticks(struct arena *arena, int pid)
+/* The fields of the stat file after the name; the first is the state. */
+static struct strings read_status(struct arena *arena, int pid)
 {
     SCOPED_BUF text = {0};
     read_proc_file(arena, pid, "stat", &text);
     const char *name_end = strrchr(buf_text(&text), ')');
-    struct strings fields = strings_split(arena, name_end ? name_end + strlen(") ") : "", ' ');
-    if (fields.count <= START_TIME_AFTER_NAME)
-        return 0;
-    return strtoull(fields.items[START_TIME_AFTER_NAME], NULL, 10);
+    return strings_split(arena, name_end ? name_end + strlen(") ") : "", ' ');
 }
 
 /* getpwuid needs shared libraries, which a static program cannot load. */
@@ -108,14 +106,17 @@ bool holders_describe(struct arena *arena, int pid, const char *device, struct h
     if (stat(arena_printf(arena, "/proc/%d", pid), &process) < 0 ||
         clock_gettime(CLOCK_BOOTTIME, &now) < 0)
         return false;
-    uint64_t start = read_start_ticks(arena, pid);
+    struct strings status = read_status(arena, pid);
+    bool is_whole = status.count > START_TIME_AFTER_NAME;
+    uint64_t start = is_whole ? strtoull(status.items[START_TIME_AFTER_NAME], NULL, 10) : 0;
     *holder =
         (struct holder){.device = device,
                         .pid = pid,
                         .user = holders_user_name(arena, process.st_uid),
                         .command = read_command(arena, pid),
                         .age_seconds = start ? now.tv_sec - (long)start / sysconf(_SC_CLK_TCK) : 0,
-                        .start_ticks = start};
+                        .start_ticks = start,
+                        .is_stopped = is_whole && text_equal(status.items[0], "T")};
     return true;
 }
 

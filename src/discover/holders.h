@@ -14,6 +14,7 @@ struct holder {
     struct strings command;
     long age_seconds;     /* of the process */
     uint64_t start_ticks; /* tells it from a later process with the same pid */
+    bool is_stopped;      /* as by Ctrl-Z, so that SIGTERM alone does not end it */
 };
 
 struct holders {

@@ -99,6 +99,7 @@ def without_privilege(slicerun, *arguments):
         ([XLA, TORCH], "torch", "ok", None),
         ([XLA, ("torch", "2.10.0")], "torch", "error", "install 'torch==2.9.*'"),
         ([("torch_xla", "2.1.0"), ("torch", "2.10.0")], "torch", "error", "'torch==2.1.*'"),
+        ([XLA, ("torch", "2.11.0.dev20260101+cpu")], "torch", "warning", "'torch==2.9.*'"),
         ([XLA], "torch", "error", "install 'torch==2.9.*'"),
         ([("torch_xla", "2.10.0+git1a2b"), TORCH], "torch", "note", None),
         ([("torch_tpu", "0.2", "Requires-Dist: torch==2.11.0"), TORCH], "torch", "error", "2.11"),
@@ -176,6 +177,15 @@ def test_a_holder_is_named_and_stops_only_a_launch_that_needs_its_chip(slicerun,
         assert "ran" in slicerun("launch", *flags, script).stdout
 
 
+def test_the_fix_ends_a_suspended_holder(slicerun, root, hold):
+    holder = hold(root / "dev/accel0")
+    holder.send_signal(signal.SIGSTOP)
+    os.waitpid(holder.pid, os.WUNTRACED)
+    (finding,) = findings(slicerun, "holders")
+    subprocess.run(["sh", "-c", finding["fix"]], check=True)
+    assert holder.wait(60) == -signal.SIGTERM
+
+
 def test_a_launch_waits_for_a_holder_that_is_ending(slicerun, root):
     with open(root / "dev/accel0") as chip, subprocess.Popen(["sleep", "0.5"], stdin=chip):
         chip.close()
@@ -216,6 +226,7 @@ def test_fix_keeps_a_lock_that_was_taken_while_it_asked(slicerun, root, hold):
 
 def test_fix_signals_only_the_process_that_was_confirmed(slicerun, root, hold):
     kept, stopped = hold(root / "dev/accel0"), hold(root / "dev/accel1")
+    stopped.send_signal(signal.SIGSTOP)
     with Terminal(slicerun, "doctor", "--fix", "--yes") as terminal:
         terminal.answer(f"SIGTERM to pid {kept.pid}?", "")
         terminal.answer(f"SIGTERM to pid {stopped.pid}?", "y")
