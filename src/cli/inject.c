@@ -78,9 +78,8 @@ static const char *strike(struct fault *fault, pid_t agent, size_t live_tasks)
 
 /* A job that is failing already keeps the fault for its restart. A preempted one has time left in
  * which to lose the host. */
-static void on_due(void *context)
+static void fire(struct fault *fault)
 {
-    struct fault *fault = context;
     const struct job *job = fault->injector->job;
     const struct host *host = &job->cluster->hosts[fault->host];
     size_t live_tasks = count_live_tasks(&job->hosts[fault->host]);
@@ -97,6 +96,19 @@ static void on_due(void *context)
     console_say(job->console, "--inject '%s': %s %s", fault->text, host_describe(host), deed);
 }
 
+/* Faults with one trigger strike together: the first would otherwise spare the rest. */
+static void on_due(void *context)
+{
+    const struct fault *due = context;
+    struct injector *injector = due->injector;
+    for (size_t i = 0; i < injector->count; i++) {
+        struct fault *fault = &injector->faults[i];
+        if (fault->timer && fault->spec.delay_ms == due->spec.delay_ms &&
+            fault->spec.cue == due->spec.cue)
+            fire(fault);
+    }
+}
+
 static void on_start(void *context, struct job *job)
 {
     struct injector *injector = context;
@@ -109,7 +121,7 @@ static void on_start(void *context, struct job *job)
         if (fault->spec.delay_ms > 0)
             try_after(fault, fault->spec.delay_ms);
         else
-            on_due(fault);
+            fire(fault);
     }
 }
 
@@ -123,7 +135,7 @@ static void on_output(void *context, size_t task, int fd, const char *bytes, siz
         const char *cue = fault->spec.cue;
         if (fault->state == FAULT_ARMED && cue &&
             memmem(buf_text(recent), recent->size, cue, strlen(cue)))
-            on_due(fault);
+            fire(fault);
     }
     if (recent->size > injector->longest_cue)
         buf_drop_front(recent, recent->size - injector->longest_cue);

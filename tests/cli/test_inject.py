@@ -6,7 +6,7 @@ import pytest
 
 from processes import by_label, marked, wait_until
 
-POD = ("launch", "--virtual", "v4-16", "--process-model", "host", "--grace-period", 0.1)
+POD = ("launch", "--virtual", "v4-16", "--process-model", "host")
 SAVES = "trap 'sleep 0.3; echo saved; exit 0' TERM; "
 # Both hosts are up when worker 1 prints the cue. A second attempt ends at once.
 TRAINS = """
@@ -33,7 +33,7 @@ def test_a_lost_host_dies_unwarned_with_all_that_it_started(slicerun):
 
 
 def test_a_stalled_host_is_named_by_the_watchdog(slicerun):
-    flags = "--inject", "stall:1@step 20", "--hang-timeout", 1
+    flags = "--inject", "stall:1@step 20", "--hang-timeout", 1, "--grace-period", 0.1
     result = slicerun(*POD, *flags, *shell(TRAINS), status=124)
     assert re.search(r"worker 1\b.* stopped", result.stderr)
     assert "the job hung" in result.stderr
@@ -48,7 +48,8 @@ def test_a_preempted_job_saves_and_ends_with_its_own_status(slicerun):
 def test_a_preempted_host_comes_back_and_each_fault_fires_once(slicerun):
     """The host goes while the others save, as it does when its notice runs out."""
     flags = "--inject=preempt:1@step 20", "--inject=lose:1@saving", "--max_restarts", 1
-    result = slicerun(*POD, *flags, *shell("trap 'echo saving; sleep 0.5; exit' TERM; " + TRAINS))
+    saves = "trap '[ $TPU_WORKER_ID = 0 ] && exit; echo saving; sleep 900' TERM; "
+    result = slicerun(*POD, *flags, *shell(saves + TRAINS))
     assert "lost worker 1" in result.stderr
     assert "does not count against --max_restarts" in result.stderr
     assert result.stdout.count("resumed") == 2
@@ -69,10 +70,13 @@ def test_a_loss_on_a_timer_uses_a_restart(slicerun):
 )
 def test_only_that_hosts_metadata_gives_the_notice(slicerun, fault, key, usual, notice):
     url = f"http://${{GCE_METADATA_HOST:?}}/computeMetadata/v1/instance/{key}"
-    script = f"curl -s --noproxy '*' -H 'Metadata-Flavor: Google' {url}; echo; sleep 1.5"
-    flags = "--inject", f"{fault}:1@0"
-    result = slicerun(*POD, *flags, *shell("trap '' TERM; " + script), status=75)
+    script = f"curl -s --noproxy '*' -H 'Metadata-Flavor: Google' {url}; echo"
+    result = slicerun("exec", *POD[1:3], "--inject", f"{fault}:1@0", "--", "sh", "-c", script)
     assert by_label(result.stdout) == {"w0": [usual], "w1": [notice]}
+
+
+def test_maintenance_ends_the_job_like_a_preemption(slicerun):
+    slicerun(*POD, "--inject", "maintenance:0@0", *shell("sleep 900"), status=75)
 
 
 def test_a_fault_that_never_fires_is_reported(slicerun):

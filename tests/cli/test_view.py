@@ -106,6 +106,16 @@ def test_a_traced_job_shows_who_is_joining_and_then_its_pace(slicerun):
     assert_clean(screen)
 
 
+def test_it_shows_the_hosts_that_have_not_answered(slicerun):
+    config = slicerun.write("ssh_config", "ProxyCommand sh -c 'cat 3>&1 >/dev/null'\n")
+    flags = "--hosts", "host0,host1", "--ssh-config", config
+    with Screen(slicerun, "exec", *flags, "--", "true") as screen:
+        screen.await_text("workers 0-1: connecting")
+        screen.type("\x03")
+        assert screen.finish() == 130
+    assert_clean(screen)
+
+
 def test_off_a_terminal_it_is_plain_lines(piped):
     slicerun, job = piped
     messages = read_until(job, "1 of 2 ranks joined; worker 1: joining; worker 0: running")
