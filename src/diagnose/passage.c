@@ -11,6 +11,7 @@ enum {
     MAX_GAP = 200,
     MIN_WRAP = 30, /* no terminal is narrower */
     USUAL_WRAP = 80,
+    MAX_PREFIX = 64,
     BLANK = '\x7f', /* stands where an escape was */
     SOFT_END = '\v' /* an escaped line end, which does not count as a line of the file */
 };
@@ -118,30 +119,53 @@ static void blank_entity(char *start)
     }
 }
 
+/* The size of a tag such as [rank3] or (pid=7) that opens both lines. It may be in the middle of a
+ * message that was wrapped before a launcher tagged it. */
+static size_t shared_prefix(const char *above, const char *line)
+{
+    char closing = *line == '[' ? ']' : ')';
+    if (*line != '[' && *line != '(')
+        return 0;
+    for (size_t i = 0; i < MAX_PREFIX && line[i] && line[i] == above[i] && line[i] != '\n'; i++) {
+        if (line[i] == closing)
+            return i + 1 + (line[i + 1] == ':');
+    }
+    return 0;
+}
+
+static void make_key(struct passage *passage)
+{
+    const char *text = passage->text;
+    char folded[UINT8_MAX + 1];
+    for (size_t byte = 0; byte < sizeof folded; byte++)
+        folded[byte] = fold((char)byte);
+    size_t count = 0;
+    const char *above = "";
+    for (size_t start = 0, end; start < passage->size; above = text + start, start = end + 1) {
+        end = (size_t)(strchrnul(text + start, '\n') - text);
+        /* Has no branch: it runs for every byte of a log. */
+        for (size_t i = start + shared_prefix(above, text + start); i < end; i++) {
+            char c = folded[(uint8_t)text[i]];
+            passage->key[count] = c;
+            passage->at[count] = (uint16_t)i;
+            count += c != '\0';
+        }
+    }
+    memset(passage->key + count, 0, KEY_PADDING);
+    passage->key_size = count;
+}
+
 void passage_prepare(struct passage *passage)
 {
     char *text = passage->text;
-    size_t size = passage->size;
-    text[size] = '\0';
+    text[passage->size] = '\0';
     for (char *next = text; (next = strchr(next, '\\')); next++)
         blank_backslash(next);
     for (char *next = text; (next = strchr(next, '[')); next++)
         blank_bracket(text, next);
     for (char *next = text; (next = strchr(next, '&')); next++)
         blank_entity(next);
-
-    char folded[UINT8_MAX + 1];
-    for (size_t byte = 0; byte < sizeof folded; byte++)
-        folded[byte] = fold((char)byte);
-    size_t count = 0;
-    for (size_t i = 0; i < size; i++) { /* has no branch: it runs for every byte of a log */
-        char c = folded[(uint8_t)text[i]];
-        passage->key[count] = c;
-        passage->at[count] = (uint16_t)i;
-        count += c != '\0';
-    }
-    memset(passage->key + count, 0, KEY_PADDING);
-    passage->key_size = count;
+    make_key(passage);
 }
 
 size_t passage_line_start(const struct passage *passage, size_t offset)
@@ -260,6 +284,7 @@ void passage_copy(const struct passage *passage, size_t from, size_t to, char *o
             length += text[from] == '\r' && text[from + 1] == '\n';
             if (!is_cut_at(passage, from, from + length))
                 out[size++] = ' ';
+            length += shared_prefix(text + passage_line_start(passage, from), text + from + length);
         } else if (length == 0 || is_c1 || (uint8_t)text[from] < ' ') {
             out[size++] = ' ';
         } else if (text[from] != BLANK && !text_after(text + from, "\xef\xbb\xbf")) {

@@ -7,6 +7,7 @@ import os
 import pty
 import random
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,16 @@ def test_each_message_gets_its_kind_and_line(slicerun, form):
 def test_a_terminal_may_wrap_a_message_anywhere(slicerun, width):
     for kind, lines in FAILURES.items():
         assert kinds(explain(slicerun, cut(lines[0], width)))[:1] == [kind]
+
+
+@pytest.mark.parametrize("tag", ["[rank3]: ", "(Worker pid=4) "])
+def test_a_launcher_may_tag_each_piece_of_a_wrapped_message(slicerun, tag):
+    def tagged(line):
+        return explain(slicerun, textwrap.indent(textwrap.fill(line, 60), tag))
+
+    for kind, lines in FAILURES.items():
+        assert kinds(tagged(lines[0]))[:1] == [kind]
+    assert tagged(UNREACHED)[0]["address"] == "node-b:8478"
 
 
 def test_healthy_logs_have_no_finding(slicerun):
