@@ -46,9 +46,10 @@ static struct strings open_files(struct arena *arena, int pid)
     DIR *folder = opendir(name);
     if (!folder)
         return paths;
+    int fd = dirfd(folder);
     for (struct dirent *entry; (entry = readdir(folder));) {
         char path[PATH_MAX];
-        ssize_t size = readlinkat(dirfd(folder), entry->d_name, path, sizeof path);
+        ssize_t size = fd < 0 ? -1 : readlinkat(fd, entry->d_name, path, sizeof path);
         if (size > 0)
             strings_push(arena, &paths, arena_strndup(arena, path, (size_t)size));
     }
