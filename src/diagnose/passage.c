@@ -61,11 +61,19 @@ static void blank_colour(char *start, const char *bracket)
         memset(start, BLANK, (size_t)(last + 1 - start));
 }
 
+static const char *after_spelled_escape(const char *text)
+{
+    static const char *const SPELLINGS[] = {"\\u001b", "\\u001B", "\\x1b", "\\033"};
+    const char *rest = NULL;
+    for (size_t i = 0; !rest && i < COUNT_OF(SPELLINGS); i++)
+        rest = text_after(text, SPELLINGS[i]);
+    return rest;
+}
+
 static void blank_backslash(char *start)
 {
-    const char *rest;
-    if ((rest = text_after(start, "\\u001b")) || (rest = text_after(start, "\\u001B")) ||
-        (rest = text_after(start, "\\x1b")) || (rest = text_after(start, "\\033"))) {
+    const char *rest = after_spelled_escape(start);
+    if (rest) {
         blank_colour(start, rest);
     } else if (start[1] == 'u' && strspn(start + 2, "0123456789abcdefABCDEF") >= 4) {
         long code = strtol((char[]){start[2], start[3], start[4], start[5], '\0'}, NULL, 16);
@@ -79,7 +87,7 @@ static void blank_backslash(char *start)
 }
 
 /* What is left of a colour whose escape character was lost, or shown as ^[, in copying. */
-static void blank_bare_colour(char *text, char *bracket)
+static void blank_bare_colour(const char *text, char *bracket)
 {
     size_t digits = is_digit(bracket[1]) ? strspn(bracket + 1, "0123456789;") : 0;
     const char *last = bracket + 1 + digits;
@@ -94,7 +102,7 @@ static void blank_bare_colour(char *text, char *bracket)
     blank_colour(start, bracket);
 }
 
-static void blank_bracket(char *text, char *bracket)
+static void blank_bracket(const char *text, char *bracket)
 {
     if (bracket == text || bracket[-1] != '\x1b') {
         blank_bare_colour(text, bracket);
@@ -222,7 +230,8 @@ static bool word_follows(const char *text)
 static size_t match_rest(const struct passage *passage, size_t place, const char *pattern)
 {
     const char *key = passage->key;
-    for (; *pattern; pattern++) {
+    char last = '\0';
+    for (; *pattern; last = *pattern++) {
         if (*pattern == key[place]) {
             place++;
         } else if (*pattern == '*') {
@@ -237,7 +246,7 @@ static size_t match_rest(const struct passage *passage, size_t place, const char
             return 0;
         }
     }
-    bool cuts_number = is_digit(pattern[-1]) && is_digit(passage->text[passage->at[place - 1] + 1]);
+    bool cuts_number = is_digit(last) && is_digit(passage->text[passage->at[place - 1] + 1]);
     return cuts_number ? 0 : place;
 }
 
