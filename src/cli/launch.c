@@ -2,6 +2,7 @@
 #include "cli/processes.h"
 #include "cli/request.h"
 #include "cli/run_health.h"
+#include "cli/shard.h"
 #include "cli/torchrun.h"
 #include "cli/trace_file.h"
 
@@ -66,7 +67,7 @@ static int launch(struct invocation *call, struct error *err)
     request.traits = survey->script.traits;
 
     struct plan plan;
-    if (request_plan(&run, &request, &plan, err) < 0 ||
+    if (shard_choose(&run, &request, err) < 0 || request_plan(&run, &request, &plan, err) < 0 ||
         run_check_health(&run, &request, &plan, err) < 0)
         return -1;
     return run_start(&run, &plan, job, err);

@@ -92,6 +92,11 @@ const struct option OPTIONS[] = {
     {"no_python", FOR_LAUNCH, OPTION_FLAG, AT(no_python), .help = "Run any program."},
     {"main_training_function", FOR_LAUNCH, OPTION_TEXT, AT(main_training_function), "NAME",
      .help = "What to call in a script with no entry point of its own. Default: main."},
+    {"shard", FOR_LAUNCH, OPTION_CHOICE, AT(shard), "auto|replicated|optimizer|fsdp",
+     .help = "Spread a Trainer or Accelerate script's state over the devices. auto takes the "
+             "simplest plan that fits."},
+    {"gradient-checkpointing", FOR_LAUNCH, OPTION_FLAG, AT(gradient_checkpointing),
+     .help = "Keep only each layer's input for the backward pass, and compute the rest again."},
     {"mixed_precision", FOR_LAUNCH | FOR_CONFIG, OPTION_CHOICE, AT(mixed_precision),
      "no|fp16|bf16|fp8", .help = "Passed to Accelerate. On a TPU, bf16 also sets XLA_USE_BF16."},
     {"downcast_bf16", FOR_LAUNCH, OPTION_FLAG, AT(downcast_bf16),

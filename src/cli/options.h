@@ -84,6 +84,8 @@ struct options {
     bool module;
     bool no_python;
     const char *main_training_function;
+    const char *shard;
+    bool gradient_checkpointing;
     const char *mixed_precision;
     bool downcast_bf16;
     bool debug;

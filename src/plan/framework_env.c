@@ -45,6 +45,7 @@ void planner_set_tpu_variables(const struct planner *p, struct env *env, size_t 
         env_set(p->arena, env, "TPU_WORKER_ID", env_get(*env, "CLOUD_TPU_TASK_ID"));
     planner_set_master_variables(p, env);
     torch_tpu_env_set(p, env, slice, host);
+    sharding_set_variables(p->arena, p->request->shard, env);
 
     if (text_equal(p->request->mixed_precision, "bf16"))
         env_set(p->arena, env, p->request->downcast_bf16 ? "XLA_DOWNCAST_BF16" : "XLA_USE_BF16",

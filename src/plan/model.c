@@ -6,7 +6,9 @@
 static const char *choose_model(struct planner *p)
 {
     const struct traits *traits = &p->request->traits;
-    p->model = p->request->model;
+    p->model = p->request->shard.is_wanted ? MODEL_HOST : p->request->model;
+    if (p->request->shard.is_wanted)
+        return arena_printf(p->arena, "for --shard %s", sharding_name(p->request->shard.sharding));
     if (p->model != MODEL_AUTO)
         return "as --process-model asks";
 

@@ -119,7 +119,8 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
                         .slice_count = slice_count,
                         .request = request,
                         .plan = plan,
-                        .framework = traits_framework(&request->traits)};
+                        .framework = request->shard.is_wanted ? FRAMEWORK_TORCH
+                                                              : traits_framework(&request->traits)};
 
     const char *layout = NULL;
     if ((request->device == DEVICE_TPU ? lay_out_tpu(&p, &layout, err) : lay_out_evenly(&p, err)) <

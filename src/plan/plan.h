@@ -1,6 +1,7 @@
 /* Turns slices and a request into the processes of a job. Nothing here does any I/O. */
 #pragma once
 
+#include "plan/sharding.h"
 #include "plan/traits.h"
 #include "topology/slice.h"
 
@@ -32,6 +33,7 @@ struct request {
     const char *boot;
     const char *main_function;
 
+    struct shard_request shard;
     const char *mixed_precision; /* or NULL */
     bool downcast_bf16;
     bool debug;

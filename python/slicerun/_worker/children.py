@@ -23,7 +23,8 @@ def write_whole_lines() -> None:
 def set_up_child() -> None:
     write_whole_lines()
     here = os.path.dirname(__file__)
-    runpy.run_path(os.path.join(here, "host_facts.py"))["correct"]()
+    after_import = runpy.run_path(os.path.join(here, "imports.py"))["after_import"]
+    runpy.run_path(os.path.join(here, "host_facts.py"))["correct"](after_import)
     stacks = runpy.run_path(os.path.join(here, "stacks.py"))
     stacks["prepare"]()
     stacks["follow_spawn"]()

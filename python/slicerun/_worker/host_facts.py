@@ -9,16 +9,10 @@ This file imports nothing from the package, since the children of xmp.spawn run 
 
 from __future__ import annotations
 
-import importlib.abc
-import importlib.util
 import os
-import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
+from collections.abc import Callable
 from typing import Any
 
-_MODULE = "torch_xla._internal.tpu"
 _HOST_VARIABLES = {
     "TPU_PROCESS_BOUNDS": "TPU_HOST_BOUNDS",
     "TPU_CHIPS_PER_PROCESS_BOUNDS": "TPU_CHIPS_PER_HOST_BOUNDS",
@@ -60,27 +54,5 @@ def _correct(tpu: Any) -> None:
     tpu.build_tpu_env_from_vars = build_tpu_env_from_vars
 
 
-class _ImportWatcher(importlib.abc.MetaPathFinder):
-    def find_spec(
-        self, name: str, _path: Sequence[str] | None, _target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != _MODULE:
-            return None
-        sys.meta_path.remove(self)
-        spec = importlib.util.find_spec(name)
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def exec_module(module: ModuleType) -> None:
-                execute(module)
-                _correct(module)
-
-            spec.loader.exec_module = exec_module  # type: ignore[method-assign]
-        return spec
-
-
-def correct() -> None:
-    if _MODULE in sys.modules:
-        _correct(sys.modules[_MODULE])
-    else:
-        sys.meta_path.insert(0, _ImportWatcher())
+def correct(after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
+    after_import("torch_xla._internal.tpu", _correct)

@@ -89,9 +89,9 @@ def _run_prologue(program: Script) -> None:
 
 def _run(role: str, framework: str, function: str, kind: str) -> None:
     if role != "plain" and framework != "jax":
-        from . import children, host_facts
+        from . import children, host_facts, imports
 
-        host_facts.correct()
+        host_facts.correct(imports.after_import)
         children.expect_children()
         if role == "host":
             children.write_whole_lines()  # a fork unpickles nothing
@@ -101,6 +101,10 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
     _check_function(program, function)
     sys.modules["__main__"] = program.module
     _run_prologue(program)
+    if role == "host" and "SLICERUN_SHARD" in os.environ:
+        from .._shard.main import start
+
+        start()
 
     has_chip = role in ("chip", "device")
     if framework == "any" and has_chip and "torch" in sys.modules:

@@ -1,0 +1,141 @@
+"""Puts a model and its optimizer on the mesh, with every name and class left as it was."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import torch
+import torch_xla
+from torch_xla.distributed.fsdp import checkpoint_module
+from torch_xla.experimental.spmd_fully_sharded_data_parallel import SpmdFullyShardedDataParallel
+
+from .._worker import status
+from . import mesh
+
+_MARK = "_slicerun_is_sharded"
+_has_sharded = False
+
+
+class Plan(NamedTuple):
+    sharding: str
+    checkpoints: bool
+
+
+def has_sharded_any() -> bool:
+    return _has_sharded
+
+
+def _is_stack(module: Any) -> bool:
+    is_list = isinstance(module, (torch.nn.ModuleList, torch.nn.Sequential))
+    return is_list and len(module) > 1 and len({type(layer) for layer in module}) == 1
+
+
+def _layers(module: Any, names: set[str]) -> Iterator[Any]:
+    """The classes that Transformers names, or else the members of a list of alike modules."""
+    for child in module.children():
+        is_layer = type(child).__name__ in names if names else _is_stack(module)
+        if is_layer and not isinstance(child, (torch.nn.ModuleList, torch.nn.ModuleDict)):
+            yield child
+        else:
+            yield from _layers(child, names)
+
+
+def _find_layers(model: Any) -> list[Any]:
+    names = {name for m in model.modules() for name in getattr(m, "_no_split_modules", None) or ()}
+    return list(dict.fromkeys(_layers(model, names))) or list(dict.fromkeys(_layers(model, set())))
+
+
+def _move(model: Any) -> None:
+    """Nothing is sent yet. `to` makes new parameters, so those that were tied are tied again."""
+    places = [(m, name, id(p)) for m in model.modules() for name, p in m._parameters.items()]
+    model.to(torch_xla.device())
+    moved: dict[int, Any] = {}
+    for module, name, identity in places:
+        module._parameters[name] = moved.setdefault(identity, module._parameters[name])
+
+
+def _cut_output(_module: Any, _inputs: Any, output: Any) -> None:
+    """This tells XLA to gather the weights, and not the activations."""
+    if isinstance(output, Mapping):
+        output = tuple(output.values())
+    for value in output if isinstance(output, (tuple, list)) else [output]:
+        if isinstance(value, torch.Tensor) and value.dim() > 0:
+            mesh.cut_by_sample(value)
+            return
+
+
+def _shard_weights(model: Any, layers: list[Any]) -> None:
+    """FSDPv2 does its work as it is built. Keeping the wrapper would rename every saved weight."""
+    rest = torch.nn.Sequential(torch.nn.ParameterList(model.parameters()))
+    for module in *layers, rest:
+        SpmdFullyShardedDataParallel(module, mesh=mesh.mesh())
+
+
+def _checkpoint(model: Any, layers: list[Any]) -> None:
+    """Transformers' own checkpointing is undone by XLA, which merges the repeated work."""
+    if getattr(model, "is_gradient_checkpointing", False):
+        model.gradient_checkpointing_disable()
+    for module in model.modules():
+        if getattr(getattr(module, "config", None), "use_cache", False):
+            module.register_forward_pre_hook(_train_without_cache, with_kwargs=True)
+    for layer in layers:
+        checkpoint_module(layer)
+
+
+def _train_without_cache(module: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
+    """A layer that runs twice would add to its cache twice. The saved config keeps its value."""
+    return (arguments, {**keywords, "use_cache": False}) if module.training else None
+
+
+def _cut_loaded(state: dict[str, Any], prefix: str, *_ignored: Any) -> None:
+    for name, value in state.items():
+        if name.startswith(prefix) and isinstance(value, torch.Tensor):
+            state[name] = mesh.cut_like_weights(value.to(torch_xla.device()))
+
+
+def shard(model: Any, plan: Plan) -> None:
+    global _has_sharded  # noqa: PLW0603
+    if getattr(model, _MARK, False):
+        return
+    setattr(model, _MARK, True)
+    _has_sharded = True
+    layers = _find_layers(model)
+    _move(model)
+    if plan.sharding == "fsdp":
+        _shard_weights(model, layers)
+        model._register_load_state_dict_pre_hook(_cut_loaded)
+    place = mesh.cut_like_weights if plan.sharding == "fsdp" else mesh.keep_whole
+    for parameter in model.parameters():
+        if place(parameter).requires_grad:
+            parameter.register_hook(place)
+    checkpoints = plan.checkpoints or getattr(model, "is_gradient_checkpointing", False)
+    if checkpoints:
+        _checkpoint(model, layers)
+    for module in *layers, model:
+        module.register_forward_hook(_cut_output)
+
+    classes = ", ".join(sorted({type(layer).__name__ for layer in layers}))
+    found = f"{len(layers)} layers of {classes}" if layers else "no repeated layers"
+    extra = ", with gradient checkpointing" if checkpoints and layers else ""
+    status.send(
+        f"note {type(model).__name__} ({found}): {plan.sharding} over {mesh.size()} devices{extra}"
+    )
+
+
+def follow(optimizer: Any, plan: Plan) -> None:
+    """Places the optimizer's state before it is first computed, and again when it is loaded."""
+    place = mesh.keep_whole if plan.sharding == "replicated" else mesh.cut_like_weights
+
+    def place_state(*_ignored: Any) -> None:
+        for group in optimizer.param_groups:
+            if group.get("fused"):  # Trainer's default; XLA has no such kernel, and fuses anyway
+                group["fused"] = None
+        for state in optimizer.state.values():
+            for value in state.values():
+                if isinstance(value, torch.Tensor):
+                    place(value)
+
+    place_state()
+    optimizer.register_step_post_hook(place_state)
+    optimizer.register_load_state_dict_post_hook(place_state)

@@ -1,0 +1,39 @@
+"""Keeps torch_xla from putting a whole state dictionary on each device as it saves or loads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch_xla.core import xla_model
+
+from .versions import replace
+
+
+def _map(function: Callable[[Any], Any], data: Any, device_type: str) -> Any:
+    def is_wanted(value: Any) -> bool:
+        return type(value) is torch.Tensor and value.device.type == device_type
+
+    return xla_model.ToXlaTensorArena(lambda some: [*map(function, some)], is_wanted).transform(
+        data
+    )
+
+
+def _fetch_one_at_a_time(fetch: Callable[..., Any], data: Any, convert: bool = True) -> Any:
+    fetch(data, convert=False)  # runs what is pending as one program
+    return _map(torch.Tensor.cpu, data, "xla") if convert else data
+
+
+def _send_when_cut(
+    send: Callable[..., Any], datas: Any, device: Any, input_sharding: Any = None
+) -> Any:
+    """Under SPMD, `to` sends nothing until the tensor is marked or used."""
+    if input_sharding or type(datas) is torch.Tensor:
+        return send(datas, device, input_sharding)
+    return _map(lambda tensor: tensor.to(device), datas, "cpu")
+
+
+def install() -> None:
+    replace(xla_model, "_maybe_convert_to_cpu")(_fetch_one_at_a_time)
+    replace(xla_model, "send_cpu_data_to_device")(_send_when_cut)

@@ -1,0 +1,87 @@
+"""Makes Accelerator.prepare shard, with batches and schedules meaning what they do with N ranks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch_xla
+from torch_xla.core import xla_model
+
+from . import batches, mesh, model, versions
+from .versions import replace
+
+Function = Callable[..., Any]
+
+
+def leave_batches_alone(accelerator: Any) -> None:
+    """For an owner that asks for global batches itself, and counts them as one process's."""
+    accelerator._slicerun_has_global_batches = True
+
+
+def _ranks(accelerator: Any) -> int:
+    return 1 if getattr(accelerator, "_slicerun_has_global_batches", False) else mesh.size()
+
+
+def _prepare_data_loader(
+    prepare: Function, accelerator: Any, data_loader: Any, *rest: Any, **named: Any
+) -> Any:
+    if not getattr(data_loader, "_is_accelerate_prepared", False) and not accelerator.split_batches:
+        data_loader = batches.widen(data_loader, _ranks(accelerator))
+    return prepare(accelerator, data_loader, *rest, **named)
+
+
+def _as_only_process(prepare: Function, *arguments: Any, **keywords: Any) -> Any:
+    return prepare(*arguments, **{**keywords, "num_processes": 1})
+
+
+def _iterate(_original: Function, wrapper: Any) -> Iterator[Any]:
+    """torch_xla's loader reads ahead, and Accelerate would see the epoch end too early."""
+    for batch in wrapper.dataloader:
+        torch_xla.sync()
+        yield xla_model.send_cpu_data_to_device([batch], wrapper.device, mesh.BySample())[0]
+    torch_xla.sync()
+
+
+def _prepare_scheduler(prepare: Function, accelerator: Any, scheduler: Any) -> Any:
+    """With N ranks, Accelerate moves a schedule by N steps at a time, and scripts count on it."""
+    prepared = prepare(accelerator, scheduler)
+    if prepared is not scheduler and prepared.step_with_optimizer and not prepared.split_batches:
+        step = prepared.step
+
+        def step_for_each_rank(*arguments: Any, **keywords: Any) -> None:
+            for _ in range(_ranks(accelerator) if accelerator.sync_gradients else 1):
+                step(*arguments, **keywords)
+
+        prepared.step = step_for_each_rank
+    return prepared
+
+
+def _backward(backward: Function, accelerator: Any, *arguments: Any, **keywords: Any) -> None:
+    """Otherwise all the passes of an accumulation become one program, and share its memory."""
+    backward(accelerator, *arguments, **keywords)
+    if not accelerator.sync_gradients:
+        torch_xla.sync()
+
+
+def install(accelerate: Any, plan: model.Plan) -> None:
+    versions.check("accelerate")
+    owner = accelerate.Accelerator
+
+    @replace(owner, "prepare_model")
+    def _(prepare: Function, accelerator: Any, *arguments: Any, **keywords: Any) -> Any:
+        model.shard(arguments[0] if arguments else keywords["model"], plan)
+        return prepare(accelerator, *arguments, **keywords)
+
+    @replace(owner, "prepare_optimizer")
+    def _(prepare: Function, accelerator: Any, optimizer: Any, *rest: Any, **named: Any) -> Any:
+        if not hasattr(optimizer, "gradient_state"):
+            model.follow(optimizer, plan)
+        return prepare(accelerator, optimizer, *rest, **named)
+
+    replace(owner, "num_processes")(lambda _, accelerator: _ranks(accelerator))
+    replace(owner, "prepare_data_loader")(_prepare_data_loader)
+    replace(owner, "prepare_scheduler")(_prepare_scheduler)
+    replace(owner, "backward")(_backward)
+    replace(accelerate.accelerator, "prepare_data_loader")(_as_only_process)
+    replace(accelerate.data_loader.MpDeviceLoaderWrapper, "__iter__")(_iterate)

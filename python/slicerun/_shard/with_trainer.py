@@ -1,0 +1,42 @@
+"""Trainer shards through Accelerator.prepare. This keeps its batch sizes and checkpoints right."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .._worker import status
+from . import hosts, mesh, versions, with_accelerate
+from .versions import replace
+
+Function = Callable[..., Any]
+
+_is_writer = True
+
+
+def _create_accelerator(create: Function, trainer: Any) -> None:
+    global _is_writer  # noqa: PLW0603
+    if trainer.args.fsdp:
+        status.refuse(
+            "--shard and Trainer's own fsdp setting would both shard the model",
+            "remove the script's --fsdp and --fsdp_config",
+        )
+    create(trainer)
+    with_accelerate.leave_batches_alone(trainer.accelerator)
+    _is_writer = hosts.is_writer_in(trainer.args.output_dir)
+
+
+def _for_all_devices(batch_size: Function, arguments: Any) -> int:
+    return int(batch_size(arguments)) * mesh.size()
+
+
+def install(module: Any) -> None:
+    versions.check("transformers")
+    arguments = sys.modules["transformers.training_args"].TrainingArguments
+    replace(arguments, "train_batch_size")(_for_all_devices)
+    replace(arguments, "eval_batch_size")(_for_all_devices)
+    replace(arguments, "should_save")(lambda should_save, self: _is_writer and should_save(self))
+    replace(module.Trainer, "create_accelerator_and_postprocess")(_create_accelerator)
+    # The model stays in host memory until it is prepared.
+    replace(module.Trainer, "_move_model_to_device")(lambda *_: None)

@@ -1,0 +1,7 @@
+/* What --shard and --gradient-checkpointing ask of a launch. */
+#pragma once
+
+#include "cli/run.h"
+
+/* Sets `request->shard`, once the request has its command and traits. */
+int shard_choose(const struct run *run, struct request *request, struct error *err);
