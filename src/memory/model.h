@@ -34,7 +34,8 @@ enum model_head {
     HEAD_TOKEN,    /* `labels` logits at each position */
 };
 
-/* Of an unknown family, whatever its config gives under the usual names. */
+/* Of an unknown family, what its config and tensors suggest. Layers, width and heads are never 0.
+ */
 struct model_shape {
     int64_t encoder_layers; /* BERT and T5 */
     int64_t decoder_layers; /* all but BERT */
@@ -90,3 +91,5 @@ struct model {
 
 /* "LLaMA", "GPT-2"; NULL for FAMILY_UNKNOWN. */
 const char *model_family_name(enum model_family family);
+
+void model_note(struct arena *arena, struct model *model, const char *format, ...) PRINTF_LIKE(3);

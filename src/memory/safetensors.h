@@ -1,0 +1,43 @@
+/* The header of a safetensors file, and the index of a model that is stored in several.
+ *
+ * A file is the header's length in eight bytes, the header in JSON, and then the tensors' data. */
+#pragma once
+
+#include "memory/document.h"
+
+#include <stdint.h>
+
+enum { SAFETENSORS_PREFIX = 8, SAFETENSORS_MAX_HEADER = 100000000, SAFETENSORS_MAX_FILES = 10000 };
+
+#define SIZE_UNKNOWN INT64_C(-1)
+
+struct tensor {
+    const char *name;
+    const char *dtype;   /* by PyTorch's name */
+    bool is_plain_float; /* of 16 bits or more, so not quantized */
+    size_t rank;
+    int64_t rows; /* the first dimension */
+    int64_t elements;
+    int64_t begin, end; /* of its bytes, counted from the end of the header */
+};
+
+struct tensors {
+    struct tensor *at;
+    size_t count;
+};
+
+/* From a file's first bytes, how many must be read to have the whole header; or -1. */
+int64_t safetensors_header_end(const struct buf *start, int64_t file_size, struct error *err);
+
+/* Adds the header's tensors, if they account for every byte of the file. */
+int safetensors_read(struct arena *arena, const struct buf *start, int64_t file_size,
+                     struct tensors *tensors, struct error *err);
+
+bool safetensors_is_index(json_object *document);
+
+/* The files that an index names, each once. None lies outside the index's folder. */
+int safetensors_index_files(struct arena *arena, json_object *index, struct strings *files,
+                            struct error *err);
+
+/* Sorts by name. Fails if a name occurs twice, or if one in the index (or NULL) is missing. */
+int safetensors_check_names(struct tensors tensors, json_object *index, struct error *err);
