@@ -74,9 +74,7 @@ def test_hosts_watch_for_a_preemption_without_starting_curl_each_second(slicerun
     slicerun.env["PATH"] = f"{slicerun.folder}/bin:{slicerun.env['PATH']}"
     job, _ = start_and_preempt(slicerun)
     assert job.wait(60) == 75
-    asked = (slicerun.folder / "asked").read_text()
-    assert "tpu-env" in asked
-    assert "preempted" not in asked
+    assert not (slicerun.folder / "asked").exists()
 
 
 def test_a_preemption_does_not_use_up_a_restart(slicerun):
