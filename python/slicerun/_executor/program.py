@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import hashlib
 import struct
@@ -21,6 +22,8 @@ from .groups import Assignment
 from .hlo import Module, ProgramShape
 from .proto import Proto, field, fields
 from .wire import Code, DeviceError
+
+_SMALL_PROGRAM_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -52,10 +55,18 @@ class Placement:
         )
 
 
-def _cpu_options(options: bytes, ranks: Assignment) -> Any:
+# The CPU's compiler has no reduce-scatter for partitioned gradients, and would hold all of them
+# whole until it can sum them at once. These flags make a sharded model's temporaries a layer's.
+_SPARE_MEMORY = [
+    ("xla_cpu_scheduler_type", "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"),
+    ("xla_disable_hlo_passes", "cpu-all-reduce-combiner"),
+]
+
+
+def _cpu_options(options: bytes, ranks: Assignment, spares_memory: bool = False) -> Any:
     parsed = _jax.CompileOptions.ParseFromString(options)
     parsed.device_assignment = _jax.DeviceAssignment.create(cpu_device_ids(ranks))
-    parsed.env_option_overrides = []  # flags for the TPU's compiler
+    parsed.env_option_overrides = _SPARE_MEMORY if spares_memory else []  # and not the TPU's flags
     parsed.compile_portable_executable = False
     parsed.parameter_is_tupled_arguments = False
     return parsed
@@ -83,6 +94,7 @@ class Program:
         self._host_calls: list[rewrite.HostCall] = []
         self._sites: list[Site] = []
         self._machine_code = b""
+        self._spares_memory = False
         self.output_count = 0
         self.donated: set[int] = set()
         self.description = b""
@@ -93,6 +105,7 @@ class Program:
             if self.description:
                 return
             source = Proto(code) if kind == "hlo" else None
+            self._spares_memory = kind == "hlo" and self._placement.partitions > 1
             if source:
                 donors = hlo.offered_arguments(source) | hlo.aliased_arguments(source)
                 rewritten = rewrite.for_cpu(from_hlo.to_stablehlo(source), donors)
@@ -140,7 +153,8 @@ class Program:
         # Not methods: an executable that held its program would never be freed.
         callbacks = [functools.partial(_meet, self._gate, self._sites, core.rank)]
         callbacks += [functools.partial(_call_host, core, call) for call in self._host_calls]
-        return core.device_list(ranks), _cpu_options(self._options, ranks), callbacks
+        options = _cpu_options(self._options, ranks, self._spares_memory)
+        return core.device_list(ranks), options, callbacks
 
     def _optimized(self, module: Proto, source: Proto | None) -> bytes:
         if not source:
@@ -194,6 +208,8 @@ class Programs:
         self._gate = gate
         self._lock = threading.Lock()
         self._known: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
+        # torch_xla compiles and drops a small program for each sharded tensor that it reads.
+        self._recent: collections.deque[Program] = collections.deque(maxlen=16)
 
     def compile(
         self, cores: list[Core], kind: str, code: bytes, options: bytes
@@ -210,5 +226,7 @@ class Programs:
             program = self._known.setdefault(
                 fingerprint, Program(fingerprint, options, placement, self._gate)
             )
+            if len(code) < _SMALL_PROGRAM_BYTES and program not in self._recent:
+                self._recent.append(program)
         program.compile(next((c for c in cores if c.rank in placement.ranks), cores[0]), kind, code)
         return program, program.description + placement.encode()

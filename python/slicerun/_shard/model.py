@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
 import torch_xla
+from torch_xla.core import xla_model
 from torch_xla.distributed.fsdp import checkpoint_module
 from torch_xla.experimental.spmd_fully_sharded_data_parallel import SpmdFullyShardedDataParallel
 
@@ -56,13 +58,28 @@ def _move(model: Any) -> None:
 
 
 def _cut_output(_module: Any, _inputs: Any, output: Any) -> None:
-    """This tells XLA to gather the weights, and not the activations."""
+    """This tells XLA to gather the weights, and not the activations or their gradients."""
     if isinstance(output, Mapping):
         output = tuple(output.values())
     for value in output if isinstance(output, (tuple, list)) else [output]:
         if isinstance(value, torch.Tensor) and value.dim() > 0:
-            mesh.cut_by_sample(value)
+            if mesh.cut_by_sample(value).requires_grad:
+                value.register_hook(mesh.cut_by_sample)
             return
+
+
+def _gather_again(saved: Any) -> Any:
+    """Without a barrier, XLA keeps each weight whole from the forward pass to the backward."""
+    if isinstance(saved if saved._base is None else saved._base, torch.nn.Parameter):
+        saved = saved.clone()
+        xla_model.optimization_barrier_([saved])
+    return saved
+
+
+def _release_after_use(module: Any) -> None:
+    hooks = torch.autograd.graph.saved_tensors_hooks(lambda saved: saved, _gather_again)
+    module.register_forward_pre_hook(lambda *_: hooks.__enter__())
+    module.register_forward_hook(lambda *_: hooks.__exit__(), always_call=True)
 
 
 def _shard_weights(model: Any, layers: list[Any]) -> None:
@@ -77,7 +94,8 @@ def _checkpoint(model: Any, layers: list[Any]) -> None:
     if getattr(model, "is_gradient_checkpointing", False):
         model.gradient_checkpointing_disable()
     for module in model.modules():
-        if getattr(getattr(module, "config", None), "use_cache", False):
+        is_model = hasattr(module, "gradient_checkpointing_disable")
+        if is_model and "use_cache" in inspect.signature(module.forward).parameters:
             module.register_forward_pre_hook(_train_without_cache, with_kwargs=True)
     for layer in layers:
         checkpoint_module(layer)
@@ -101,18 +119,22 @@ def shard(model: Any, plan: Plan) -> None:
     setattr(model, _MARK, True)
     _has_sharded = True
     layers = _find_layers(model)
+    products = [m for m in model.modules() if type(m).__name__ in ("Linear", "Conv1D")]
     _move(model)
     if plan.sharding == "fsdp":
+        for module in products:
+            _release_after_use(module)
         _shard_weights(model, layers)
         model._register_load_state_dict_pre_hook(_cut_loaded)
     place = mesh.cut_like_weights if plan.sharding == "fsdp" else mesh.keep_whole
     for parameter in model.parameters():
         if place(parameter).requires_grad:
-            parameter.register_hook(place)
+            # A gradient is often a view, whose base would stay on the device with it.
+            parameter.register_hook(lambda gradient: place(gradient.clone()))
     checkpoints = plan.checkpoints or getattr(model, "is_gradient_checkpointing", False)
     if checkpoints:
         _checkpoint(model, layers)
-    for module in *layers, model:
+    for module in *products, *layers, model:
         module.register_forward_hook(_cut_output)
 
     classes = ", ".join(sorted({type(layer).__name__ for layer in layers}))
