@@ -16,19 +16,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const struct command *const COMMANDS[] = {&LAUNCH_COMMAND,
-                                          &TEST_COMMAND,
-                                          &EXEC_COMMAND,
-                                          &SYNC_COMMAND,
-                                          &TOPOLOGY_COMMAND,
-                                          &CONFIG_COMMAND,
-                                          &ENV_COMMAND,
-                                          &DOCTOR_COMMAND,
-                                          &EXPLAIN_COMMAND,
-                                          &JOBS_COMMAND,
-                                          &LOGS_COMMAND,
-                                          &STOP_COMMAND,
-                                          NULL};
+const struct command *const COMMANDS[] = {&LAUNCH_COMMAND,   &TEST_COMMAND,
+                                          &EXEC_COMMAND,     &SYNC_COMMAND,
+                                          &TOPOLOGY_COMMAND, &CONFIG_COMMAND,
+                                          &ENV_COMMAND,      &DOCTOR_COMMAND,
+                                          &EXPLAIN_COMMAND,  &ESTIMATE_COMMAND,
+                                          &JOBS_COMMAND,     &LOGS_COMMAND,
+                                          &STOP_COMMAND,     NULL};
 
 int print(const struct buf *text, struct error *err)
 {

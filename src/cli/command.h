@@ -38,6 +38,7 @@ extern const struct command CONFIG_COMMAND;
 extern const struct command ENV_COMMAND;
 extern const struct command DOCTOR_COMMAND;
 extern const struct command EXPLAIN_COMMAND;
+extern const struct command ESTIMATE_COMMAND;
 extern const struct command JOBS_COMMAND;
 extern const struct command LOGS_COMMAND;
 extern const struct command STOP_COMMAND;

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "memory/workload.h"
 #include "topology/slice.h"
 
 #include <stddef.h>
@@ -15,9 +16,9 @@ enum {
 };
 
 const struct option OPTIONS[] = {
-    {"virtual", FOR_HOSTS | FOR_TOPOLOGY, OPTION_TEXT, AT(virtual_type), "TYPE",
+    {"virtual", FOR_ESTIMATE | FOR_HOSTS | FOR_TOPOLOGY, OPTION_TEXT, AT(virtual_type), "TYPE",
      .help = "Use a virtual TPU of this type, such as v4-8, on this machine."},
-    {"virtual-hbm", FOR_RUNS, OPTION_BYTES, AT(virtual_hbm), "SIZE",
+    {"virtual-hbm", FOR_RUNS | FOR_ESTIMATE, OPTION_BYTES, AT(virtual_hbm), "SIZE",
      .help = "HBM of each virtual device, such as 512M. Default: the real figure."},
     {"virtual-timeout", FOR_RUNS, OPTION_INT, AT(virtual_timeout), "SECONDS",
      .help = "How long the virtual TPU waits for a peer or a collective.", .fallback = "120",
@@ -32,8 +33,8 @@ const struct option OPTIONS[] = {
      .help = "Hosts to reach with ssh, as [USER@]HOST, in worker order."},
     {"hostfile", FOR_SSH | FOR_TOPOLOGY | FOR_EXPLAIN, OPTION_TEXT, AT(hostfile), "FILE",
      .help = "The same, one on each line."},
-    {"accelerator-type", FOR_HOSTS | FOR_TOPOLOGY, OPTION_TEXT, AT(accelerator_type), "TYPE",
-     .help = "The slice's type, where it cannot be discovered."},
+    {"accelerator-type", FOR_ESTIMATE | FOR_HOSTS | FOR_TOPOLOGY, OPTION_TEXT, AT(accelerator_type),
+     "TYPE", .help = "The slice's type, where it cannot be discovered."},
     {"machine_rank", FOR_TRAINING, OPTION_INT, AT(machine_rank), "N",
      .help = "Run only this worker's share; start slicerun on each of the others too.",
      .max = MAX_HOSTS - 1},
@@ -133,6 +134,34 @@ const struct option OPTIONS[] = {
     {"yes", FOR_DOCTOR, OPTION_FLAG, AT(yes),
      .help = "With --fix, remove stale lock files unasked. It never stops a process."},
 
+    {"batch-size", FOR_ESTIMATE, OPTION_INT, AT(batch_size), "N",
+     .help = "Sequences on each device.", .fallback = "1", .min = 1, .max = MAX_BATCH},
+    {"sequence-length", FOR_ESTIMATE, OPTION_INT, AT(sequence_length), "N",
+     .help = "Tokens in each. Default: 512, or the model's limit if that is less.", .min = 1,
+     .max = MAX_SEQUENCE_LENGTH},
+    {"seq-len", FOR_ESTIMATE, OPTION_INT, AT(sequence_length), "N", .help = "The same.", .min = 1,
+     .max = MAX_SEQUENCE_LENGTH},
+    {"gradient-accumulation-steps", FOR_ESTIMATE, OPTION_INT, AT(accumulation_steps), "N",
+     .help = "Passes for each step of the optimizer.", .fallback = "1", .min = 1, .max = MAX_BATCH},
+    {"precision", FOR_ESTIMATE, OPTION_CHOICE, AT(precision), "fp32|bf16|bf16-weights",
+     .help = "bf16 stores everything in bf16, as Accelerate does on a TPU; bf16-weights is for a "
+             "model that is loaded in 16 bits. Default: fp32."},
+    {"mixed_precision", FOR_ESTIMATE, OPTION_CHOICE, AT(mixed_precision), "no|bf16",
+     .help = "The same, as launch spells it."},
+    {"optimizer", FOR_ESTIMATE, OPTION_TEXT, AT(optimizer), "NAME",
+     .help = "adamw, adafactor, sgd, momentum, lion, or a value of Trainer's --optim.",
+     .fallback = "adamw"},
+    {"gradient-checkpointing", FOR_ESTIMATE, OPTION_FLAG, AT(gradient_checkpointing),
+     .help = "Recommend only a plan that has it."},
+    {"script", FOR_ESTIMATE, OPTION_TEXT, AT(script), "FILE",
+     .help = "The script to name in the launch command.", .fallback = "train.py"},
+    {"dtypes", FOR_ESTIMATE, OPTION_WORDS, AT(dtypes), "TYPE...",
+     .help = "The rows of Accelerate's table: float32, float16, bfloat16, int8 or int4."},
+    {"library_name", FOR_ESTIMATE, OPTION_CHOICE, AT(library_name), "transformers|timm",
+     .help = "Accepted as in Accelerate. The model's files say all that is needed."},
+    {"trust_remote_code", FOR_ESTIMATE, OPTION_FLAG, AT(trust_remote_code),
+     .help = "Accepted as in Accelerate. No code of the model's is ever run."},
+
     {"log_dir", FOR_RUNS, OPTION_TEXT, AT(log_dir), "FOLDER",
      .help = "Where the job's log folder goes. Default: ~/.local/state/slicerun/jobs."},
     {"grace-period", FOR_RUNS, OPTION_SECONDS, AT(grace_ms), "SECONDS",
@@ -159,8 +188,8 @@ const struct option OPTIONS[] = {
     {"dry-run", FOR_RUNS, OPTION_FLAG, AT(dry_run), .help = "Show the plan, and start nothing."},
     {"dry-run", FOR_SYNC, OPTION_FLAG, AT(dry_run),
      .help = "List what would be sent and deleted, and change nothing."},
-    {"json", FOR_RUNS | FOR_DOCTOR | FOR_TOPOLOGY | FOR_JOBS | FOR_ENV | FOR_EXPLAIN, OPTION_FLAG,
-     AT(json), .help = "Print JSON; for a job, the plan of its dry run."},
+    {"json", FOR_ESTIMATE | FOR_RUNS | FOR_DOCTOR | FOR_TOPOLOGY | FOR_JOBS | FOR_ENV | FOR_EXPLAIN,
+     OPTION_FLAG, AT(json), .help = "Print JSON; for a job, the plan of its dry run."},
     {"quiet", FOR_HOSTS, OPTION_FLAG, AT(quiet), .help = "Say only what is unusual.",
      .letter = 'q'},
     {"help", ~0U, OPTION_FLAG, AT(help), .help = "Show the command's help.", .letter = 'h'},

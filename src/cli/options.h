@@ -20,6 +20,7 @@ enum command_bit {
     FOR_ENV = 1 << 9,
     FOR_DOCTOR = 1 << 10,
     FOR_EXPLAIN = 1 << 11,
+    FOR_ESTIMATE = 1 << 12,
 };
 
 enum { OPTION_UNSET = -1 };
@@ -127,6 +128,16 @@ struct options {
     const char *junit;
     bool fix;
     bool yes;
+
+    struct strings dtypes;
+    const char *library_name;
+    bool trust_remote_code;
+    int batch_size;
+    int sequence_length;
+    int accumulation_steps;
+    const char *precision;
+    const char *optimizer;
+    const char *script;
 
     struct strings operands;
 };

@@ -1,5 +1,7 @@
 #include "cli/shard.h"
 
+#include "cli/launch_fit.h"
+
 static int check_script(const struct request *request, const char *flag, struct error *err)
 {
     enum framework framework = traits_framework(&request->traits);
@@ -25,7 +27,7 @@ static int check_script(const struct request *request, const char *flag, struct 
     return 0;
 }
 
-int shard_choose(const struct run *run, struct request *request, struct error *err)
+static int read_flags(const struct run *run, struct request *request, struct error *err)
 {
     const struct options *options = &run->call->options;
     if (!options->shard && !options->gradient_checkpointing)
@@ -35,6 +37,14 @@ int shard_choose(const struct run *run, struct request *request, struct error *e
     request->shard =
         (struct shard_request){.is_wanted = true, .checkpoints = options->gradient_checkpointing};
     if (options->shard && !sharding_by_name(options->shard, &request->shard.sharding))
-        request->shard.sharding = SHARDING_FSDP;
+        launch_fit_choose(run, request);
+    return 0;
+}
+
+int shard_choose(const struct run *run, struct request *request, struct error *err)
+{
+    if (read_flags(run, request, err) < 0)
+        return -1;
+    launch_fit_warn(run, request);
     return 0;
 }

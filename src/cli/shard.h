@@ -3,5 +3,6 @@
 
 #include "cli/run.h"
 
-/* Sets `request->shard`, once the request has its command and traits. */
+/* Sets `request->shard`, once the request has its command and traits, and warns if the model will
+ * not fit. */
 int shard_choose(const struct run *run, struct request *request, struct error *err);

@@ -65,8 +65,8 @@ const struct kind KINDS[] = {
         .rank = RANK_CAUSE,
         .cause = "One compiled program needs more memory (HBM) than one device has.",
         .fix = "Lower the batch or the sequence length for each device, recompute activations, "
-               "or use bf16. If the weights are too large, shard the model (FSDP) or take a "
-               "TPU with more HBM.",
+               "or use bf16. If the weights are too large, shard the model with `slicerun launch "
+               "--shard auto`. `slicerun estimate-memory MODEL` says what would fit.",
         .signs[PROOF] = PHRASES("out of memory in memory space hbm", "Exceeded hbm capacity",
                                 "Ran out of memory on HBM", "exceeds available HBM",
                                 "CompileTimeHbmOom", "would exceed memory*space=hbm"),
@@ -95,7 +95,8 @@ const struct kind KINDS[] = {
         .cause = "A buffer or a program does not fit in the device's memory (HBM) beside what is "
                  "there already. The host's RAM does not count towards it.",
         .fix = "Lower the batch for each device, and let go of tensors that are no longer "
-               "needed. If the weights do not fit, use bf16 or shard the model (FSDP).",
+               "needed. If the weights do not fit, use bf16 or shard the model with `slicerun "
+               "launch --shard auto`. `slicerun estimate-memory MODEL` says what would fit.",
         .signs[PROOF] = PHRASES(
             "Error allocating device buffer", "Error loading program*Attempting to reserve",
             "Attempting to allocate #*That was not possible",

@@ -44,6 +44,22 @@ int64_t generation_usable_hbm(const struct generation *generation)
     return (int64_t)generation->usable_hbm_mib * 1024 * 1024;
 }
 
+int64_t generation_host_ram(const struct generation *generation, int chips)
+{
+    static const struct {
+        const char *name;
+        int chips;
+        int gigabytes;
+    } HOSTS[] = {{"v3", 4, 340},   {"v4", 4, 407},   {"v5e", 1, 48},  {"v5e", 4, 192},
+                 {"v5e", 8, 384},  {"v5p", 4, 448},  {"v6e", 1, 176}, {"v6e", 4, 720},
+                 {"v6e", 8, 1440}, {"tpu7x", 4, 960}};
+    for (size_t i = 0; i < COUNT_OF(HOSTS); i++) {
+        if (HOSTS[i].chips == chips && strcasecmp(HOSTS[i].name, generation->name) == 0)
+            return HOSTS[i].gigabytes * INT64_C(1000000000);
+    }
+    return 0;
+}
+
 int generation_devices_per_node(const struct generation *generation)
 {
     return generation->devices_per_chip / generation->nodes_per_chip;

@@ -39,5 +39,8 @@ const struct generation *generation_by_pci_id(unsigned device, unsigned subsyste
 
 int64_t generation_usable_hbm(const struct generation *generation);
 
+/* The published RAM of a host with this many chips, or 0. */
+int64_t generation_host_ram(const struct generation *generation, int chips);
+
 /* The devices that a process gets by opening one node: 2 on v2 and v3, else 1. */
 int generation_devices_per_node(const struct generation *generation);
