@@ -27,8 +27,10 @@ static int read_start(const char *path, size_t size, struct buf *bytes, int64_t 
         return 0;
     if (fd < 0 || fstat(fd, &status) < 0)
         return error_errno(err, "cannot read %s", path);
-    if (!S_ISREG(status.st_mode))
-        return error_usage(err, "%s is not a regular file", path);
+    if (!S_ISREG(status.st_mode)) {
+        error_usage(err, "%s is not a regular file", path);
+        return error_hint(err, "save its contents to a file, and name that");
+    }
     *file_size = status.st_size;
     if ((size_t)status.st_size < size)
         size = (size_t)status.st_size;
