@@ -57,6 +57,7 @@ json_object *document_parse(const char *text, size_t size, struct error *err)
 {
     if (size > INT32_MAX || count_of_any(text, size, "{[,") > MAX_VALUES) {
         error_usage(err, "its JSON is over the limit of %d values", MAX_VALUES);
+        error_hint(err, "give the model's config.json, or a size such as 7B");
         return NULL;
     }
     json_tokener *tokener = or_abort(json_tokener_new_ex(MAX_DEPTH));
