@@ -120,6 +120,10 @@ static const char *launch_command(const struct invocation *call, const struct es
         strings_extend(arena, &words, STRINGS("--mixed_precision", "bf16"));
     strings_push(arena, &words, call->options.script);
     add_script_arguments(arena, &e->scenario, &words);
+    if (e->scenario.work.accumulates)
+        strings_extend(arena, &words,
+                       STRINGS("--gradient_accumulation_steps",
+                               arena_printf(arena, "%d", call->options.accumulation_steps)));
     SCOPED_BUF text = {0};
     text_shell_quote_all(&text, words.items, words.count);
     return arena_copy_buf(arena, &text);
@@ -173,7 +177,12 @@ static void add_notes(struct arena *arena, struct estimate *e)
                      "Activations are left out, since the model's shape is unknown.");
     else if (model->family == FAMILY_T5)
         strings_push(arena, &e->notes, "Targets are taken to be as long as inputs.");
-    else if (model->shape.max_positions && work->length > model->shape.max_positions)
+    else if (model->family == FAMILY_UNKNOWN && !model->is_shape_assumed)
+        strings_push(
+            arena, &e->notes,
+            "Its activations are those of a LLaMA-like model of its shape, and may be far off.");
+    if (model->family != FAMILY_T5 && model->shape.max_positions &&
+        work->length > model->shape.max_positions)
         strings_push(arena, &e->notes,
                      arena_printf(arena, "The model's config allows only %lld positions.",
                                   (long long)model->shape.max_positions));

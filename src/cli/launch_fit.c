@@ -81,6 +81,7 @@ static bool make_forecast(const struct run *run, const struct request *request, 
     struct workload given = f->arguments.work;
     if (stores_bf16(run, request))
         given.precision = PRECISION_BF16;
+    given.accumulates &= !request->shard.is_wanted; /* it costs nothing then, even if replicated */
     f->least = (struct scenario){.model = &f->model, .work = given, .hardware = find_hardware(run)};
     f->likely = f->least;
     if (!given.batch) {
@@ -97,8 +98,9 @@ static bool make_forecast(const struct run *run, const struct request *request, 
 static const char *describe_work(const struct forecast *f, const struct workload *work)
 {
     return arena_printf(f->arena, "batch %d%s, length %d%s, %s, %s", work->batch,
-                        f->arguments.work.batch ? "" : " assumed", work->length,
-                        f->arguments.work.length ? "" : " assumed", precision_name(work->precision),
+                        f->arguments.work.batch ? "" : " (assumed)", work->length,
+                        f->arguments.work.length ? "" : " (assumed)",
+                        precision_name(work->precision),
                         work->is_frozen ? "frozen weights" : work->optimizer->name);
 }
 
@@ -123,10 +125,10 @@ static void say_what_fits(const struct forecast *f)
 {
     struct footprint best = fit_choose(&f->likely, false);
     if (footprint_fits(&best)) {
-        say("hint: launch with %s, which needs %s (%s)", flags_of(f, best.plan),
+        say("hint: launch with %s, which needs %s for %s", flags_of(f, best.plan),
             fit_usage(f->arena, &best, f->likely.hardware.hbm), describe_work(f, &f->likely.work));
     } else {
-        say("hint: no plan fits this slice (%s)", describe_work(f, &f->likely.work));
+        say("hint: no plan fits this slice for %s", describe_work(f, &f->likely.work));
         say_ways_out(f);
     }
     SCOPED_BUF name = {0};
@@ -173,13 +175,12 @@ static void warn(const struct forecast *f, struct memory_plan plan)
     say_what_fits(f);
 }
 
-static const char *reason(const struct forecast *f, const struct footprint *best)
+static const char *reason(const struct footprint *best)
 {
     if (best->verdict == VERDICT_FITS)
         return "the simplest plan with room to spare";
-    return best->verdict == VERDICT_TIGHT || !f->arguments.work.batch || !f->arguments.work.length
-               ? "the plan that needs least"
-               : "the plan that needs least, though none fits";
+    return best->verdict == VERDICT_TIGHT ? "the plan that needs least"
+                                          : "the plan that needs least, though none may fit";
 }
 
 void launch_fit_choose(const struct run *run, struct request *request)
@@ -200,8 +201,8 @@ void launch_fit_choose(const struct run *run, struct request *request)
     request->shard.sharding = best.plan.sharding;
     request->shard.checkpoints = best.plan.checkpoints;
     if (!is_quiet)
-        say("--shard auto takes %s, %s: %s needs %s (%s)", fit_plan_name(f.arena, best.plan),
-            reason(&f, &best), f.name, fit_usage(f.arena, &best, f.likely.hardware.hbm),
+        say("--shard auto takes %s, %s: %s needs %s for %s", fit_plan_name(f.arena, best.plan),
+            reason(&best), f.name, fit_usage(f.arena, &best, f.likely.hardware.hbm),
             describe_work(&f, &f.likely.work));
 }
 

@@ -137,7 +137,7 @@ static double ends(const struct pass *p, enum model_head head)
     return stack + dropout_mask(p, p->shape->embedding_dropout, p->hidden);
 }
 
-/* For a whole batch: T5's table of relative positions in each stack. */
+/* For a whole batch: the table of relative positions in the first layer of each of T5's stacks. */
 static double positions(const struct pass *p)
 {
     return p->family == FAMILY_T5 ? 2 * p->length * p->length * INDEX_BYTES : 0;
@@ -183,10 +183,12 @@ struct activations activations_estimate(const struct model *model, const struct 
 
     double tokens = (double)work->batch * p.length;
     double loss = tokens * logits(&p, model->head);
-    double outside = tokens * ends(&p, model->head) + loss + positions(&p);
-    return (struct activations){.saved = outside + tokens * all_layers,
+    double outside = tokens * ends(&p, model->head) + loss;
+    if (p.family == FAMILY_BERT) /* its token types are a view of a buffer */
+        outside += (double)s->max_positions * INDEX_BYTES;
+    return (struct activations){.saved = outside + tokens * all_layers + positions(&p),
                                 .checkpointed = outside + tokens * layers * p.hidden * p.value +
                                                 shared_inputs(&p, work->batch),
-                                .layer = tokens * largest,
+                                .layer = tokens * largest + positions(&p) / 2,
                                 .logits = loss};
 }

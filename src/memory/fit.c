@@ -64,8 +64,9 @@ static void add_state(const struct scenario *s, struct footprint *f)
         f->gradients = share(s, f->gradients);
         f->gathered = largest_module(s->model) * element * (s->work.is_frozen ? 1 : 2);
     }
-    /* A linear layer's gradient is a transposed view, and torch_xla keeps both it and its base. */
-    if (s->work.accumulates)
+    /* A linear layer's gradient is a transposed view, and torch_xla keeps both it and its base.
+     * Under --shard, a hook lets go of the base. */
+    if (s->work.accumulates && memory_plan_is_ordinary(f->plan))
         f->copies = f->gradients;
 }
 
