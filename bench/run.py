@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import doctor
+import estimate
 import explain
 import failure
 import fan_out
@@ -14,6 +15,7 @@ import tracer
 
 BENCHMARKS = {
     "doctor": doctor,
+    "estimate": estimate,
     "explain": explain,
     "fan-out": fan_out,
     "scale": scale,
