@@ -71,6 +71,19 @@ static enum task choose_task(struct arena *arena, const struct family *family, s
     return task;
 }
 
+/* Transformers 5 calls every T5 tied, and unties it on finding a head among the weights. */
+static void note_t5_head(struct config_keys keys, struct model *model)
+{
+    if (!model->shape.is_tied)
+        model_note(keys.arena, model,
+                   "The head was counted apart from the embedding, as it is loaded. Transformers 5 "
+                   "ties the two in a T5 that is built from the config alone.");
+    else if (!keys_flag(keys, "scale_decoder_outputs", true))
+        model_note(keys.arena, model,
+                   "The config ties the head to the embedding, but such a T5 may store its own. "
+                   "Name the safetensors files to count that.");
+}
+
 static void note_surprises(struct config_keys keys, struct model *model)
 {
     if (document_member(keys.object, "quantization_config", json_type_object))
@@ -79,10 +92,8 @@ static void note_surprises(struct config_keys keys, struct model *model)
     if (model->is_exact && document_member(keys.object, "auto_map", json_type_object))
         model_note(keys.arena, model,
                    "The model comes with code of its own, but Transformers' class was counted.");
-    if (model->family == FAMILY_T5 && model->head == HEAD_LANGUAGE && !model->shape.is_tied)
-        model_note(keys.arena, model,
-                   "The head was counted apart from the embedding, as it is loaded. Transformers 5 "
-                   "ties the two in a T5 that is built from the config alone.");
+    if (model->family == FAMILY_T5 && model->head == HEAD_LANGUAGE)
+        note_t5_head(keys, model);
 }
 
 static int read_known(struct config_keys outer, struct config_keys text,

@@ -12,7 +12,7 @@ struct survey {
     int64_t largest_module;
     int64_t largest_layer;
     int64_t layers; /* those that are at least half as large as the largest */
-    const struct tensor *largest;
+    struct tensor largest;
     const struct tensor *embedding;
     bool has_gate;
     bool has_adapter;
@@ -97,15 +97,15 @@ static int survey_tensors(struct tensors tensors, struct survey *survey, struct 
             return error_usage(err, "its tensors are over the limit of %.0e parameters",
                                (double)MODEL_MAX_PARAMETERS);
         survey->quantized += tensor->is_plain_float ? 0 : tensor->elements;
-        if (!survey->largest || tensor->elements > survey->largest->elements)
-            survey->largest = tensor;
+        if (tensor->elements > survey->largest.elements)
+            survey->largest = *tensor;
         if (!survey->embedding && is_word_embedding(tensor))
             survey->embedding = tensor;
         survey->has_gate |= strstr(tensor->name, "gate_proj") || strstr(tensor->name, "gate_up_") ||
                             strstr(tensor->name, ".wi_1.") || strstr(tensor->name, ".w3.");
         survey->has_adapter |= strstr(tensor->name, ".lora_") != NULL;
     }
-    if (!survey->largest)
+    if (!survey->parameters)
         return error_usage(err, "it holds no weights");
     survey_modules(tensors, survey);
     return 0;
@@ -149,7 +149,7 @@ int model_from_tensors(struct arena *arena, struct tensors tensors, struct model
     /* The config knows better what packed tensors stand for. */
     bool is_packed = survey.quantized > survey.parameters / 2;
     if (model->is_exact && (survey.parameters == model->parameters || is_packed)) {
-        model->dtype = is_packed ? model->dtype : survey.largest->dtype;
+        model->dtype = is_packed ? model->dtype : survey.largest.dtype;
         return 0;
     }
     bool is_of_another_model = survey.parameters < model->parameters / 2 ||
@@ -160,7 +160,7 @@ int model_from_tensors(struct arena *arena, struct tensors tensors, struct model
     }
     model->parameters = survey.parameters;
     model->is_exact = !survey.quantized;
-    model->dtype = survey.largest->dtype;
+    model->dtype = survey.largest.dtype;
     model->largest_layer = survey.largest_module;
     model->layer_parameters = survey.largest_layer;
     note_doubts(arena, &survey, model);

@@ -145,6 +145,23 @@ def test_headers_count_an_unknown_architecture(slicerun):
         assert "2 ordinary transformer layers of width 8" in notes(answer)
 
 
+def test_named_weights_outrank_the_config_beside_them(slicerun):
+    sizes = {"n_embd": 2, "n_head": 1, "n_layer": 1, "n_positions": 3, "vocab_size": 5}
+    slicerun.write("config.json", json.dumps({"architectures": ["GPT2LMHeadModel"], **sizes}))
+    weights = {"wte.weight": [5, 2], "wpe.weight": [3, 2], "h.0.all": [74], "ln_f.all": [4]}
+    assert count(slicerun, ".") == 94
+    for shapes, parameters, family, note in [
+        (weights | {"h.0.attn.bias": [1, 1, 3, 3]}, 94, "GPT-2", ""),
+        (weights | {"value_head.weight": [1, 2]}, 96, "GPT-2", "of the stored tensors"),
+        ({"h.0.attn.lora_A.weight": [1, 2]}, 2, None, "LoRA adapter"),
+    ]:
+        answer = estimate(slicerun, slicerun.write("w.safetensors", safetensors(shapes)))
+        assert (answer["parameters"], answer["family"]) == (parameters, family)
+        assert note in notes(answer)
+    slicerun.write("config.json", "{")
+    assert "config was not used" in notes(estimate(slicerun, "w.safetensors"))
+
+
 def test_only_the_header_of_a_huge_file_is_read(slicerun):
     header, size = header_of({"weight": [1 << 20, 1 << 18]})
     path = slicerun.write("huge.safetensors", framed(header))
