@@ -84,4 +84,7 @@ def install(accelerate: Any, plan: model.Plan) -> None:
     replace(owner, "prepare_scheduler")(_prepare_scheduler)
     replace(owner, "backward")(_backward)
     replace(accelerate.accelerator, "prepare_data_loader")(_as_only_process)
-    replace(accelerate.data_loader.MpDeviceLoaderWrapper, "__iter__")(_iterate)
+    wrapper = accelerate.data_loader.MpDeviceLoaderWrapper
+    replace(wrapper, "__iter__")(_iterate)
+    # Without it, Trainer counts the samples as if each batch were one device's.
+    wrapper.dataset = property(lambda self: self.dataloader.dataset)
