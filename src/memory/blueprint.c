@@ -104,8 +104,7 @@ static void add_bert(struct tally *tally, const struct blueprint *print)
         add(tally, linear(hidden, 2, true));
     if (task == TASK_LANGUAGE || task == TASK_PRETRAINING) {
         add(tally, linear(hidden, hidden, true) + layer_norm(hidden));
-        /* The head has two biases, which are one only if the weights are tied. */
-        tally->total += matrix(shape->is_tied ? 1 : 2, shape->vocabulary);
+        add(tally, matrix(1, shape->vocabulary)); /* a bias; an untied head has a second one */
     }
 }
 
@@ -190,7 +189,7 @@ static void add_head(struct tally *tally, const struct blueprint *print)
                     print->task == TASK_ANSWERS ||
                     (print->task == TASK_TOKENS && print->has_token_head_bias);
     if (head == HEAD_LANGUAGE && !shape->is_tied)
-        add(tally, matrix(shape->hidden, shape->vocabulary));
+        add(tally, linear(shape->hidden, shape->vocabulary, print->family == FAMILY_BERT));
     if (head == HEAD_SEQUENCE || head == HEAD_TOKEN)
         add(tally, linear(shape->hidden, shape->labels, has_bias));
 }
