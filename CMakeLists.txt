@@ -19,7 +19,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/${PRIVATE_FOLDER})
 file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/python SYMBOLIC)
 
-include_directories(src)
+include_directories(src include)
 add_compile_definitions(_GNU_SOURCE SLICERUN_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes
                     -ffunction-sections -fdata-sections -fstack-protector-strong)
@@ -71,6 +71,7 @@ add_layer(plan topology)
 add_layer(memory plan ${LIBJSON} m)
 add_layer(virtual pjrt wire)
 add_layer(trace virtual)
+add_layer(accelerator pjrt topology m)
 add_layer(io wire ${LIBUV} ${CMAKE_DL_LIBS})
 add_layer(discover io plan memory ${LIBJSON})
 add_layer(diagnose discover)
@@ -106,6 +107,13 @@ add_library(slicerun_trace MODULE src/trace/plugin.c)
 target_link_libraries(slicerun_trace PRIVATE trace)
 target_link_options(slicerun_trace PRIVATE
     LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/trace/exports.map,--exclude-libs,ALL)
+
+add_library(libslicerun SHARED $<TARGET_OBJECTS:accelerator>)
+target_link_libraries(libslicerun PRIVATE accelerator)
+target_link_options(libslicerun PRIVATE
+    LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/accelerator/exports.map,--exclude-libs,ALL)
+set_target_properties(libslicerun PROPERTIES OUTPUT_NAME slicerun VERSION ${PROJECT_VERSION}
+    SOVERSION 0 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
 
 # In a wheel, the prefix is the root of the Python environment.
 set(ROOT .)

@@ -32,10 +32,11 @@ static void read_back(const PJRT_Api *api)
 int main(void)
 {
     struct error err;
-    const PJRT_Api *api =
-        library_open(strchr(getenv("PJRT_NAMES_AND_LIBRARY_PATHS"), ':') + 1, &err);
+    const PJRT_Api *api;
+    const char *plugin = strchr(getenv("PJRT_NAMES_AND_LIBRARY_PATHS"), ':') + 1;
     PJRT_Client_Compile_Args compiled = {.program = &(PJRT_Program){.code_size = 1000}};
-    if (!api || LIBRARY_CALL(api, Client_Create, &(PJRT_Client_Create_Args){0}, &err) < 0 ||
+    if (library_open(plugin, &api, &err) < 0 ||
+        LIBRARY_CALL(api, Client_Create, &(PJRT_Client_Create_Args){0}, &err) < 0 ||
         LIBRARY_CALL(api, Client_Compile, &compiled, &err) < 0) {
         fprintf(stderr, "%s\n", err.message);
         return EXIT_FAILURE;

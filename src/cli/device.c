@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "discover/machine.h"
-#include "discover/pci.h"
+#include "topology/pci.h"
 
 /* A flag that names the device overrides the file, which exec has no use for. */
 static bool config_decides(const struct invocation *call)

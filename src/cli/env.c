@@ -7,8 +7,8 @@
 #include "discover/discover.h"
 #include "discover/machine.h"
 #include "discover/packages.h"
-#include "discover/pci.h"
 #include "discover/processors.h"
+#include "topology/pci.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>

@@ -4,11 +4,11 @@
 #include "cli/inject.h"
 #include "cli/plan_output.h"
 #include "discover/machine.h"
-#include "discover/pci.h"
 #include "launch/detach.h"
 #include "launch/handover.h"
 #include "launch/supervise.h"
 #include "topology/part.h"
+#include "topology/pci.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -7,9 +7,9 @@
 #include "discover/lock_files.h"
 #include "discover/machine.h"
 #include "discover/packages_path.h"
-#include "discover/pci.h"
 #include "io/runtime.h"
 #include "plan/plan.h"
+#include "topology/pci.h"
 #include "topology/variables.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "discover/facts.h"
-#include "discover/pci.h"
+#include "topology/pci.h"
 #include "topology/slice.h"
 
 enum { POD_CHIPS_PER_HOST = 4 };

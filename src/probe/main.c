@@ -38,9 +38,9 @@ static int lower_corner(const PJRT_Api *api, PJRT_Device *device, int64_t corner
 
 static int find_corner(const char *plugin, int64_t corner[AXES], struct error *err)
 {
-    const PJRT_Api *api = library_open(plugin, err);
+    const PJRT_Api *api;
     PJRT_Client_Create_Args created = {0};
-    if (!api || LIBRARY_CALL(api, Client_Create, &created, err) < 0)
+    if (library_open(plugin, &api, err) < 0 || LIBRARY_CALL(api, Client_Create, &created, err) < 0)
         return -1;
     PJRT_Client_AddressableDevices_Args own = {.client = created.client};
     int result = LIBRARY_CALL(api, Client_AddressableDevices, &own, err);

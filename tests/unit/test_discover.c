@@ -7,8 +7,8 @@
 #include "base/text.h"
 #include "discover/discover.h"
 #include "discover/metadata.h"
-#include "discover/pci.h"
 #include "io/net.h"
+#include "topology/pci.h"
 #include "wire/wire.h"
 
 #include <poll.h>

@@ -46,8 +46,7 @@ static void load(long extra_slots)
     setenv(TRACE_PLUGIN_VARIABLE, plugin, true);
     setenv("TOY_SLOTS", arena_printf(test_arena, "%ld", extra_slots), true);
     toy = dlsym(dlopen(plugin, RTLD_NOW), "toy");
-    api = library_open(copy_library(TRACER), &err);
-    assert_non_null(api);
+    assert_succeeds(library_open(copy_library(TRACER), &api, &err), &err);
 
     CALL(Client_Create, &(PJRT_Client_Create_Args){0});
     PJRT_Client_AddressableDevices_Args own = {0};
@@ -127,12 +126,12 @@ TEST(a_shorter_table_is_not_overrun)
 TEST(a_plugin_that_cannot_be_loaded_is_an_error_of_initialization)
 {
     setenv(TRACE_PLUGIN_VARIABLE, "/nowhere/libtpu.so", true);
-    assert_null(library_open(copy_library(TRACER), &err));
+    assert_true(library_open(copy_library(TRACER), &api, &err) < 0);
     assert_contains(err.message, "tracer cannot load the PJRT plugin: /nowhere/libtpu.so");
 
     const char *tracer = copy_library(TRACER);
     setenv(TRACE_PLUGIN_VARIABLE, tracer, true);
-    assert_null(library_open(tracer, &err));
+    assert_true(library_open(tracer, &api, &err) < 0);
     assert_contains(err.message, "is the tracer itself");
 }
 
@@ -190,11 +189,11 @@ TEST(a_failed_call_passes_its_error_on_and_leaves_nothing_in_flight)
     load(0);
     PJRT_LoadedExecutable *program = compile(100);
     toy->fails = true;
-    assert_int_equal(launch(program, NULL, 1), -1);
+    assert_true(launch(program, NULL, 1) < 0);
     assert_string_equal(err.message, "no");
-    assert_int_equal(LIBRARY_CALL(api, Client_Compile, &(PJRT_Client_Compile_Args){0}, &err), -1);
+    assert_true(LIBRARY_CALL(api, Client_Compile, &(PJRT_Client_Compile_Args){0}, &err) < 0);
     PJRT_Buffer_ToHostBuffer_Args copy = {.dst = &copy};
-    assert_int_equal(LIBRARY_CALL(api, Buffer_ToHostBuffer, &copy, &err), -1);
+    assert_true(LIBRARY_CALL(api, Buffer_ToHostBuffer, &copy, &err) < 0);
     look();
     assert_true(during.launches == 1 && during.finished == 1 && during.compiles == 1);
     assert_true(during.compiling == 0 && during.waiting == 0);

@@ -119,6 +119,7 @@ const PJRT_Api *GetPjrtApi(void)
     size_t size = sizeof(PJRT_Api) + (size_t)strtol(text ? text : "0", NULL, 10) * sizeof(void *);
     PJRT_Api api = {.struct_size = size,
                     .extension_start = &toy,
+                    .pjrt_api_version = {.minor_version = 104},
                     .PJRT_Error_Destroy = destroy_error,
                     .PJRT_Error_Message = describe_error,
                     CALLS(SLOT)};
