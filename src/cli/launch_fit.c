@@ -16,6 +16,7 @@ struct forecast {
     const char *name; /* safe to print */
     const struct generation *generation;
     double virtual_hbm;
+    struct hardware whole; /* more than the job's, if that has only part of the slice */
 
     /* They differ where the arguments leave the batch or the length open. A warning rests on the
      * least that the job could need, and a choice on what it is likely to need. */
@@ -83,6 +84,9 @@ static bool make_forecast(const struct run *run, const struct request *request, 
         given.precision = PRECISION_BF16;
     given.accumulates &= !request->shard.is_wanted; /* it costs nothing then, even if replicated */
     f->least = (struct scenario){.model = &f->model, .work = given, .hardware = find_hardware(run)};
+    const struct slice *slice = run->target.place.slices;
+    f->whole = slice_is_part(slice) ? hardware_of_shape(&slice->part.whole) : f->least.hardware;
+    f->whole.hbm = f->least.hardware.hbm;
     f->likely = f->least;
     if (!given.batch) {
         f->least.work.batch = 1;
@@ -123,10 +127,18 @@ static void say_ways_out(const struct forecast *f)
 
 static void say_what_fits(const struct forecast *f)
 {
-    struct footprint best = fit_choose(&f->likely, false);
+    struct scenario scenario = f->likely;
+    struct footprint best = fit_choose(&scenario, false);
+    const char *where = "";
+    if (!footprint_fits(&best) && f->whole.devices > scenario.hardware.devices) {
+        scenario.hardware = f->whole;
+        best = fit_choose(&scenario, false);
+        where = arena_printf(f->arena, "on all %d devices, and not %d, ", f->whole.devices,
+                             f->likely.hardware.devices);
+    }
     if (footprint_fits(&best)) {
-        say("hint: launch with %s, which needs %s for %s", flags_of(f, best.plan),
-            fit_usage(f->arena, &best, f->likely.hardware.hbm), describe_work(f, &f->likely.work));
+        say("hint: launch %swith %s, which needs %s for %s", where, flags_of(f, best.plan),
+            fit_usage(f->arena, &best, scenario.hardware.hbm), describe_work(f, &scenario.work));
     } else {
         say("hint: no plan fits this slice for %s", describe_work(f, &f->likely.work));
         say_ways_out(f);

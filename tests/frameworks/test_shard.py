@@ -90,7 +90,7 @@ def test_a_model_too_large_for_one_core_is_warned_about_and_diagnosed(slicerun, 
     said = slicerun("launch", *flags, "--output_dir", "out", status=1).stderr
     warning = said.partition("logs are in")[0]
     assert "cannot fit as planned" in warning
-    assert "--shard" in warning
+    assert "launch on all 8 devices, and not 1, with --shard fsdp" in warning
     diagnosis = said.partition("slicerun: diagnosis")[2]
     assert "hbm-oom" in diagnosis
     assert "--shard auto" in diagnosis

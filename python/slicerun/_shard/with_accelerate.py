@@ -58,10 +58,9 @@ def _prepare_scheduler(prepare: Function, accelerator: Any, scheduler: Any) -> A
 
 
 def _backward(backward: Function, accelerator: Any, *arguments: Any, **keywords: Any) -> None:
-    """Otherwise all the passes of an accumulation become one program, and share its memory."""
+    """Ends the program here. One that went on to clip or accumulate might keep gradients whole."""
     backward(accelerator, *arguments, **keywords)
-    if not accelerator.sync_gradients:
-        torch_xla.sync()
+    torch_xla.sync()
 
 
 def install(accelerate: Any, plan: model.Plan) -> None:
