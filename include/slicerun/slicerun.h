@@ -284,6 +284,100 @@ SLICERUN_CHECKED slicerun_error *slicerun_gather_for_metrics(const slicerun_load
 
 /* ---- Training ---- */
 
+/* Trains with a program `(parameters..., batch...) -> (loss, gradients...)`. Each rank runs it on
+ * its own batch, and the optimizer gets the mean of their gradients. Weights and optimizer state
+ * are float32, also for parameters that the program takes in 16 bits. */
+typedef struct slicerun_trainer slicerun_trainer;
+
+typedef struct {
+    const char *name;     /* in checkpoints and in `weights_file` */
+    const void *data;     /* its first value, or NULL to take that from `weights_file` */
+    size_t size;          /* in bytes, which says whether `data` is float32 or the program's type */
+    bool no_weight_decay; /* as is usual for biases and norms */
+} slicerun_parameter;
+
+typedef enum { SLICERUN_SGD = 1, SLICERUN_ADAMW } slicerun_optimizer;
+
+/* The optimizers compute what Optax's do. */
+typedef struct {
+    size_t struct_size;
+    slicerun_optimizer optimizer;
+    double learning_rate;
+    double momentum; /* of SGD */
+    double beta1;    /* this and the next two are AdamW's */
+    double beta2;
+    double epsilon;
+    double weight_decay;      /* SGD adds it to the gradient, after clipping */
+    double max_grad_norm;     /* of all gradients together; 0 for no clipping */
+    int accumulation_steps;   /* batches for each update */
+    bool shard_optimizer;     /* each rank keeps only its part of the optimizer's state */
+    const char *weights_file; /* a safetensors file, or NULL */
+} slicerun_trainer_options;
+
+#define SLICERUN_TRAINER_DEFAULTS                                                                  \
+    {sizeof(slicerun_trainer_options),                                                             \
+     SLICERUN_ADAMW,                                                                               \
+     1e-3,                                                                                         \
+     0,                                                                                            \
+     0.9,                                                                                          \
+     0.999,                                                                                        \
+     1e-8,                                                                                         \
+     0,                                                                                            \
+     0,                                                                                            \
+     1,                                                                                            \
+     false,                                                                                        \
+     NULL}
+
+/* Collective. `parameters` are the program's first inputs, in order. Every rank starts from the
+ * main process's values, and only that process reads `data` and `weights_file`. */
+SLICERUN_CHECKED slicerun_error *slicerun_prepare(slicerun_program *program,
+                                                  const slicerun_parameter *parameters,
+                                                  size_t parameter_count,
+                                                  const slicerun_trainer_options *options,
+                                                  slicerun_trainer **trainer);
+void slicerun_trainer_destroy(slicerun_trainer *trainer);
+
+/* Collective. Takes the gradients of one batch, which is the rest of the program's inputs, and
+ * updates the weights after each `accumulation_steps` batches. It does not wait. */
+SLICERUN_CHECKED slicerun_error *slicerun_trainer_step(slicerun_trainer *trainer,
+                                                       const slicerun_tensor *const *batch,
+                                                       size_t batch_count);
+
+/* For the updates that follow. Nothing is compiled. Every process must set the same. */
+SLICERUN_CHECKED slicerun_error *slicerun_trainer_set_learning_rate(slicerun_trainer *trainer,
+                                                                    double learning_rate);
+
+/* How many updates the weights have had, with those before a checkpoint that was loaded. */
+uint64_t slicerun_trainer_update_count(const slicerun_trainer *trainer);
+/* True while it holds the gradients of some of an update's batches. */
+bool slicerun_trainer_is_accumulating(const slicerun_trainer *trainer);
+
+/* These wait for the last update, and are not collective. The loss is the mean over its ranks and
+ * batches, and the norm is that of its gradients before clipping. */
+SLICERUN_CHECKED slicerun_error *slicerun_trainer_loss(const slicerun_trainer *trainer,
+                                                       float *loss);
+SLICERUN_CHECKED slicerun_error *slicerun_trainer_grad_norm(const slicerun_trainer *trainer,
+                                                            float *norm);
+
+/* The parameters as the program takes them, to read or to pass to another program. They are the
+ * trainer's, and last until its next step or load. */
+const slicerun_tensor *const *slicerun_trainer_weights(const slicerun_trainer *trainer);
+
+/* ---- Checkpoints ---- */
+
+/* Both are collective, and a failure on one host is an error on all. `loader` may be NULL. */
+
+/* Writes the weights, the optimizer's state and the loader's position to a safetensors file on
+ * every host. The file is replaced whole or not at all. It refuses while accumulating. */
+SLICERUN_CHECKED slicerun_error *slicerun_save_state(const slicerun_trainer *trainer,
+                                                     const slicerun_loader *loader,
+                                                     const char *path);
+
+/* Continues from the copy with the most updates that any host has, which may be from a slice of
+ * another size. If no host has one, the code is SLICERUN_NOT_FOUND. An error changes nothing. */
+SLICERUN_CHECKED slicerun_error *slicerun_load_state(slicerun_trainer *trainer,
+                                                     slicerun_loader *loader, const char *path);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }
