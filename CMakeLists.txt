@@ -108,12 +108,20 @@ target_link_libraries(slicerun_trace PRIVATE trace)
 target_link_options(slicerun_trace PRIVATE
     LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/trace/exports.map,--exclude-libs,ALL)
 
+set(ABI_VERSION 0)
 add_library(libslicerun SHARED $<TARGET_OBJECTS:accelerator>)
 target_link_libraries(libslicerun PRIVATE accelerator)
 target_link_options(libslicerun PRIVATE
     LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/accelerator/exports.map,--exclude-libs,ALL)
 set_target_properties(libslicerun PROPERTIES OUTPUT_NAME slicerun VERSION ${PROJECT_VERSION}
-    SOVERSION 0 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+    SOVERSION ${ABI_VERSION} LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+
+include(CMakePackageConfigHelpers)
+file(CREATE_LINK ${CMAKE_SOURCE_DIR}/include ${CMAKE_BINARY_DIR}/include SYMBOLIC)
+configure_file(cmake/slicerun.pc.in lib/pkgconfig/slicerun.pc @ONLY)
+configure_file(cmake/slicerunConfig.cmake.in lib/cmake/slicerun/slicerunConfig.cmake @ONLY)
+write_basic_package_version_file(lib/cmake/slicerun/slicerunConfigVersion.cmake
+    COMPATIBILITY SameMajorVersion)
 
 # In a wheel, the prefix is the root of the Python environment.
 set(ROOT .)
@@ -127,6 +135,10 @@ install(TARGETS slicerun DESTINATION ${ROOT}/bin)
 install(TARGETS slicerun-probe slicerun_host slicerun_tpu slicerun_trace
         DESTINATION ${ROOT}/${PRIVATE_FOLDER})
 install(DIRECTORY python DESTINATION ${ROOT}/${PRIVATE_FOLDER} PATTERN __pycache__ EXCLUDE)
+install(TARGETS libslicerun DESTINATION ${ROOT}/lib)
+install(DIRECTORY include DESTINATION ${ROOT})
+install(DIRECTORY ${CMAKE_BINARY_DIR}/lib/pkgconfig ${CMAKE_BINARY_DIR}/lib/cmake
+        DESTINATION ${ROOT}/lib)
 
 if(SLICERUN_TESTS)
     enable_testing()
