@@ -6,12 +6,12 @@ endif()
 add_library(test_support STATIC support.c)
 target_link_libraries(test_support PUBLIC base ${CMOCKA})
 
-# Each test_*.c is a program of its own. These two layers bring all the others with them.
+# Each test_*.c is a program of its own. These three layers bring all the others with them.
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
 foreach(source ${tests})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
-    target_link_libraries(${name} PRIVATE test_support cli virtual)
+    target_link_libraries(${name} PRIVATE test_support cli virtual accelerator)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES TIMEOUT 120)
