@@ -35,4 +35,4 @@ def test_torch_distributed(slicerun):
 def test_spmd_on_two_hosts(slicerun):
     run = slicerun("launch", "--virtual", "v4-16", SCRIPTS / "torch_spmd.py")
     assert run.stdout.count("8 devices") == 2
-    assert run.stdout.count("passed 2 checks") == 2
+    assert run.stdout.count("passed 3 checks") == 2

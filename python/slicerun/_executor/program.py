@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import hashlib
+import math
 import struct
 import threading
 import weakref
@@ -13,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from jaxlib import _jax
+from jaxlib.mlir import ir
 
 from . import detour, from_hlo, hlo, rewrite, wire
 from .collectives import Site
@@ -83,6 +85,27 @@ def _encode_output(shape: hlo.ArrayShape, memory: int) -> bytes:
     return wire.u32(memory) + wire.u32(shape.element.in_pjrt) + wire.items(sizes)
 
 
+def _donated_bytes(signature: Proto, donated: set[int]) -> int:
+    """jaxlib's own figure is 0 for a program whose collectives we have rewritten."""
+    arguments = [a for p in signature.children(ProgramShape.PARAMETERS) for a in hlo.leaves(p)]
+    return sum(
+        math.prod(arguments[index].sizes) * np.dtype(arguments[index].element.dtype).itemsize
+        for index in donated
+    )
+
+
+def _has_uneven_output(module: Any, executable: Any) -> bool:
+    """jaxlib aborts when it serializes such a program. Only torch_xla makes them."""
+    results = ir.SymbolTable(module.operation)["main"].type.results
+    if len(results) == 1 and isinstance(results[0], ir.TupleType):
+        results = [results[0].get_type(index) for index in range(results[0].num_types)]
+    return any(
+        size % tiles
+        for result, sharding in zip(results, executable.get_output_shardings() or ())
+        for size, tiles in zip(getattr(result, "shape", ()), sharding.tile_assignment_dimensions)
+    )
+
+
 class Program:
     def __init__(self, fingerprint: str, options: bytes, placement: Placement, gate: Gate) -> None:
         self._gate = gate
@@ -94,6 +117,7 @@ class Program:
         self._host_calls: list[rewrite.HostCall] = []
         self._sites: list[Site] = []
         self._machine_code = b""
+        self._uncopyable: Any = None  # the module, if each core must compile it for itself
         self._spares_memory = False
         self.output_count = 0
         self.donated: set[int] = set()
@@ -112,20 +136,24 @@ class Program:
             else:
                 rewritten = rewrite.for_cpu(code, set())
             self._host_calls = rewritten.host_calls
-            with detour.around_collectives(
-                rewritten.module, self._ranks(core), self._sites
-            ) as compilation:
-                executable = core.client.compile_and_load(
-                    rewritten.module, *self._load_arguments(core)
-                )
-            module = compilation.module
-            self._loaded[core.rank] = executable
+            executable, module = self._compile_on(core, rewritten.module, self._sites)
+            if _has_uneven_output(rewritten.module, executable):
+                self._uncopyable = rewritten.module
             self.donated = hlo.aliased_arguments(module)
             self.output_count = len(hlo.outputs(module))
             self.description = self._describe(executable, module, source, rewritten)
 
+    def _compile_on(self, core: Core, module: Any, sites: list[Site]) -> tuple[Any, Proto]:
+        with detour.around_collectives(module, self._ranks(core), sites) as compilation:
+            executable = core.client.compile_and_load(module, *self._load_arguments(core))
+        self._loaded[core.rank] = executable
+        return executable, compilation.module
+
     def on(self, core: Core) -> Any:
-        if core.rank not in self._loaded:
+        if core.rank not in self._loaded and self._uncopyable:
+            with self._lock:
+                self._compile_on(core, self._uncopyable, [])
+        elif core.rank not in self._loaded:
             with self._lock:
                 if not self._machine_code:
                     self._machine_code = next(iter(self._loaded.values())).serialize()
@@ -181,7 +209,7 @@ class Program:
                 wire.u64(memory.generated_code_size_in_bytes),
                 wire.u64(memory.argument_size_in_bytes),
                 wire.u64(memory.output_size_in_bytes),
-                wire.u64(memory.alias_size_in_bytes),
+                wire.u64(_donated_bytes(signature, self.donated)),
                 wire.u64(memory.temp_size_in_bytes),
                 wire.items([wire.u32(index in self.donated) for index in parameters]),
                 wire.items(

@@ -33,8 +33,12 @@ def _mark(tensor: Any, dimension: int | None) -> Any:
 
 
 def cut_like_weights(tensor: Any) -> Any:
-    """Along the longest side, as FSDPv2 cuts a parameter."""
-    return _mark(tensor, max(range(tensor.dim()), key=tensor.size, default=None))
+    """Along the longest side, as FSDPv2 would, unless only a shorter one divides evenly."""
+
+    def merit(dimension: int) -> tuple[bool, int]:
+        return tensor.size(dimension) % size() == 0, tensor.size(dimension)
+
+    return _mark(tensor, max(range(tensor.dim()), key=merit, default=None))
 
 
 def cut_by_sample(tensor: Any) -> Any:

@@ -84,8 +84,11 @@ def _release_after_use(module: Any) -> None:
 
 def _shard_weights(model: Any, layers: list[Any]) -> None:
     """FSDPv2 does its work as it is built. Keeping the wrapper would rename every saved weight."""
+    for parameter in model.parameters():
+        if max(parameter.shape, default=0) % mesh.size():  # an odd vocabulary, say
+            mesh.cut_like_weights(parameter)
     rest = torch.nn.Sequential(torch.nn.ParameterList(model.parameters()))
-    for module in *layers, rest:
+    for module in [*layers, rest]:
         SpmdFullyShardedDataParallel(module, mesh=mesh.mesh())
 
 
@@ -134,7 +137,7 @@ def shard(model: Any, plan: Plan) -> None:
     checkpoints = plan.checkpoints or getattr(model, "is_gradient_checkpointing", False)
     if checkpoints:
         _checkpoint(model, layers)
-    for module in *products, *layers, model:
+    for module in [*products, *layers, model]:
         module.register_forward_hook(_cut_output)
 
     classes = ", ".join(sorted({type(layer).__name__ for layer in layers}))

@@ -63,6 +63,24 @@ def _backward(backward: Function, accelerator: Any, *arguments: Any, **keywords:
     torch_xla.sync()
 
 
+def _load_model(
+    _original: Function, target: Any, path: Any, device: Any = None, **named: Any
+) -> Any:
+    """safetensors looks for tied weights by their addresses, which XLA's tensors do not have."""
+    from safetensors.torch import load_file  # it comes with Accelerate
+
+    state = load_file(path)
+    saved_as: dict[int, str] = {}
+    weights = list(target.named_parameters(remove_duplicate=False))
+    for name, parameter in weights:
+        if name in state:
+            saved_as.setdefault(id(parameter), name)
+    for name, parameter in weights:
+        if id(parameter) in saved_as:
+            state.setdefault(name, state[saved_as[id(parameter)]])
+    return target.load_state_dict(state, **named)
+
+
 def install(accelerate: Any, plan: model.Plan) -> None:
     versions.check("accelerate")
     owner = accelerate.Accelerator
@@ -83,6 +101,7 @@ def install(accelerate: Any, plan: model.Plan) -> None:
     replace(owner, "prepare_scheduler")(_prepare_scheduler)
     replace(owner, "backward")(_backward)
     replace(accelerate.accelerator, "prepare_data_loader")(_as_only_process)
+    replace(accelerate.checkpointing, "load_model")(_load_model)
     wrapper = accelerate.data_loader.MpDeviceLoaderWrapper
     replace(wrapper, "__iter__")(_iterate)
     # Without it, Trainer counts the samples as if each batch were one device's.

@@ -1,4 +1,4 @@
-"""An xmp.spawn script that trains. With a folder, it waits there until two jobs hold their chips."""
+"""An xmp.spawn script that trains. Given a folder, it waits until two jobs hold their chips."""
 
 import json
 import os

@@ -36,6 +36,13 @@ def check_shards():
         torch.testing.assert_close(shard.data, rows[tuple(shard.indices)] * 2)
 
 
+def check_uneven_shards():
+    rows = torch.arange(2.0 * COUNT + 2).reshape(-1, 2)
+    sharded = xs.mark_sharding(rows.to(DEVICE), MESH, (("data", "model"), None)).global_tensor
+    sharded.mul_(2)
+    torch.testing.assert_close(gathered(sharded), rows * 2)
+
+
 def check_training():
     reference = torch.nn.Sequential(torch.nn.Linear(8, 32), torch.nn.Tanh(), torch.nn.Linear(32, 4))
     model = copy.deepcopy(reference).to(DEVICE)
