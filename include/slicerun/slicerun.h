@@ -374,7 +374,8 @@ SLICERUN_CHECKED slicerun_error *slicerun_save_state(const slicerun_trainer *tra
                                                      const char *path);
 
 /* Continues from the copy with the most updates that any host has, which may be from a slice of
- * another size. If no host has one, the code is SLICERUN_NOT_FOUND. An error changes nothing. */
+ * another size. If no host has one, the code is SLICERUN_NOT_FOUND. A file that is damaged or does
+ * not fit the trainer changes nothing. */
 SLICERUN_CHECKED slicerun_error *slicerun_load_state(slicerun_trainer *trainer,
                                                      slicerun_loader *loader, const char *path);
 

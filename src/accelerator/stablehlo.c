@@ -167,6 +167,31 @@ static void put_reducer(struct module *module, const char *reducer, slicerun_dty
                type.text);
 }
 
+struct value hlo_join(struct module *module, struct value a, struct value b)
+{
+    slicerun_shape shape = a.shape;
+    shape.sizes[0] += b.shape.sizes[0];
+    return hlo_operation(module, "concatenate", (struct value[]){a, b}, 2, "dimension = 0 : i64",
+                         shape);
+}
+
+struct value hlo_sum(struct module *module, struct value a)
+{
+    slicerun_shape scalar = {.dtype = a.shape.dtype};
+    struct value operands[] = {a, hlo_constant(module, 0, &scalar)};
+    struct value value = begin(module, "reduce", operands, 2, scalar);
+    put_reducer(module, "add", scalar.dtype);
+    buf_puts(&module->body, " {dimensions = array<i64: 0>}");
+    return end(module, operands, 2, value);
+}
+
+struct value hlo_fill(struct module *module, struct value scalar, slicerun_shape shape)
+{
+    shape.dtype = scalar.shape.dtype;
+    return hlo_operation(module, "broadcast_in_dim", &scalar, 1,
+                         "broadcast_dimensions = array<i64>", shape);
+}
+
 static struct value collective(struct module *module, const char *name, struct value a,
                                const char *reducer, const char *axis, slicerun_shape result)
 {

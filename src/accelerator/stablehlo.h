@@ -48,6 +48,13 @@ struct value hlo_reshape(struct module *module, struct value a, slicerun_shape s
 /* Rows `begin` to `end` of the first axis. */
 struct value hlo_rows(struct module *module, struct value a, int64_t begin, int64_t end);
 
+/* Two vectors, end to end. */
+struct value hlo_join(struct module *module, struct value a, struct value b);
+/* The sum of a vector's elements. */
+struct value hlo_sum(struct module *module, struct value a);
+/* An array full of a scalar, with the sizes of `shape`. */
+struct value hlo_fill(struct module *module, struct value scalar, slicerun_shape shape);
+
 /* `reducer` is "add", "maximum" or "minimum". The last two work along the first axis. */
 struct value hlo_all_reduce(struct module *module, struct value a, const char *reducer);
 struct value hlo_reduce_scatter(struct module *module, struct value a, const char *reducer);

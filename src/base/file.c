@@ -123,28 +123,48 @@ static int copy_access(int fd, const struct stat *old)
     return fchmod(fd, old->st_mode & ALLPERMS);
 }
 
-int file_replace(const char *path, const void *bytes, size_t size, struct error *err)
+int draft_open(struct draft *draft, const char *path, int number, struct error *err)
 {
     struct stat old;
     bool exists = stat(path, &old) == 0;
     if (exists && !S_ISREG(old.st_mode))
         return error_set(err, "cannot write %s: it is not a regular file", path);
-    SCOPED_BUF target = {0};
-    if ((exists && access(path, W_OK) < 0) || follow_links(path, &target) < 0)
+    if ((exists && access(path, W_OK) < 0) || follow_links(path, &draft->target) < 0)
         return error_errno(err, "cannot write %s", path);
 
-    SCOPED_BUF draft = {0};
-    buf_printf(&draft, "%s.%d.tmp", target.data, getpid());
-    SCOPED_FD fd =
-        open(buf_text(&draft), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
-    if (fd < 0)
+    buf_printf(&draft->path, "%s.%d.tmp", draft->target.data, number);
+    const char *name = draft->path.failed ? "" : draft->path.data;
+    unlink(name);
+    draft->fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
+    if (draft->fd < 0 || (exists && copy_access(draft->fd, &old) < 0))
         return error_errno(err, "cannot write %s", path);
-    if ((exists && copy_access(fd, &old) < 0) || fd_write_all(fd, bytes, size) < 0 ||
-        fsync(fd) < 0 || rename(draft.data, target.data) < 0) {
-        error_errno(err, "cannot write %s", path);
-        unlink(draft.data);
+    return 0;
+}
+
+int draft_publish(struct draft *draft)
+{
+    if (rename(draft->path.data, draft->target.data) < 0)
         return -1;
-    }
+    fd_close(&draft->fd);
+    return 0;
+}
+
+void draft_close(struct draft *draft)
+{
+    if (draft->fd >= 0)
+        unlink(draft->path.data);
+    fd_close(&draft->fd);
+    buf_free(&draft->path);
+    buf_free(&draft->target);
+}
+
+int file_replace(const char *path, const void *bytes, size_t size, struct error *err)
+{
+    SCOPED(draft_close) struct draft draft = {.fd = -1};
+    if (draft_open(&draft, path, getpid(), err) < 0)
+        return -1;
+    if (fd_write_all(draft.fd, bytes, size) < 0 || fsync(draft.fd) < 0 || draft_publish(&draft) < 0)
+        return error_errno(err, "cannot write %s", path);
     return 0;
 }
 

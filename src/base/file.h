@@ -29,6 +29,21 @@ int file_write(const char *path, const void *bytes, size_t size, struct error *e
  * the file keeps its mode and, where that is allowed, its owner. */
 int file_replace(const char *path, const void *bytes, size_t size, struct error *err);
 
+/* file_replace in steps, for a file that is written in pieces. Start from `{.fd = -1}`. */
+struct draft {
+    int fd;
+    struct buf path;
+    struct buf target;
+};
+
+/* Writers of one path at one time need different numbers. An old draft of this number is removed.
+ */
+int draft_open(struct draft *draft, const char *path, int number, struct error *err);
+/* Call fsync first. Returns -1 with errno set. */
+int draft_publish(struct draft *draft);
+/* Removes a draft that was not published. */
+void draft_close(struct draft *draft);
+
 bool file_is_regular(const char *path);
 bool file_is_folder(const char *path);
 

@@ -2,6 +2,7 @@
 
 #include "base/decode.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -60,7 +61,11 @@ json_object *document_parse(const char *text, size_t size, struct error *err)
         error_hint(err, "give the model's config.json, or a size such as 7B");
         return NULL;
     }
-    json_tokener *tokener = or_abort(json_tokener_new_ex(MAX_DEPTH));
+    json_tokener *tokener = json_tokener_new_ex(MAX_DEPTH);
+    if (!tokener) {
+        error_set(err, "there is no memory to read it");
+        return NULL;
+    }
     json_object *root = json_tokener_parse_ex(tokener, text, (int)size);
     enum json_tokener_error fault = json_tokener_get_error(tokener);
     size_t end = json_tokener_get_parse_end(tokener);
@@ -102,13 +107,19 @@ json_object *document_member(json_object *object, const char *key, json_type typ
     return json_object_is_type(member, type) ? member : NULL;
 }
 
-const char *document_quote(struct arena *arena, const char *text)
+struct quote document_quoted(const char *text)
 {
     bool is_long = strnlen(text, MAX_QUOTE + 1) > MAX_QUOTE;
-    char *copy = arena_printf(arena, "%.*s%s", MAX_QUOTE, text, is_long ? "..." : "");
-    for (char *c = copy; *c; c++) {
+    struct quote copy;
+    snprintf(copy.text, sizeof copy.text, "%.*s%s", MAX_QUOTE, text, is_long ? "..." : "");
+    for (char *c = copy.text; *c; c++) {
         if (*c < ' ' || *c > '~')
             *c = '?';
     }
     return copy;
+}
+
+const char *document_quote(struct arena *arena, const char *text)
+{
+    return arena_strdup(arena, document_quoted(text).text);
 }

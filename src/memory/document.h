@@ -21,4 +21,9 @@ int document_refuse_stand_in(const char *bytes, size_t size, struct error *err);
 json_object *document_member(json_object *object, const char *key, json_type type);
 
 /* A short copy in printable ASCII, fit for a message. */
+struct quote {
+    char text[124];
+};
+
+struct quote document_quoted(const char *text);
 const char *document_quote(struct arena *arena, const char *text);

@@ -113,8 +113,7 @@ static const char *read_tensor(json_object *entry, struct tensor *tensor)
 
 static int refuse_tensor(const char *name, const char *fault, struct error *err)
 {
-    SCOPED_ARENA arena = {0};
-    error_usage(err, "the tensor %s %s", document_quote(&arena, name), fault);
+    error_usage(err, "the tensor %s %s", document_quoted(name).text, fault);
     return error_hint(err, DAMAGE_HINT);
 }
 
@@ -146,33 +145,55 @@ static int check_places(struct tensors tensors, int64_t data_size, struct error 
     return error_hint(err, DAMAGE_HINT);
 }
 
-int safetensors_read(struct arena *arena, const struct buf *start, int64_t file_size,
-                     struct tensors *tensors, struct error *err)
+int safetensors_parse(const struct buf *start, int64_t file_size, struct header *header,
+                      struct error *err)
 {
     int64_t end = safetensors_header_end(start, file_size, err);
     if (end < 0 || (size_t)end > start->size)
         return end < 0 ? -1 : error_usage(err, "it is cut short inside its header");
-    SCOPED_DOCUMENT header =
+    header->document =
         document_parse(start->data + SAFETENSORS_PREFIX, (size_t)end - SAFETENSORS_PREFIX, err);
-    if (!header)
+    if (!header->document)
         return error_context(err, "its header is damaged");
 
-    size_t first = tensors->count;
+    struct tensors *tensors = &header->tensors;
+    size_t entries = (size_t)json_object_object_length(header->document);
+    if (!(tensors->at = calloc(entries + 1, sizeof *tensors->at)))
+        return error_set(err, "there is no memory to read it");
     struct json_object_iter entry;
-    json_object_object_foreachC(header, entry)
+    json_object_object_foreachC(header->document, entry)
     {
-        if (text_equal(entry.key, "__metadata__"))
+        if (text_equal(entry.key, SAFETENSORS_METADATA))
             continue;
-        struct tensor tensor = {.name = arena_strdup(arena, entry.key)};
-        const char *fault = read_tensor(entry.val, &tensor);
+        struct tensor *tensor = &tensors->at[tensors->count++];
+        tensor->name = entry.key;
+        const char *fault = read_tensor(entry.val, tensor);
         if (fault)
             return refuse_tensor(entry.key, fault, err);
+    }
+    return check_places(*tensors, file_size == SIZE_UNKNOWN ? SIZE_UNKNOWN : file_size - end, err);
+}
+
+void safetensors_free(struct header *header)
+{
+    document_free(&header->document);
+    free(header->tensors.at);
+    header->tensors = (struct tensors){0};
+}
+
+int safetensors_read(struct arena *arena, const struct buf *start, int64_t file_size,
+                     struct tensors *tensors, struct error *err)
+{
+    SCOPED(safetensors_free) struct header header = {0};
+    if (safetensors_parse(start, file_size, &header, err) < 0)
+        return -1;
+    for (size_t i = 0; i < header.tensors.count; i++) {
+        struct tensor tensor = header.tensors.at[i];
+        tensor.name = arena_strdup(arena, tensor.name);
         tensors->at = arena_grow(arena, tensors->at, tensors->count, sizeof tensor);
         tensors->at[tensors->count++] = tensor;
     }
-    struct tensor none;
-    struct tensors added = {tensors->at ? tensors->at + first : &none, tensors->count - first};
-    return check_places(added, file_size == SIZE_UNKNOWN ? SIZE_UNKNOWN : file_size - end, err);
+    return 0;
 }
 
 bool safetensors_is_index(json_object *document)
@@ -238,9 +259,14 @@ int safetensors_check_names(struct tensors tensors, json_object *index, struct e
     struct json_object_iter entry;
     json_object_object_foreachC(map, entry)
     {
-        struct tensor wanted = {.name = entry.key};
-        if (!bsearch(&wanted, tensors.at, tensors.count, sizeof wanted, by_name))
+        if (!safetensors_find(tensors, entry.key))
             return refuse_tensor(entry.key, "is in the index, but in none of its files", err);
     }
     return 0;
+}
+
+const struct tensor *safetensors_find(struct tensors tensors, const char *name)
+{
+    struct tensor wanted = {.name = name};
+    return bsearch(&wanted, tensors.at, tensors.count, sizeof wanted, by_name);
 }

@@ -9,6 +9,7 @@
 
 enum { SAFETENSORS_PREFIX = 8, SAFETENSORS_MAX_HEADER = 100000000, SAFETENSORS_MAX_FILES = 10000 };
 
+#define SAFETENSORS_METADATA "__metadata__"
 #define SIZE_UNKNOWN INT64_C(-1)
 
 struct tensor {
@@ -29,7 +30,18 @@ struct tensors {
 /* From a file's first bytes, how many must be read to have the whole header; or -1. */
 int64_t safetensors_header_end(const struct buf *start, int64_t file_size, struct error *err);
 
-/* Adds the header's tensors, if they account for every byte of the file. */
+struct header {
+    json_object *document;
+    struct tensors tensors; /* whose names lie in the document */
+};
+
+/* Fails unless the tensors account for every byte of the file. It uses no arena, and so never
+ * aborts. Start from a zeroed header, and free it even after a failure. */
+int safetensors_parse(const struct buf *start, int64_t file_size, struct header *header,
+                      struct error *err);
+void safetensors_free(struct header *header);
+
+/* The same, but it adds the tensors to a list. */
 int safetensors_read(struct arena *arena, const struct buf *start, int64_t file_size,
                      struct tensors *tensors, struct error *err);
 
@@ -41,3 +53,6 @@ int safetensors_index_files(struct arena *arena, json_object *index, struct stri
 
 /* Sorts by name. Fails if a name occurs twice, or if one in the index (or NULL) is missing. */
 int safetensors_check_names(struct tensors tensors, json_object *index, struct error *err);
+
+/* Among tensors that have been sorted so; NULL if there is no such. */
+const struct tensor *safetensors_find(struct tensors tensors, const char *name);

@@ -1,0 +1,16 @@
+/* Collective decisions, so that no process goes on to wait for one that has given up. */
+#pragma once
+
+#include "accelerator/tensor.h"
+
+/* Finds the first rank of the process with the highest score; -1 if every score is 0. */
+slicerun_error *agreement_elect(slicerun_accelerator *accelerator, uint64_t score, int *rank);
+
+/* Overwrites `bytes`, whose size is a multiple of 4, with those of a rank's process. */
+slicerun_error *agreement_share(slicerun_accelerator *accelerator, int rank, void *bytes,
+                                size_t size);
+
+/* Returns `own` if that is an error, else a copy of another process's error, else NULL. */
+slicerun_error *agreement_on_error(slicerun_accelerator *accelerator, slicerun_error *own);
+
+bool agreement_is_mine(const slicerun_accelerator *accelerator, int rank);
