@@ -94,8 +94,10 @@ else()
         LINKER:--wrap=getpwuid_r,--defsym=__wrap_getpwuid_r=abort)
 endif()
 
-add_executable(slicerun-probe src/probe/main.c)
-target_link_libraries(slicerun-probe PRIVATE pjrt)
+# It has its own copy of libslicerun, so that it travels to a host as one file.
+list_sources(probe_sources probe)
+add_executable(slicerun-probe ${probe_sources})
+target_link_libraries(slicerun-probe PRIVATE accelerator)
 set_target_properties(slicerun-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
 add_library(slicerun_tpu MODULE src/virtual/plugin.c)

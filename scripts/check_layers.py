@@ -9,7 +9,7 @@ ADD_LAYER = re.compile(r"^add_layer\((\w+)([^)]*)\)", re.MULTILINE)
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">/]+)/')
 
 # These are linked on their own. From a layer that it does not link, each takes only constants.
-UNLAYERED = {"preload": {"preload", "base", "wire"}, "probe": {"base", "pjrt", "wire"}}
+UNLAYERED = {"preload": {"preload", "base", "wire"}, "probe": {"probe", "base", "wire"}}
 
 
 def read_layers(cmake: str) -> dict[str, set[str]]:

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "discover/discover.h"
+#include "discover/libtpu.h"
 #include "discover/machine.h"
 #include "discover/packages.h"
 #include "io/install.h"
@@ -41,11 +42,31 @@ static int enter_folder(struct arena *arena, struct strings folders, struct surv
     return 0;
 }
 
+bool survey_needs_python(const struct survey_request *request)
+{
+    return request->pythons.count > 0 && request->kind != PROGRAM_EXECUTABLE;
+}
+
+const char *survey_find_python(struct arena *arena, struct strings pythons)
+{
+    const char *python = NULL;
+    for (size_t i = 0; i < pythons.count && !python; i++)
+        python = process_find(arena, survey_expand_home(arena, pythons.items[i]), getenv("PATH"));
+    return python;
+}
+
+/* pip puts libtpu where only Python looks. The job's processes inherit the variable. */
+static void offer_libtpu(struct arena *arena, struct strings pythons)
+{
+    const char *libtpu =
+        libtpu_find(arena, survey_find_python(arena, pythons), env_from_strings(arena, environ));
+    if (libtpu)
+        setenv("TPU_LIBRARY_PATH", libtpu, 1);
+}
+
 static int find_python(struct arena *arena, struct strings pythons, struct survey *survey)
 {
-    for (size_t i = 0; i < pythons.count && !survey->python; i++)
-        survey->python =
-            process_find(arena, survey_expand_home(arena, pythons.items[i]), getenv("PATH"));
+    survey->python = survey_find_python(arena, pythons);
     if (!survey->python) {
         error_usage(&survey->problem, "found no Python (tried %s)",
                     strings_join(arena, pythons, ", "));
@@ -129,10 +150,14 @@ static void hash_program(const char *name, struct survey *survey)
 
 static int look(struct arena *arena, const struct survey_request *request, struct survey *survey)
 {
+    bool needs_python = survey_needs_python(request);
     if (enter_folder(arena, request->folders, survey) < 0 ||
         (request->wants_type && read_type(arena, survey) < 0) ||
-        (request->pythons.count > 0 && find_python(arena, request->pythons, survey) < 0))
+        (needs_python && find_python(arena, request->pythons, survey) < 0))
         return -1;
+    bool has_tpu = request->awaits_chips && (!request->wants_type || survey->accelerator_type);
+    if (request->pythons.count > 0 && !needs_python && has_tpu)
+        offer_libtpu(arena, request->pythons);
     if (request->packages.count > 0 && survey->python)
         find_packages(arena, request->packages, survey);
     if (survey->python && (request->expects_gpus || survey->processors.gpus > 0))

@@ -11,7 +11,8 @@
 struct survey_request {
     /* The first that exists becomes the job's folder; "~" is the host's home. None: stay. */
     struct strings folders;
-    struct strings pythons; /* the first that can be run is used */
+    /* The first that can be run is used. An executable needs none, but is given its libtpu. */
+    struct strings pythons;
     enum program_kind kind;
     const char *program;     /* or NULL, if the host is to look for none */
     struct strings packages; /* to look for in that Python */
@@ -50,6 +51,11 @@ struct survey {
 
 /* Looks at this machine, and enters the job's folder. */
 void survey_run(struct arena *arena, const struct survey_request *request, struct survey *survey);
+
+bool survey_needs_python(const struct survey_request *request);
+
+/* The path of the first that can be run, or NULL. */
+const char *survey_find_python(struct arena *arena, struct strings pythons);
 
 /* Reads a leading "~" as this machine's home folder. */
 const char *survey_expand_home(struct arena *arena, const char *path);

@@ -6,17 +6,27 @@
 enum { CHECK_COUNT = 6 };
 
 struct check_result {
-    int passes; /* ranks */
+    int passes;           /* ranks */
+    struct strings tasks; /* that they are in */
     double seconds;
     const char *detail;
     const char *failure; /* the first, or NULL */
 };
 
+/* In GFLOP/s, as the native speed check reports them. */
+struct check_speeds {
+    double least;
+    double most;
+    const char *slowest;
+};
+
 struct check_results {
     struct arena *arena;
+    bool is_native;
     const char *suite;
     int ranks; /* how many must pass each check */
     struct check_result checks[CHECK_COUNT];
+    struct check_speeds speeds;
 };
 
 /* Takes a "check NAME passed|failed SECONDS DETAIL" status line. `context` is the results. */

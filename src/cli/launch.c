@@ -49,7 +49,9 @@ static int launch(struct invocation *call, struct error *err)
     run.survey.kind = options->no_python ? PROGRAM_EXECUTABLE
                       : options->module  ? PROGRAM_MODULE
                                          : PROGRAM_SCRIPT;
-    if (!options->no_python)
+    bool may_be_on_tpu = run.target.device == DEVICE_TPU ||
+                         (run.target.device == DEVICE_ANY && run.target.place.kind == PLACE_LISTED);
+    if (!options->no_python || may_be_on_tpu)
         run.survey.pythons = interpreter_for_job(call, run.target.remote_count > 0);
     run.survey.expects_gpus =
         run.target.needs_gpus ||

@@ -125,6 +125,7 @@ struct options {
     bool follow;
     bool all;
     const char *framework;
+    bool native;
     const char *junit;
     bool fix;
     bool yes;

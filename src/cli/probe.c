@@ -4,7 +4,6 @@
 #include "cli/interpreter.h"
 #include "discover/layout_cache.h"
 #include "discover/libtpu.h"
-#include "io/process.h"
 #include "launch/supervise.h"
 
 #include <limits.h>
@@ -29,18 +28,26 @@ static void on_corner(void *context, UNUSED const char *task, const char *line)
         text_to_int(words.items[2 + axis], 0, INT_MAX, &findings->corners[worker].at[axis]);
 }
 
+struct strings probe_command(const struct run *run, int devices)
+{
+    struct arena *arena = run->call->arena;
+    struct strings command = {0};
+    /* The agent is this same executable, wherever its host keeps it. */
+    strings_extend(arena, &command,
+                   STRINGS("/proc/self/exe", "probe", arena_printf(arena, "%d", devices)));
+    strings_extend(arena, &command, interpreter_for_job(run->call, run->target.remote_count > 0));
+    return command;
+}
+
 static int run_on_every_host(struct run *run, struct findings *findings, struct error *err)
 {
     const struct invocation *call = run->call;
     struct request request = {.device = DEVICE_TPU,
                               .model = MODEL_HOST,
                               .kind = PROGRAM_EXECUTABLE,
+                              .command = probe_command(run, 0),
                               .inherited = run->target.inherited,
                               .extra = run->user_env};
-    /* The agent is this same executable, wherever its host keeps it. */
-    strings_extend(call->arena, &request.command, STRINGS("/proc/self/exe", "probe"));
-    strings_extend(call->arena, &request.command,
-                   interpreter_for_job(call, run->target.remote_count > 0));
     struct plan plan;
     struct record record = {.command = STRINGS("topology", "--probe"),
                             .target = target_summary(call->arena, &run->target)};
@@ -91,11 +98,11 @@ int probe_run(struct run *run, struct layout *layout, struct error *err)
 
 int probe_main(struct invocation *call, struct error *err)
 {
-    const char *python = NULL;
-    for (size_t i = 1; i < call->words.count && !python; i++) {
-        python = process_find(call->arena, survey_expand_home(call->arena, call->words.items[i]),
-                              env_get(call->env, "PATH"));
-    }
+    if (call->words.count < 2)
+        return error_usage(err, "probe is for slicerun's own use; see `slicerun topology --probe`");
+    const char *devices = call->words.items[1];
+    struct strings pythons = {.items = call->words.items + 2, .count = call->words.count - 2};
+    const char *python = survey_find_python(call->arena, pythons);
     const char *libtpu = libtpu_find(call->arena, python, call->env);
     if (!libtpu) {
         error_usage(err, "found no libtpu for %s", python ? python : "any Python");
@@ -103,6 +110,7 @@ int probe_main(struct invocation *call, struct error *err)
     }
     if (install_find(call->arena, &call->install, err) < 0)
         return -1;
-    execl(call->install.probe, call->install.probe, libtpu, NULL);
+    execl(call->install.probe, call->install.probe, libtpu,
+          text_equal(devices, "0") ? NULL : devices, NULL);
     return error_errno(err, "cannot run %s", call->install.probe);
 }

@@ -7,5 +7,10 @@
 /* The target must still be whole. The result is kept for later runs. */
 int probe_run(struct run *run, struct layout *layout, struct error *err);
 
-/* `slicerun probe PYTHON...`, on each host: becomes slicerun-probe, on that Python's libtpu. */
+/* What each process of a job runs: the checks of a slice of so many `devices`, or for 0 the probe.
+ */
+struct strings probe_command(const struct run *run, int devices);
+
+/* `slicerun probe DEVICES PYTHON...`, on each host: becomes slicerun-probe, on that Python's
+ * libtpu. */
 int probe_main(struct invocation *call, struct error *err);

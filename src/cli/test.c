@@ -2,34 +2,81 @@
 #include "base/text.h"
 #include "cli/check_results.h"
 #include "cli/interpreter.h"
+#include "cli/probe.h"
 #include "cli/request.h"
 
 #include <libgen.h>
 #include <stdlib.h>
+#include <string.h>
+
+#define NATIVE "native"
 
 static const char *choose_framework(const struct run *run, const struct survey *survey,
                                     struct error *err)
 {
-    const char *torch = run->target.device == DEVICE_TPU ? "torch_xla" : "torch";
-    if (run->call->options.framework)
-        return run->call->options.framework;
+    const struct options *options = &run->call->options;
+    bool is_tpu = run->target.device == DEVICE_TPU;
+    const char *torch = is_tpu ? "torch_xla" : "torch";
+    if (options->native && !is_tpu) {
+        error_usage(err, "--native checks only a TPU");
+        error_hint(err, "leave it out, or use --virtual v4-8");
+        return NULL;
+    }
+    if (options->native || options->framework)
+        return options->native ? NATIVE : options->framework;
     if (strings_contain(survey->packages, torch))
         return "torch";
     if (strings_contain(survey->packages, "jax"))
         return "jax";
+    if (is_tpu) {
+        say("%s has neither torch_xla nor jax, so these are the checks of --native",
+            survey->python);
+        return NATIVE;
+    }
     error_usage(err, "%s has neither %s nor jax", survey->python, torch);
     error_hint(err, "install one with pip, or name another interpreter with --python");
     return NULL;
+}
+
+static const struct survey *survey_hosts(struct run *run, struct error *err)
+{
+    const struct options *options = &run->call->options;
+    run->survey.pythons = interpreter_for_job(run->call, run->target.remote_count > 0);
+    if (options->native)
+        run->survey.kind = PROGRAM_EXECUTABLE;
+    else if (!options->framework)
+        strings_extend(run->call->arena, &run->survey.packages,
+                       STRINGS("torch", "torch_xla", "jax"));
+    const struct survey *survey = run_survey(run, err);
+    if (!survey && strstr(err->message, "found no Python"))
+        error_hint(err, "name one with --python, or check a TPU without one with --native");
+    return survey;
+}
+
+static int plan_native(struct run *run, struct request *request, struct plan *plan,
+                       struct check_results *results, struct error *err)
+{
+    struct arena *arena = run->call->arena;
+    request->kind = PROGRAM_EXECUTABLE;
+    request->command = probe_command(run, target_devices(&run->target));
+    request->model = MODEL_HOST;
+    *results = (struct check_results){
+        .arena = arena,
+        .is_native = true,
+        .suite = arena_printf(arena, "libslicerun on %s", target_summary(arena, &run->target)),
+        .ranks = 1};
+    if (request_plan(run, request, plan, err) < 0)
+        return -1;
+    plan->summary = arena_printf(arena, "%zu process%s, with no framework", plan->count,
+                                 plan->count == 1 ? "" : "es");
+    return 0;
 }
 
 static int plan_checks(struct run *run, struct plan *plan, struct check_results *results,
                        struct error *err)
 {
     struct arena *arena = run->call->arena;
-    run->survey.pythons = interpreter_for_job(run->call, run->target.remote_count > 0);
-    if (!run->call->options.framework)
-        strings_extend(arena, &run->survey.packages, STRINGS("torch", "torch_xla", "jax"));
-    const struct survey *survey = run_survey(run, err);
+    const struct survey *survey = survey_hosts(run, err);
     if (survey && run->target.device == DEVICE_ANY) {
         error_usage(err, "there is no TPU to test");
         return error_hint(err, "add --virtual v4-8 to test a virtual one, or --cpu");
@@ -38,6 +85,8 @@ static int plan_checks(struct run *run, struct plan *plan, struct check_results 
     struct request request;
     if (!framework || request_from_options(run, survey, &request, err) < 0)
         return -1;
+    if (text_equal(framework, NATIVE))
+        return plan_native(run, &request, plan, results, err);
 
     bool is_jax = text_equal(framework, "jax");
     bool is_tpu = run->target.device == DEVICE_TPU;
@@ -96,6 +145,8 @@ static int test(struct invocation *call, struct error *err)
                     call->options.operands.items[0]);
         return error_hint(err, "for a virtual slice: slicerun test --virtual TYPE");
     }
+    if (call->options.native && call->options.framework)
+        return error_usage(err, "--native and --framework exclude each other");
     SCOPED_RUN run = {0};
     if (run_configure(&run, call, err) < 0 || run_open(&run, err) < 0)
         return -1;
@@ -115,6 +166,6 @@ const struct command TEST_COMMAND = {
     .name = "test",
     .bit = FOR_TEST,
     .operands = "",
-    .summary = "Check a slice with your own framework, from arithmetic to training.",
+    .summary = "Check a slice with your own framework or with none, from arithmetic to training.",
     .run = test,
 };

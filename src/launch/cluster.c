@@ -71,7 +71,7 @@ static bool on_surveyed(void *context, struct host *host, struct frame *frame)
     if (!host->survey)
         host->survey = arena_array(cluster->arena, 1, sizeof *host->survey);
     survey_take(cluster->arena, frame, host->survey);
-    if (cluster->request->pythons.count > 0 && !host->survey->has_failed &&
+    if (survey_needs_python(cluster->request) && !host->survey->has_failed &&
         !(host->survey->python && host->survey->boot))
         return false;
     stop_awaiting(cluster, host);
