@@ -3,16 +3,33 @@
 #include "accelerator/devices.h"
 #include "accelerator/program_cache.h"
 #include "base/text.h"
+#include "topology/pci.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 const char *slicerun_version(void)
 {
     return SLICERUN_VERSION;
 }
 
-static slicerun_code code_of(int result)
+/* For these, libtpu's own code misleads: chips that are in use are ABORTED, like a lost peer. */
+static const struct {
+    const char *phrase;
+    slicerun_code code;
+} TELLING_PHRASES[] = {
+    {"already in use", SLICERUN_FAILED},
+    {"Device or resource busy", SLICERUN_FAILED},
+    {"No jellyfish device found", SLICERUN_NOT_FOUND},
+    {"Failed to establish SliceBuilder", SLICERUN_PEER_LOST},
+};
+
+static slicerun_code code_of(int result, const char *message)
 {
+    for (size_t i = 0; i < COUNT_OF(TELLING_PHRASES); i++) {
+        if (strstr(message, TELLING_PHRASES[i].phrase))
+            return TELLING_PHRASES[i].code;
+    }
     switch (-result) {
     case PJRT_Error_Code_INVALID_ARGUMENT:
         return SLICERUN_INVALID_ARGUMENT;
@@ -36,7 +53,7 @@ slicerun_error *accelerator_call(const slicerun_accelerator *accelerator, size_t
 {
     struct error err;
     int result = library_call(accelerator->api, slot, name, args, size, &err);
-    return result < 0 ? errors_from(code_of(result), &err) : NULL;
+    return result < 0 ? errors_from(code_of(result, err.message), &err) : NULL;
 }
 
 void accelerator_drop_event(const slicerun_accelerator *accelerator, PJRT_Event *event)
@@ -73,11 +90,12 @@ static int number_from(const char *variable, int fallback)
     return fallback;
 }
 
-/* Processes that each took the job for their own would train apart, and say nothing. */
+/* Processes that each took the job for their own would train apart, and say nothing. TPUs join by
+ * their own variables, and there this one may be left over from something else. */
 static slicerun_error *check_joined(const slicerun_accelerator *accelerator)
 {
     int started = number_from("WORLD_SIZE", 1);
-    if (started <= accelerator->process_count || accelerator->process_count > 1)
+    if (started <= 1 || accelerator->process_count > 1 || strstr(accelerator->local[0].kind, "TPU"))
         return NULL;
     return errors_create(SLICERUN_UNSUPPORTED,
                          "%d processes were started, but the plugin does not join them; off a TPU, "
@@ -85,18 +103,30 @@ static slicerun_error *check_joined(const slicerun_accelerator *accelerator)
                          started);
 }
 
+/* libtpu would first ask for a metadata server, and wait for minutes where there is none. */
+static bool is_libtpu_without_tpu(const char *plugin)
+{
+    return text_equal(basename(plugin), "libtpu.so") && !getenv("TPU_SKIP_MDS_QUERY") &&
+           pci_find_chips("").count == 0 && !pci_is_compute_engine("");
+}
+
 static slicerun_error *open_client(slicerun_accelerator *accelerator, const char *plugin)
 {
+    if (is_libtpu_without_tpu(plugin)) {
+        return errors_create(SLICERUN_NOT_FOUND,
+                             "this host has no TPU; name another plugin in PJRT_LIBRARY_PATH, or "
+                             "use `slicerun launch --virtual v3-8 --no_python`");
+    }
     struct error err;
     int result = library_open(plugin, &accelerator->api, &err);
     if (result == -PJRT_Error_Code_NOT_FOUND)
         error_hint(&err, "name one in TPU_LIBRARY_PATH, or use `slicerun launch --virtual v3-8`");
     if (result < 0)
-        return errors_from(code_of(result), &err);
+        return errors_from(code_of(result, err.message), &err);
     PJRT_Client_Create_Args args = {0};
     TRY(errors_context(CALL(accelerator, Client_Create, &args), "cannot open the devices"));
     accelerator->client = args.client;
-    accelerator->is_local_main = number_from("LOCAL_RANK", 0) == 0;
+    accelerator->is_local_main = number_from("PJRT_LOCAL_PROCESS_RANK", 0) == 0;
     TRY(devices_list(accelerator));
     return check_joined(accelerator);
 }

@@ -28,12 +28,20 @@ static slicerun_error *check_reduction(const slicerun_tensor *tensor, slicerun_r
     return NULL;
 }
 
+/* StableHLO's collectives refuse an axis of size 0, and there is nothing to move. */
+static slicerun_error *resize_empty(const slicerun_tensor *tensor, int64_t rows,
+                                    slicerun_tensor **result)
+{
+    slicerun_shape shape = tensor->shape;
+    shape.sizes[0] = rows;
+    return slicerun_tensor_create(tensor->accelerator, &shape, NULL, 0, result);
+}
+
 typedef struct value reducing(struct module *module, struct value a, const char *reducer);
 
 static slicerun_error *reduce_by(reducing *reduce, const slicerun_tensor *tensor,
                                  slicerun_reduction how, slicerun_tensor **result)
 {
-    TRY(check_reduction(tensor, how));
     struct module module;
     struct value value = start(&module, tensor);
     /* A narrow float cannot count the ranks of a large slice. */
@@ -56,6 +64,7 @@ slicerun_error *slicerun_reduce(const slicerun_tensor *tensor, slicerun_reductio
     REQUIRE(result);
     *result = NULL;
     REQUIRE(tensor);
+    TRY(check_reduction(tensor, how));
     return reduce_by(hlo_all_reduce, tensor, how, result);
 }
 
@@ -70,6 +79,9 @@ slicerun_error *slicerun_reduce_scatter(const slicerun_tensor *tensor, slicerun_
         return errors_invalid("the first axis of a %s cannot be shared among %d ranks",
                               shapes_text(&tensor->shape).text, ranks);
     }
+    TRY(check_reduction(tensor, how));
+    if (shapes_elements(&tensor->shape) == 0)
+        return resize_empty(tensor, tensor->shape.sizes[0] / ranks, result);
     return reduce_by(hlo_reduce_scatter, tensor, how, result);
 }
 
@@ -81,6 +93,8 @@ static int64_t gathered_rows(const slicerun_tensor *tensor)
 slicerun_error *collectives_gather_first(const slicerun_tensor *tensor, int64_t rows,
                                          slicerun_tensor **result)
 {
+    if (shapes_elements(&tensor->shape) == 0)
+        return resize_empty(tensor, rows, result);
     struct module module;
     struct value value = start(&module, tensor);
     if (value.shape.axes == 0)

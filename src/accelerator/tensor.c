@@ -58,6 +58,8 @@ slicerun_error *slicerun_tensor_create(slicerun_accelerator *accelerator,
     *tensor = NULL;
     REQUIRE(accelerator);
     REQUIRE(shape);
+    if (size == 0)
+        data = "";
     REQUIRE(data);
     TRY(shapes_check(shape));
     size_t bytes = slicerun_shape_bytes(shape);
@@ -86,6 +88,9 @@ slicerun_error *slicerun_tensor_read(const slicerun_tensor *tensor, int local_de
                                      size_t size)
 {
     REQUIRE(tensor);
+    char nothing; /* a plugin takes a NULL destination for a question about the size */
+    if (size == 0)
+        data = &nothing;
     REQUIRE(data);
     const slicerun_accelerator *accelerator = tensor->accelerator;
     if (!slicerun_local_device(accelerator, local_device)) {

@@ -22,6 +22,7 @@ enum {
     SHAPE_TYPE = 2,
     SHAPE_SIZES = 3,
     SHAPE_ELEMENTS = 4,
+    SHAPE_IS_DYNAMIC = 6,
     TYPE_TUPLE = 13,
 };
 
@@ -135,8 +136,23 @@ static void add_axis(slicerun_shape *shape, uint64_t size)
     shape->axes++;
 }
 
+/* The size of such an axis is only its upper bound. */
+static bool has_dynamic_axis(struct reader message)
+{
+    for (struct field field; take_next(&message, SHAPE_IS_DYNAMIC, &field);) {
+        uint64_t is_dynamic = field.value;
+        while (!is_dynamic && take_varint(&field.bytes, &is_dynamic))
+            continue;
+        if (is_dynamic)
+            return true;
+    }
+    return false;
+}
+
 static slicerun_error *read_shape(struct reader message, slicerun_shape *shape)
 {
+    if (has_dynamic_axis(message))
+        return errors_invalid("its shape is dynamic; export the program for fixed shapes");
     if (!dtype_by_xla(first(message, SHAPE_TYPE).value, &shape->dtype))
         return errors_create(SLICERUN_UNSUPPORTED, "it is not an array of a slicerun_dtype");
     for (struct field field; take_next(&message, SHAPE_SIZES, &field);) {

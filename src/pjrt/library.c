@@ -1,10 +1,13 @@
 #include "pjrt/library.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <string.h>
 
 /* Before this version, the structs that we pass had other fields. XLA's own client agrees. */
 enum { MAJOR_VERSION = 0, OLDEST_MINOR_VERSION = 29 };
+
+enum { MAX_PLUGINS = 16 }; /* that are remembered */
 
 union padded_args {
     size_t struct_size;
@@ -51,6 +54,23 @@ int library_call(const PJRT_Api *api, size_t slot, const char *name, void *args,
     return error ? take_error(api, error, err) : 0;
 }
 
+/* PJRT allows a plugin to be initialized only once in a process. */
+static int initialize_once(const PJRT_Api *api, struct error *err)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static const PJRT_Api *initialized[MAX_PLUGINS];
+    pthread_mutex_lock(&lock);
+    size_t at = 0;
+    while (at < MAX_PLUGINS - 1 && initialized[at] && initialized[at] != api)
+        at++;
+    PJRT_Plugin_Initialize_Args args = {0};
+    int result = initialized[at] == api ? 0 : LIBRARY_CALL(api, Plugin_Initialize, &args, err);
+    if (result == 0)
+        initialized[at] = api;
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
 int library_open(const char *path, const PJRT_Api **api, struct error *err)
 {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -70,6 +90,5 @@ int library_open(const char *path, const PJRT_Api **api, struct error *err)
                   OLDEST_MINOR_VERSION, MAJOR_VERSION);
         return -PJRT_Error_Code_UNIMPLEMENTED;
     }
-    PJRT_Plugin_Initialize_Args args = {0};
-    return LIBRARY_CALL(*api, Plugin_Initialize, &args, err);
+    return initialize_once(*api, err);
 }
