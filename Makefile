@@ -134,6 +134,7 @@ test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) tests/unit
 
 test-frameworks: all env ssh-packages $(TORCH_TPU_WHEEL)/.unpacked
+	@scripts/install-packages pkg-config:pkg-config
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun TORCH_TPU_WHEEL=$(abspath $(TORCH_TPU_WHEEL)) \
 	    $(PYTEST) tests/frameworks
 
