@@ -11,6 +11,7 @@ import explain
 import failure
 import fan_out
 import scale
+import step
 import tracer
 
 BENCHMARKS = {
@@ -20,6 +21,7 @@ BENCHMARKS = {
     "fan-out": fan_out,
     "scale": scale,
     "failure": failure,
+    "step": step,
     "tracer": tracer,
 }
 

@@ -18,13 +18,14 @@ struct saving {
     uint64_t checksum;
     struct draft draft;
     float *room;
-    int fault; /* the errno of a failed write, kept until the collectives are over */
+    slicerun_error *fault; /* of a read or write, kept until the collectives are over */
 };
 
 static void saving_free(struct saving *work)
 {
     draft_close(&work->draft);
     free(work->room);
+    slicerun_error_destroy(work->fault);
 }
 
 static slicerun_error *cannot_write(const struct saving *work, int cause)
@@ -79,26 +80,33 @@ static slicerun_error *begin(struct saving *work)
     return write_header(work);
 }
 
+static slicerun_error *write_tensor(struct saving *work, const slicerun_tensor *tensor)
+{
+    size_t size = slicerun_shape_bytes(&tensor->shape);
+    TRY(slicerun_tensor_read(tensor, 0, work->room, size));
+    work->checksum += checkpoint_hash(work->room, size);
+    return fd_write_all(work->draft.fd, work->room, size) < 0 ? cannot_write(work, errno) : NULL;
+}
+
 static slicerun_error *write_variables(struct saving *work)
 {
     for (size_t i = 0; i < work->trainer->variable_count; i++) {
         const struct variable *variable = &work->trainer->variables[i];
-        float *values = work->fault ? NULL : work->room;
-        TRY(variables_get(work->trainer, variable, values));
-        if (!values)
-            continue;
-        size_t size = slicerun_shape_bytes(&variable->shape);
-        work->checksum += checkpoint_hash(values, size);
-        if (fd_write_all(work->draft.fd, values, size) < 0)
-            work->fault = errno;
+        SCOPED_TENSOR joined = NULL;
+        if (variable->is_sharded)
+            TRY(variables_join(work->trainer, variable, &joined));
+        if (work->is_writer && !work->fault)
+            work->fault =
+                write_tensor(work, joined ? joined : work->trainer->slots[variable->slot]);
     }
     return NULL;
 }
 
-static slicerun_error *finish(const struct saving *work)
+static slicerun_error *finish(struct saving *work)
 {
-    if (work->fault)
-        return cannot_write(work, work->fault);
+    slicerun_error *fault = work->fault;
+    work->fault = NULL;
+    TRY(fault);
     TRY(write_header(work));
     return fsync(work->draft.fd) < 0 ? cannot_write(work, errno) : NULL;
 }

@@ -75,18 +75,11 @@ slicerun_error *variables_set(slicerun_trainer *trainer, const struct variable *
     return NULL;
 }
 
-slicerun_error *variables_get(const slicerun_trainer *trainer, const struct variable *variable,
-                              float *values)
+slicerun_error *variables_join(const slicerun_trainer *trainer, const struct variable *variable,
+                               slicerun_tensor **whole)
 {
-    const slicerun_tensor *whole = trainer->slots[variable->slot];
-    SCOPED_TENSOR joined = NULL;
-    if (variable->is_sharded) {
-        TRY(apply(shards_join, whole, &variable->shape, &joined));
-        whole = joined;
-    }
-    TRY(slicerun_tensor_wait(whole));
-    return values ? slicerun_tensor_read(whole, 0, values, slicerun_shape_bytes(&whole->shape))
-                  : NULL;
+    TRY(apply(shards_join, trainer->slots[variable->slot], &variable->shape, whole));
+    return slicerun_tensor_wait(*whole);
 }
 
 static slicerun_error *fill(slicerun_trainer *trainer, size_t slot, const float *values)

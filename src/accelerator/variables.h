@@ -10,9 +10,9 @@ float *variables_room(const slicerun_trainer *trainer);
 slicerun_error *variables_set(slicerun_trainer *trainer, const struct variable *variable,
                               const float *values, int rank);
 
-/* Collective. A process that does not want the values passes NULL. */
-slicerun_error *variables_get(const slicerun_trainer *trainer, const struct variable *variable,
-                              float *values);
+/* Collective. Gathers a sharded variable into a new tensor, and waits for it. */
+slicerun_error *variables_join(const slicerun_trainer *trainer, const struct variable *variable,
+                               slicerun_tensor **whole);
 
 /* Fills a slot with zeros, through `room`. */
 slicerun_error *variables_clear(slicerun_trainer *trainer, size_t slot, float *room);
