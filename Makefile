@@ -127,6 +127,7 @@ ssh-packages:
 	@scripts/install-servers openssh-server rsync
 
 test-quick: checked ssh-packages $(call installed,jax test)
+	@scripts/install-packages g++:c++ pkg-config:pkg-config
 	cd $(CHECKED) && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) --timeout 180 tests/cli
 

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-enum { COPIED_DURING_CALL = 0 }; /* of PJRT_HostBufferSemantics */
-
 slicerun_tensor *tensor_allocate(slicerun_accelerator *accelerator, const slicerun_shape *shape)
 {
     slicerun_tensor *tensor =
@@ -37,13 +35,14 @@ void tensor_release(slicerun_tensor **tensor)
 static slicerun_error *send(slicerun_tensor *tensor, int device, const void *data)
 {
     const slicerun_accelerator *accelerator = tensor->accelerator;
-    PJRT_Client_BufferFromHostBuffer_Args args = {.client = accelerator->client,
-                                                  .data = data,
-                                                  .type = dtype_of(tensor->shape.dtype)->pjrt,
-                                                  .dims = tensor->shape.sizes,
-                                                  .num_dims = (size_t)tensor->shape.axes,
-                                                  .host_buffer_semantics = COPIED_DURING_CALL,
-                                                  .device = accelerator->local[device].handle};
+    PJRT_Client_BufferFromHostBuffer_Args args = {
+        .client = accelerator->client,
+        .data = data,
+        .type = dtype_of(tensor->shape.dtype)->pjrt,
+        .dims = tensor->shape.sizes,
+        .num_dims = (size_t)tensor->shape.axes,
+        .host_buffer_semantics = PJRT_HostBufferSemantics_kImmutableOnlyDuringCall,
+        .device = accelerator->local[device].handle};
     TRY(CALL(accelerator, Client_BufferFromHostBuffer, &args));
     tensor->buffers[device] = args.buffer;
     accelerator_drop_event(accelerator, args.done_with_host_buffer);

@@ -90,6 +90,8 @@ typedef enum {
     PJRT_Buffer_MemoryLayout_Type_Strides = 1,
 } PJRT_Buffer_MemoryLayout_Type;
 
+enum { PJRT_HostBufferSemantics_kImmutableOnlyDuringCall = 0 };
+
 typedef enum {
     PJRT_Extension_Type_Layouts = 4,
 } PJRT_Extension_Type;

@@ -70,6 +70,7 @@ def expressions() -> list[str]:
 def test_every_kind_of_declaration_is_compared(expressions):
     assert {
         "PJRT_Buffer_Type_BF16",
+        "PJRT_HostBufferSemantics_kImmutableOnlyDuringCall",
         "offsetof(PJRT_Api, PJRT_LoadedExecutable_Execute)",
         "offsetof(PJRT_NamedValue, float_value)",
         "offsetof(PJRT_Event_OnReady_Args, callback)",

@@ -163,5 +163,8 @@ def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
                 _replace_custom_call(module, operation)
             else:
                 _replace_host_transfer(operation, host_calls)
-        main = ir.SymbolTable(module.operation)["main"]
+        symbols = ir.SymbolTable(module.operation)
+        if "main" not in symbols:
+            raise DeviceError(Code.INVALID_ARGUMENT, "The program has no function `main`.")
+        main = symbols["main"]
         return Rewritten(module, _rewrite_signature(main, donors), host_calls)
