@@ -90,7 +90,7 @@ def test_the_library_exports_its_header_and_never_ends_the_process():
         for function, calls in re.findall(r"FOR \[\.text\.([^\]]+)\]:(.*?)\n\n", code, re.DOTALL):
             if re.search(r" (abort|__assert_fail)\b", calls):
                 aborting.add(function.removeprefix("unlikely."))
-    assert "or_abort" in aborting and not aborting & linked
+    assert any(name.startswith("or_abort") for name in aborting) and not aborting & linked
 
 
 def test_a_moved_installation_serves_pkg_config_and_cmake(slicerun, sanitizer):
