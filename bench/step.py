@@ -53,8 +53,11 @@ for name, step in ("apart", apart), ("fused", jax.jit(apart, donate_argnums=0)):
 
 def launch(folder, *arguments):
     command = [SLICERUN, "launch", "--virtual", "v5e-1", *arguments]
-    output = subprocess.check_output(command, cwd=folder, env=environment(folder), text=True)
-    return [line.split() for line in output.splitlines()]
+    job = subprocess.run(
+        command, cwd=folder, env=environment(folder), capture_output=True, text=True
+    )
+    assert job.returncode == 0, job.stderr
+    return [line.split() for line in job.stdout.splitlines()]
 
 
 def run(folder):

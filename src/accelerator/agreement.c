@@ -41,7 +41,7 @@ slicerun_error *agreement_share(slicerun_accelerator *accelerator, int rank, voi
     return slicerun_tensor_read(shared, 0, bytes, size);
 }
 
-static slicerun_error *first_error(slicerun_accelerator *accelerator, const slicerun_error *own)
+slicerun_error *agreement_first_error(slicerun_accelerator *accelerator, const slicerun_error *own)
 {
     int rank;
     TRY(agreement_elect(accelerator, own != NULL, &rank));
@@ -55,15 +55,6 @@ static slicerun_error *first_error(slicerun_accelerator *accelerator, const slic
     snprintf(report.message, sizeof report.message, "%s", slicerun_error_message(own));
     TRY(agreement_share(accelerator, rank, &report, sizeof report));
     return errors_create(report.code, "process %d failed: %s", report.process, report.message);
-}
-
-slicerun_error *agreement_on_error(slicerun_accelerator *accelerator, slicerun_error *own)
-{
-    slicerun_error *first = first_error(accelerator, own);
-    if (!own)
-        return first;
-    slicerun_error_destroy(first);
-    return own;
 }
 
 bool agreement_is_mine(const slicerun_accelerator *accelerator, int rank)

@@ -10,7 +10,18 @@ slicerun_error *agreement_elect(slicerun_accelerator *accelerator, uint64_t scor
 slicerun_error *agreement_share(slicerun_accelerator *accelerator, int rank, void *bytes,
                                 size_t size);
 
-/* Returns `own` if that is an error, else a copy of another process's error, else NULL. */
-slicerun_error *agreement_on_error(slicerun_accelerator *accelerator, slicerun_error *own);
+/* A copy of the error of the first process that has one, or NULL. */
+slicerun_error *agreement_first_error(slicerun_accelerator *accelerator, const slicerun_error *own);
+
+/* The same, but a process that has an error gets its own back. */
+static inline slicerun_error *agreement_on_error(slicerun_accelerator *accelerator,
+                                                 slicerun_error *own)
+{
+    slicerun_error *first = agreement_first_error(accelerator, own);
+    if (!own)
+        return first;
+    slicerun_error_destroy(first);
+    return own;
+}
 
 bool agreement_is_mine(const slicerun_accelerator *accelerator, int rank);

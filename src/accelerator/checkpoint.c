@@ -27,7 +27,9 @@ uint64_t checkpoint_hash_progress(const struct progress *progress)
 {
     const slicerun_position *position = &progress->position;
     uint64_t numbers[] = {progress->updates, position->epoch, position->samples, position->seed};
-    return checkpoint_hash(numbers, sizeof numbers);
+    uint32_t words[2 * COUNT_OF(numbers)];
+    memcpy(words, numbers, sizeof words);
+    return checkpoint_hash(words, sizeof words);
 }
 
 slicerun_error *checkpoint_check_sum(const struct weights_file *file, uint64_t checksum)

@@ -30,7 +30,8 @@ static slicerun_error *settle(const struct loading *work, slicerun_error *own)
 
 static slicerun_error *open_own_copy(struct loading *work)
 {
-    if (!(work->room = variables_room(work->trainer)))
+    work->room = variables_room(work->trainer);
+    if (!work->room)
         return errors_no_memory();
     if (!work->trainer->accelerator->is_local_main)
         return NULL;

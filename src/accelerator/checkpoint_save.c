@@ -69,7 +69,8 @@ static slicerun_error *begin(struct saving *work)
         return NULL;
     SCOPED_BUF folder = {0};
     put_folder(&folder, work->path);
-    if (folder.failed || !(work->room = variables_room(trainer)))
+    work->room = variables_room(trainer);
+    if (folder.failed || !work->room)
         return errors_no_memory();
     /* Unlike a process id, the index differs between hosts that share a disk. It also comes again,
      * so that the draft of a job that was killed is removed. */

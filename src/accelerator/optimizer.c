@@ -43,7 +43,7 @@ static struct value add_scaled(struct module *module, struct value a, double fac
 
 static struct value flatten(struct module *module, struct value a)
 {
-    slicerun_shape shape = {.axes = 1, .sizes = {shapes_elements(&a.shape)}};
+    slicerun_shape shape = {a.shape.dtype, 1, {shapes_elements(&a.shape)}};
     return hlo_reshape(module, a, shape);
 }
 

@@ -25,8 +25,8 @@ static struct value padded(struct module *module, struct value whole)
 struct value shards_take(struct module *module, struct value whole)
 {
     slicerun_shape shard = shards_shape(&whole.shape, module->ranks);
-    slicerun_shape table = {.axes = 2, .sizes = {module->ranks, shard.sizes[0]}};
-    slicerun_shape row = {.dtype = shard.dtype, .axes = 2, .sizes = {1, shard.sizes[0]}};
+    slicerun_shape table = {shard.dtype, 2, {module->ranks, shard.sizes[0]}};
+    slicerun_shape row = {shard.dtype, 2, {1, shard.sizes[0]}};
     slicerun_shape index = {.dtype = SLICERUN_U32};
     struct value operands[3];
     operands[0] = hlo_reshape(module, padded(module, whole), table);

@@ -17,13 +17,6 @@ struct preparation {
     float *room;
 };
 
-static void preparation_free(struct preparation *work)
-{
-    slicerun_trainer_destroy(work->trainer);
-    weights_file_close(&work->file);
-    free(work->room);
-}
-
 static slicerun_shape in_float32(const slicerun_shape *shape)
 {
     slicerun_shape wide = *shape;
@@ -103,11 +96,11 @@ static slicerun_error *in_file(const struct preparation *work, slicerun_error *e
     return errors_context(error, "cannot take the weights from %s", work->path);
 }
 
-static slicerun_error *check_first_value(struct preparation *work, size_t index)
+static slicerun_error *check_first_value(struct preparation *work, const struct variable *variable)
 {
-    const slicerun_parameter *parameter = &work->parameters[index];
-    const struct variable *variable = &work->trainer->variables[index];
-    const slicerun_shape *taken = slicerun_program_input(work->trainer->program, index);
+    const slicerun_parameter *parameter = &work->parameters[variable->parameter];
+    const slicerun_shape *taken =
+        slicerun_program_input(work->trainer->program, variable->parameter);
     if (parameter->data) {
         if (parameter->size == slicerun_shape_bytes(taken) ||
             parameter->size == slicerun_shape_bytes(&variable->shape))
@@ -124,6 +117,16 @@ static slicerun_error *check_first_value(struct preparation *work, size_t index)
     if (work->file.fd < 0)
         TRY(in_file(work, weights_file_open(&work->file, work->path)));
     return in_file(work, weights_file_check(&work->file, variable));
+}
+
+static slicerun_error *check_first_values(struct preparation *work)
+{
+    const slicerun_trainer *trainer = work->trainer;
+    for (size_t i = 0; i < trainer->variable_count; i++) {
+        if (trainer->variables[i].parameter == i) /* and so no moment */
+            TRY(check_first_value(work, &trainer->variables[i]));
+    }
+    return NULL;
 }
 
 static slicerun_error *read_first_value(struct preparation *work, size_t index)
@@ -166,10 +169,11 @@ static slicerun_error *build(struct preparation *work, slicerun_program *program
                                   .parameter_count = count};
     TRY(list_variables(trainer, work->parameters));
     TRY(make_slots(trainer));
-    for (size_t i = 0; i < count && slicerun_is_main_process(trainer->accelerator); i++)
-        TRY(check_first_value(work, i));
+    if (slicerun_is_main_process(trainer->accelerator))
+        TRY(check_first_values(work));
     TRY(compile(trainer));
-    if (!(work->room = variables_room(trainer)))
+    work->room = variables_room(trainer);
+    if (!work->room)
         return errors_no_memory();
     return start_optimizer(trainer, work->room);
 }
@@ -200,10 +204,16 @@ slicerun_error *slicerun_prepare(slicerun_program *program, const slicerun_param
     REQUIRE(program);
     REQUIRE(parameters);
     REQUIRE(options);
-    SCOPED(preparation_free) struct preparation work = {.parameters = parameters, .file.fd = -1};
-    TRY(agreement_on_error(program->accelerator, build(&work, program, parameter_count, options)));
-    TRY(spread_first_values(&work));
-    *trainer = work.trainer;
-    work.trainer = NULL;
-    return NULL;
+    struct preparation work = {.parameters = parameters, .file.fd = -1};
+    slicerun_error *error =
+        agreement_on_error(program->accelerator, build(&work, program, parameter_count, options));
+    if (!error)
+        error = spread_first_values(&work);
+    weights_file_close(&work.file);
+    free(work.room);
+    if (error)
+        slicerun_trainer_destroy(work.trainer);
+    else
+        *trainer = work.trainer;
+    return error;
 }

@@ -46,7 +46,8 @@ slicerun_error *weights_file_open(struct weights_file *file, const char *path)
     SCOPED_BUF start = {0};
     int64_t size = info.st_size;
     TRY(read_up_to(file->fd, size < SAFETENSORS_PREFIX ? size : SAFETENSORS_PREFIX, &start));
-    if ((file->data_start = safetensors_header_end(&start, size, &err)) < 0)
+    file->data_start = safetensors_header_end(&start, size, &err);
+    if (file->data_start < 0)
         return errors_invalid("%s", err.message);
     TRY(read_up_to(file->fd, file->data_start, &start));
     if (safetensors_parse(&start, size, &file->header, &err) < 0 ||
@@ -114,7 +115,7 @@ slicerun_error *weights_file_check(const struct weights_file *file, const struct
 slicerun_error *weights_file_read(const struct weights_file *file, const struct variable *variable,
                                   float *values)
 {
-    slicerun_shape shape = {0};
+    slicerun_shape shape = variable->shape;
     int64_t offset = 0;
     TRY(find(file, variable, &shape, &offset));
     if (lseek(file->fd, offset, SEEK_SET) < 0)

@@ -138,7 +138,7 @@ int draft_open(struct draft *draft, const char *path, int number, struct error *
     draft->fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : 0666);
     if (draft->fd < 0 || (exists && copy_access(draft->fd, &old) < 0))
         return error_errno(err, "cannot write %s", path);
-    return 0;
+    return draft->fd;
 }
 
 int draft_publish(struct draft *draft)
@@ -161,9 +161,10 @@ void draft_close(struct draft *draft)
 int file_replace(const char *path, const void *bytes, size_t size, struct error *err)
 {
     SCOPED(draft_close) struct draft draft = {.fd = -1};
-    if (draft_open(&draft, path, getpid(), err) < 0)
+    int fd = draft_open(&draft, path, getpid(), err);
+    if (fd < 0)
         return -1;
-    if (fd_write_all(draft.fd, bytes, size) < 0 || fsync(draft.fd) < 0 || draft_publish(&draft) < 0)
+    if (fd_write_all(fd, bytes, size) < 0 || fsync(fd) < 0 || draft_publish(&draft) < 0)
         return error_errno(err, "cannot write %s", path);
     return 0;
 }

@@ -36,8 +36,8 @@ struct draft {
     struct buf target;
 };
 
-/* Writers of one path at one time need different numbers. An old draft of this number is removed.
- */
+/* Returns the draft's descriptor, or -1. Writers of one path at one time need different numbers,
+ * since an old draft of this number is removed. */
 int draft_open(struct draft *draft, const char *path, int number, struct error *err);
 /* Call fsync first. Returns -1 with errno set. */
 int draft_publish(struct draft *draft);

@@ -158,7 +158,8 @@ int safetensors_parse(const struct buf *start, int64_t file_size, struct header 
 
     struct tensors *tensors = &header->tensors;
     size_t entries = (size_t)json_object_object_length(header->document);
-    if (!(tensors->at = calloc(entries + 1, sizeof *tensors->at)))
+    tensors->at = calloc(entries + 1, sizeof *tensors->at);
+    if (!tensors->at)
         return error_set(err, "there is no memory to read it");
     struct json_object_iter entry;
     json_object_object_foreachC(header->document, entry)
@@ -184,16 +185,16 @@ void safetensors_free(struct header *header)
 int safetensors_read(struct arena *arena, const struct buf *start, int64_t file_size,
                      struct tensors *tensors, struct error *err)
 {
-    SCOPED(safetensors_free) struct header header = {0};
-    if (safetensors_parse(start, file_size, &header, err) < 0)
-        return -1;
-    for (size_t i = 0; i < header.tensors.count; i++) {
+    struct header header = {0};
+    int result = safetensors_parse(start, file_size, &header, err);
+    for (size_t i = 0; result == 0 && i < header.tensors.count; i++) {
         struct tensor tensor = header.tensors.at[i];
         tensor.name = arena_strdup(arena, tensor.name);
         tensors->at = arena_grow(arena, tensors->at, tensors->count, sizeof tensor);
         tensors->at[tensors->count++] = tensor;
     }
-    return 0;
+    safetensors_free(&header);
+    return result;
 }
 
 bool safetensors_is_index(json_object *document)

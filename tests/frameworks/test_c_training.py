@@ -16,6 +16,7 @@ from conftest import EXECUTABLE, ROOT, Slicerun
 
 LIBRARY = EXECUTABLE.parent.parent / "lib/libslicerun.so"
 INVALID, NOT_FOUND, UNSUPPORTED, FAILED = 1, 2, 3, 6
+ODD = {"scalar": np.array(8.0), "long": (np.arange(20001) % 2003 - 1000).astype(np.float16)}
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +63,8 @@ class Job:
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, inputs):
     jobs = {name: Job(tmp_path_factory.mktemp(name), inputs) for name in ("v3-8", "v4-16")}
-    jobs["v3-8"].launch("v3-8", "parity")
+    save_file(ODD, jobs["v3-8"].path("odd"))
+    jobs["v3-8"].launch("v3-8", "parity", "odd_shapes")
     jobs["v4-16"].launch("v4-16", "parity", "first_values", "refusals")
     assert len(jobs["v4-16"].each) > 1
     return jobs
@@ -98,6 +100,14 @@ def test_a_checkpoint_holds_the_whole_state_in_either_mode(trained):
     wanted = {"slicerun_checkpoint": "1", "epoch": str(epoch), "samples": str(samples), "seed": "7"}
     assert wanted.items() <= job.metadata("adamw-True").items()
     assert set(load_file(job.path("new/folder/names"))) == {'a"b', "c\\d", "é/中", "x y"}
+
+
+def test_a_scalar_and_a_long_half_precision_vector_train(trained):
+    job = trained["v3-8"]
+    for shard, factor in (False, 1 / 2), (True, 1 / 4):
+        wanted = {name: first * factor for name, first in ODD.items()}
+        assert_close(load_file(job.path(f"odd-{shard}")), wanted, ODD, 0)
+        assert job.agreed(f"odd loss {shard}") == 3
 
 
 def test_first_values_come_in_any_float_and_can_be_evaluated(trained, inputs):

@@ -28,7 +28,7 @@ Sampling = struct(
     size=size, count=size, batch=size, shuffle=c.c_bool, seed=c.c_uint64, even=c.c_bool
 )
 Parameter = struct(name=c.c_char_p, data=c.c_void_p, size=size, no_weight_decay=c.c_bool)
-DEFAULTS = dict(learning_rate=1e-3, momentum=0, beta1=0.9, beta2=0.999, epsilon=1e-8)
+DEFAULTS = {"learning_rate": 1e-3, "momentum": 0, "beta1": 0.9, "beta2": 0.999, "epsilon": 1e-8}
 DEFAULTS.update(weight_decay=0, max_grad_norm=0)
 Options = struct(
     size=size,
@@ -173,6 +173,26 @@ def first_values():
     Run("sgd", names=['a"b', "c\\d", "é/中", "x y"]).save("new/folder/names.safetensors")
 
 
+def odd_shapes():
+    """A scalar and a long f16 vector, with no batch. Each is its own gradient."""
+    code = b"""func.func @main(%a: tensor<f32>, %b: tensor<20001xf16>)
+        -> (tensor<1xbf16>, tensor<f32>, tensor<20001xf16>) {
+      %loss = stablehlo.constant dense<3.0> : tensor<1xbf16>
+      return %loss, %a, %b : tensor<1xbf16>, tensor<f32>, tensor<20001xf16>
+    }"""
+    program = make("program_compile", accelerator, code, size(len(code)))
+    parameters = (Parameter * 2)(Parameter(b"scalar"), Parameter(b"long"))
+    for shard, path in (False, b"odd.safetensors"), (True, b"odd-False.safetensors"):
+        options = Options(c.sizeof(Options), 1, 0.5, accumulation_steps=2, shard=shard)
+        options.weights_file = path
+        trainer = make("prepare", program, parameters, size(2), c.byref(options))
+        for _ in range(2):
+            call("trainer_step", trainer, None, size(0))
+        call("save_state", trainer, None, f"odd-{shard}.safetensors".encode())
+        yield f"odd loss {shard}", make("trainer_loss", trainer, kind=c.c_float).value
+        get("trainer_destroy", None, trainer)
+
+
 def refusals():
     missing = {"values": {}, "weights_file": b"missing.safetensors"}
     yield "no file", outcome(Run, "sgd", **missing)
@@ -222,7 +242,7 @@ def resized():
 
 def uneven_hosts():
     """Each host has a path of its own, as if it had its own disk."""
-    run, is_last = resumable(), PROCESS >= get("process_count", c.c_int, accelerator) // 2
+    run, is_last = resumable(), get("process_count", c.c_int, accelerator) <= 2 * PROCESS
     yield "newest", run.load("ninth.safetensors" if is_last else "seventh.safetensors").updates
     yield "only copy", run.load("seventh.safetensors" if is_last else "missing").updates
     yield "one damaged", outcome(run.load, "bad/cut" if is_last else "ninth.safetensors")
