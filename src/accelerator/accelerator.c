@@ -31,6 +31,8 @@ static slicerun_code code_of(int result, const char *message)
             return TELLING_PHRASES[i].code;
     }
     switch (-result) {
+    case PJRT_Error_Code_UNKNOWN: /* MLIR's diagnostics have no code */
+        return strstr(message, ": error: ") ? SLICERUN_INVALID_ARGUMENT : SLICERUN_FAILED;
     case PJRT_Error_Code_INVALID_ARGUMENT:
         return SLICERUN_INVALID_ARGUMENT;
     case PJRT_Error_Code_NOT_FOUND:

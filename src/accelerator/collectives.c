@@ -3,6 +3,9 @@
 #include "accelerator/program_cache.h"
 #include "accelerator/stablehlo.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 static struct value start(struct module *module, const slicerun_tensor *tensor)
 {
     *module = (struct module){.ranks = tensor->accelerator->device_count};
@@ -68,6 +71,25 @@ slicerun_error *slicerun_reduce(const slicerun_tensor *tensor, slicerun_reductio
     return reduce_by(hlo_all_reduce, tensor, how, result);
 }
 
+/* The TPU's compiler has no reduce-scatter for the extremes of 64-bit integers. */
+static struct value reduce_then_slice(struct module *module, struct value a, const char *reducer)
+{
+    const slicerun_shape index = {.dtype = SLICERUN_U32};
+    slicerun_shape part = a.shape;
+    part.sizes[0] /= module->ranks;
+    int64_t count = shapes_elements(&part);
+    struct value by_rank =
+        hlo_reshape(module, hlo_all_reduce(module, a, reducer),
+                    (slicerun_shape){.axes = 2, .sizes = {module->ranks, count}});
+    struct value rank = hlo_operation(module, "replica_id", NULL, 0, "", index);
+    struct value operands[] = {by_rank, rank, hlo_constant(module, 0, &index)};
+    char sizes[64];
+    snprintf(sizes, sizeof sizes, "slice_sizes = array<i64: 1, %" PRId64 ">", count);
+    slicerun_shape row = {part.dtype, 2, {1, count}};
+    return hlo_reshape(module, hlo_operation(module, "dynamic_slice", operands, 3, sizes, row),
+                       part);
+}
+
 slicerun_error *slicerun_reduce_scatter(const slicerun_tensor *tensor, slicerun_reduction how,
                                         slicerun_tensor **result)
 {
@@ -82,7 +104,9 @@ slicerun_error *slicerun_reduce_scatter(const slicerun_tensor *tensor, slicerun_
     TRY(check_reduction(tensor, how));
     if (shapes_elements(&tensor->shape) == 0)
         return resize_empty(tensor, tensor->shape.sizes[0] / ranks, result);
-    return reduce_by(hlo_reduce_scatter, tensor, how, result);
+    bool is_wide = tensor->shape.dtype == SLICERUN_I64 || tensor->shape.dtype == SLICERUN_U64;
+    return reduce_by(is_wide && how != SLICERUN_SUM ? reduce_then_slice : hlo_reduce_scatter,
+                     tensor, how, result);
 }
 
 static int64_t gathered_rows(const slicerun_tensor *tensor)

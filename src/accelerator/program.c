@@ -1,5 +1,6 @@
 #include "accelerator/program.h"
 
+#include "accelerator/program_screen.h"
 #include "base/file.h"
 
 #include <stdlib.h>
@@ -83,34 +84,6 @@ slicerun_program *program_retain(slicerun_program *program)
     return program;
 }
 
-/* The number that a module's text gives one of its attributes, or else 1. */
-static int declared_count(const char *code, size_t size, const char *attribute)
-{
-    const char *found = memmem(code, size, attribute, strlen(attribute));
-    if (!found)
-        return 1;
-    const char *after = found + strlen(attribute);
-    size_t left = (size_t)(code + size - after);
-    char rest[32] = "";
-    memcpy(rest, after, left < sizeof rest ? left : sizeof rest - 1);
-    const char *equals = rest + strspn(rest, "\" \t\r\n");
-    long count = *equals == '=' ? strtol(equals + 1, NULL, 10) : 1;
-    return count > 1 && count <= INT32_MAX ? (int)count : 1;
-}
-
-/* XLA would take our options' word over the module's, and run it whole on each device. */
-static slicerun_error *check_one_device(const slicerun_accelerator *accelerator, const char *code,
-                                        size_t size)
-{
-    int partitions = declared_count(code, size, "mhlo.num_partitions");
-    int replicas = declared_count(code, size, "mhlo.num_replicas");
-    if (partitions == 1 && (replicas == 1 || replicas == accelerator->device_count))
-        return NULL;
-    return errors_invalid("the program was made for %d partition(s) and %d replica(s); export it "
-                          "for one device, and each will run a copy",
-                          partitions, replicas);
-}
-
 slicerun_error *slicerun_program_compile(slicerun_accelerator *accelerator, const void *code,
                                          size_t size, slicerun_program **program)
 {
@@ -122,7 +95,7 @@ slicerun_error *slicerun_program_compile(slicerun_accelerator *accelerator, cons
     size_t skipped = size >= strlen(BOM) && memcmp(code, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
     if (size == skipped)
         return errors_invalid("the program is empty");
-    TRY(check_one_device(accelerator, code, size));
+    TRY(program_screen(code, size, accelerator->device_count));
     slicerun_program *made = malloc(sizeof *made);
     if (!made)
         return errors_no_memory();

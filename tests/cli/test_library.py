@@ -205,14 +205,27 @@ BAD_PROGRAMS = {
 }
 
 
+EXPORT_BYTECODE = """
+import jax, pathlib
+
+for name, shape in ("symbolic", jax.export.symbolic_shape("n, 3")), ("fixed", (2, 3)):
+    exported = jax.export.export(jax.jit(jax.numpy.tanh))(jax.ShapeDtypeStruct(shape, "float32"))
+    pathlib.Path(name).write_bytes(exported.mlir_module_serialized)
+"""
+
+
 def test_bad_shapes_programs_and_exhausted_hbm_leave_the_devices_usable(slicerun, programs):
     for name, (code, _) in BAD_PROGRAMS.items():
         slicerun.write(name, code)
+    slicerun("launch", "--cpu", slicerun.write("export.py", EXPORT_BYTECODE))
     flags = "--virtual=v4-8", "--virtual-hbm=1M", "--process-model=host", *faulty(programs, "none")
-    job = "--no_python", programs / "errors", "host", *BAD_PROGRAMS, "missing"
+    job = "--no_python", programs / "errors", "host", *BAD_PROGRAMS, "missing", "symbolic", "fixed"
     found = outcomes(slicerun("launch", *flags, *job).stdout)
-    wanted = {name: code for name, (_, code) in BAD_PROGRAMS.items()} | {"missing": NOT_FOUND}
+    wanted = {name: code for name, (_, code) in BAD_PROGRAMS.items()}
+    wanted |= {"missing": NOT_FOUND, "symbolic": INVALID_ARGUMENT, "fixed": 0}
     assert {name: code for name, (code, _) in found.items()} == wanted, found
+    # libtpu would abort on these, so they must never reach a plugin.
+    assert all("export it for fixed shapes" in found[name][1] for name in ("dynamic", "symbolic"))
 
 
 @pytest.mark.parametrize(
