@@ -16,6 +16,7 @@ library = c.CDLL(sys.argv[1])
 INPUTS = Path(sys.argv[2])
 FIRST = load_file(INPUTS / "torch.safetensors")
 size = c.c_size_t
+handles = []
 
 
 def struct(**fields):
@@ -60,6 +61,10 @@ def call(name, *arguments):
 def make(name, *arguments, kind=c.c_void_p):
     made = kind()
     call(name, *arguments, c.byref(made))
+    if kind is c.c_void_p:
+        handles.append(
+            ({"prepare": "trainer", "reduce": "tensor"}.get(name, name.split("_")[0]), made)
+        )
     return made
 
 
@@ -156,7 +161,6 @@ def parity():
             run.save(f"{case}-{shard}.safetensors")
             facts = {"loss": run.number("loss"), "norm": run.number("grad_norm")}
             yield f"{case}-{shard}", {**run.weights(), **facts}
-            get("trainer_destroy", None, run.trainer)
 
 
 def first_values():
@@ -168,6 +172,7 @@ def first_values():
     run = Run("sgd")
     inputs, output = (c.c_void_p * 6)(*run.tensors(), *run.batch()[:2]), c.c_void_p()
     call("program_run", program_named("evaluate"), inputs, size(6), c.byref(output), size(1))
+    handles.append(("tensor", output))
     run.step()  # which donates the weights that the evaluation may still be reading
     yield "evaluated", read(make("reduce", output, 2).value, ()).item()
     Run("sgd", names=['a"b', "c\\d", "é/中", "x y"]).save("new/folder/names.safetensors")
@@ -190,7 +195,6 @@ def odd_shapes():
             call("trainer_step", trainer, None, size(0))
         call("save_state", trainer, None, f"odd-{shard}.safetensors".encode())
         yield f"odd loss {shard}", make("trainer_loss", trainer, kind=c.c_float).value
-        get("trainer_destroy", None, trainer)
 
 
 def refusals():
@@ -269,4 +273,6 @@ def damaged():
 
 results = {key: value for name in sys.argv[3:] for key, value in globals()[name]()}
 call("wait_for_everyone", accelerator)
+for kind, handle in handles:
+    get(f"{kind}_destroy", None, handle)
 print("RESULT", json.dumps(results))
