@@ -78,9 +78,8 @@ static struct value reduce_then_slice(struct module *module, struct value a, con
     slicerun_shape part = a.shape;
     part.sizes[0] /= module->ranks;
     int64_t count = shapes_elements(&part);
-    struct value by_rank =
-        hlo_reshape(module, hlo_all_reduce(module, a, reducer),
-                    (slicerun_shape){.axes = 2, .sizes = {module->ranks, count}});
+    struct value by_rank = hlo_reshape(module, hlo_all_reduce(module, a, reducer),
+                                       (slicerun_shape){part.dtype, 2, {module->ranks, count}});
     struct value rank = hlo_operation(module, "replica_id", NULL, 0, "", index);
     struct value operands[] = {by_rank, rank, hlo_constant(module, 0, &index)};
     char sizes[64];
@@ -122,7 +121,7 @@ slicerun_error *collectives_gather_first(const slicerun_tensor *tensor, int64_t 
     struct module module;
     struct value value = start(&module, tensor);
     if (value.shape.axes == 0)
-        value = hlo_reshape(&module, value, (slicerun_shape){.axes = 1, .sizes = {1}});
+        value = hlo_reshape(&module, value, (slicerun_shape){value.shape.dtype, 1, {1}});
     value = hlo_all_gather(&module, value);
     if (rows < gathered_rows(tensor))
         value = hlo_rows(&module, value, 0, rows);

@@ -15,7 +15,8 @@ static slicerun_error *read_signature(slicerun_program *program, PJRT_Executable
     PJRT_Executable_OptimizedProgram_Args args = {.executable = executable, .program = &optimized};
     TRY(CALL(program->accelerator, Executable_OptimizedProgram, &args)); /* only its size */
     SCOPED_BUF code = {0};
-    if (!(optimized.code = buf_reserve(&code, optimized.code_size)))
+    optimized.code = buf_reserve(&code, optimized.code_size);
+    if (!optimized.code)
         return errors_no_memory();
     TRY(CALL(program->accelerator, Executable_OptimizedProgram, &args));
     return xla_read_signature(optimized.code, optimized.code_size, &program->signature);

@@ -53,7 +53,8 @@ slicerun_error *program_cache_apply(const struct buf *code, const slicerun_tenso
         return errors_no_memory();
     struct cached_program *entry = take(accelerator, buf_text(code));
     if (!entry) {
-        if (!(entry = calloc(1, sizeof *entry + code->size + 1)))
+        entry = calloc(1, sizeof *entry + code->size + 1);
+        if (!entry)
             return errors_no_memory();
         memcpy(entry->code, buf_text(code), code->size);
         slicerun_error *error = program_open(&entry->program, accelerator, entry->code, code->size);

@@ -5,32 +5,33 @@
 #include <string.h>
 
 #define MAX_BYTES (INT64_C(1) << 48)
+#define ROW(dtype) ((dtype) - SLICERUN_F32)
 
 static const struct dtype DTYPES[] = {
-    [SLICERUN_F32] = {"f32", "F32", 4, PJRT_Buffer_Type_F32, 11, true},
-    [SLICERUN_BF16] = {"bf16", "BF16", 2, PJRT_Buffer_Type_BF16, 16, true},
-    [SLICERUN_F16] = {"f16", "F16", 2, PJRT_Buffer_Type_F16, 10, true},
-    [SLICERUN_F64] = {"f64", "F64", 8, PJRT_Buffer_Type_F64, 12, true},
-    [SLICERUN_I8] = {"i8", "I8", 1, PJRT_Buffer_Type_S8, 2, false},
-    [SLICERUN_I16] = {"i16", "I16", 2, PJRT_Buffer_Type_S16, 3, false},
-    [SLICERUN_I32] = {"i32", "I32", 4, PJRT_Buffer_Type_S32, 4, false},
-    [SLICERUN_I64] = {"i64", "I64", 8, PJRT_Buffer_Type_S64, 5, false},
-    [SLICERUN_U8] = {"ui8", "U8", 1, PJRT_Buffer_Type_U8, 6, false},
-    [SLICERUN_U16] = {"ui16", "U16", 2, PJRT_Buffer_Type_U16, 7, false},
-    [SLICERUN_U32] = {"ui32", "U32", 4, PJRT_Buffer_Type_U32, 8, false},
-    [SLICERUN_U64] = {"ui64", "U64", 8, PJRT_Buffer_Type_U64, 9, false},
-    [SLICERUN_BOOL] = {"i1", "BOOL", 1, PJRT_Buffer_Type_PRED, 1, false},
+    [ROW(SLICERUN_F32)] = {"f32", "F32", 4, PJRT_Buffer_Type_F32, 11, true},
+    [ROW(SLICERUN_BF16)] = {"bf16", "BF16", 2, PJRT_Buffer_Type_BF16, 16, true},
+    [ROW(SLICERUN_F16)] = {"f16", "F16", 2, PJRT_Buffer_Type_F16, 10, true},
+    [ROW(SLICERUN_F64)] = {"f64", "F64", 8, PJRT_Buffer_Type_F64, 12, true},
+    [ROW(SLICERUN_I8)] = {"i8", "I8", 1, PJRT_Buffer_Type_S8, 2, false},
+    [ROW(SLICERUN_I16)] = {"i16", "I16", 2, PJRT_Buffer_Type_S16, 3, false},
+    [ROW(SLICERUN_I32)] = {"i32", "I32", 4, PJRT_Buffer_Type_S32, 4, false},
+    [ROW(SLICERUN_I64)] = {"i64", "I64", 8, PJRT_Buffer_Type_S64, 5, false},
+    [ROW(SLICERUN_U8)] = {"ui8", "U8", 1, PJRT_Buffer_Type_U8, 6, false},
+    [ROW(SLICERUN_U16)] = {"ui16", "U16", 2, PJRT_Buffer_Type_U16, 7, false},
+    [ROW(SLICERUN_U32)] = {"ui32", "U32", 4, PJRT_Buffer_Type_U32, 8, false},
+    [ROW(SLICERUN_U64)] = {"ui64", "U64", 8, PJRT_Buffer_Type_U64, 9, false},
+    [ROW(SLICERUN_BOOL)] = {"i1", "BOOL", 1, PJRT_Buffer_Type_PRED, 1, false},
 };
 
 const struct dtype *dtype_of(slicerun_dtype dtype)
 {
-    return dtype >= SLICERUN_F32 && dtype <= SLICERUN_BOOL ? &DTYPES[dtype] : NULL;
+    return dtype >= SLICERUN_F32 && dtype <= SLICERUN_BOOL ? &DTYPES[ROW(dtype)] : NULL;
 }
 
 bool dtype_by_xla(uint64_t xla, slicerun_dtype *dtype)
 {
     for (slicerun_dtype each = SLICERUN_F32; each <= SLICERUN_BOOL; each++) {
-        if ((uint64_t)DTYPES[each].xla == xla) {
+        if ((uint64_t)DTYPES[ROW(each)].xla == xla) {
             *dtype = each;
             return true;
         }
@@ -79,7 +80,7 @@ size_t slicerun_shape_bytes(const slicerun_shape *shape)
 {
     if (!shape || fault_of(shape))
         return 0;
-    return (size_t)shapes_elements(shape) * DTYPES[shape->dtype].bytes;
+    return (size_t)shapes_elements(shape) * DTYPES[ROW(shape->dtype)].bytes;
 }
 
 struct shape_text shapes_text(const slicerun_shape *shape)
@@ -89,6 +90,6 @@ struct shape_text shapes_text(const slicerun_shape *shape)
     for (int axis = 0; axis < shape->axes; axis++)
         size += (size_t)snprintf(out.text + size, sizeof out.text - size, "%" PRId64 "x",
                                  shape->sizes[axis]);
-    snprintf(out.text + size, sizeof out.text - size, "%s>", DTYPES[shape->dtype].mlir);
+    snprintf(out.text + size, sizeof out.text - size, "%s>", DTYPES[ROW(shape->dtype)].mlir);
     return out;
 }

@@ -131,7 +131,7 @@ static size_t count_of(struct reader message, unsigned number)
 
 static void add_axis(slicerun_shape *shape, uint64_t size)
 {
-    if (shape->axes < SLICERUN_MAX_AXES)
+    if (shape->axes >= 0 && shape->axes < SLICERUN_MAX_AXES)
         shape->sizes[shape->axes] = (int64_t)size;
     shape->axes++;
 }
@@ -165,10 +165,10 @@ static slicerun_error *read_shape(struct reader message, slicerun_shape *shape)
 }
 
 static slicerun_error *read_shapes(struct reader message, unsigned number, const char *role,
-                                   slicerun_shape *shapes)
+                                   slicerun_shape *shapes, size_t count)
 {
     struct field field;
-    for (size_t i = 0; take_next(&message, number, &field); i++)
+    for (size_t i = 0; i < count && take_next(&message, number, &field); i++)
         TRY(errors_context(read_shape(field.bytes, &shapes[i]), "%s %zu", role, i));
     return NULL;
 }
@@ -190,6 +190,7 @@ slicerun_error *xla_read_signature(const char *bytes, size_t size, struct signat
     signature->shapes = calloc(signature->inputs + signature->outputs + 1, sizeof(slicerun_shape));
     if (!signature->shapes)
         return errors_no_memory();
-    TRY(read_shapes(program, PROGRAM_PARAMETERS, "input", signature->shapes));
-    return read_shapes(outputs, output_field, "output", signature->shapes + signature->inputs);
+    TRY(read_shapes(program, PROGRAM_PARAMETERS, "input", signature->shapes, signature->inputs));
+    return read_shapes(outputs, output_field, "output", signature->shapes + signature->inputs,
+                       signature->outputs);
 }

@@ -20,7 +20,8 @@ static int read_job_options(const struct invocation *call, struct job_options *j
 {
     const char *trace_file = call->options.trace_file;
     job->traces = call->options.trace || trace_file;
-    if (trace_file && !(job->trace_file = trace_file_check(call->arena, trace_file, err)))
+    job->trace_file = trace_file ? trace_file_check(call->arena, trace_file, err) : NULL;
+    if (trace_file && !job->trace_file)
         return -1;
     const char *shown = call->options.torchrun.shown_ranks;
     if (shown && !numbers_parse(call->arena, shown, MAX_CPU_PROCESSES, &job->shown_ranks))

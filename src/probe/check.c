@@ -83,8 +83,8 @@ bool check_expect(struct check *check, const char *what, const slicerun_tensor *
     if (!values)
         return check_fail(check, "the host is out of memory");
     bool is_right = true;
-    const slicerun_device *device;
-    for (int i = 0; is_right && (device = slicerun_local_device(check->accelerator, i)); i++) {
+    for (int i = 0; is_right && i < slicerun_local_device_count(check->accelerator); i++) {
+        const slicerun_device *device = slicerun_local_device(check->accelerator, i);
         is_right = check_call(check, slicerun_tensor_read(tensor, i, values, size));
         for (size_t index = 0; is_right && index < count; index++) {
             float wanted = formula(device->rank, slicerun_device_count(check->accelerator), index);

@@ -152,6 +152,23 @@ def test_a_topology_that_cannot_be_is_an_error(programs, variables, code):
     assert json.loads(output) == {"code": code}
 
 
+PARSE_WITH_JAXLIB = """
+import pathlib
+import numpy
+from jaxlib import _jax
+from jaxlib.mlir import ir
+from jax.interpreters import mlir
+
+for path in pathlib.Path().glob("*.mlir"):
+    with mlir.make_ir_context():
+        assert ir.Module.parse(path.read_text()).operation.verify()
+    options = _jax.CompileOptions.ParseFromString(path.with_suffix(".options").read_bytes())
+    ids = _jax.DeviceAssignment.create(numpy.arange(8).reshape(8, 1))
+    assert options.device_assignment.serialize() == ids.serialize()
+    print(options.num_replicas, options.num_partitions)
+"""
+
+
 @pytest.mark.parametrize(
     ("turn", "kind", "model", "hosts", "processes"),
     [
@@ -162,7 +179,8 @@ def test_a_topology_that_cannot_be_is_an_error(programs, variables, code):
     ],
 )
 def test_state_and_every_collective(slicerun, programs, turn, kind, model, hosts, processes):
-    flags = "--virtual", kind, "--process-model", model, "--no_python"
+    recorder = faulty(programs, "record") if processes == 1 else []
+    flags = "--virtual", kind, "--process-model", model, *recorder, "--no_python"
     stale = {"WORLD_SIZE": "64", "LOCAL_RANK": "5"}
     states = records(slicerun("launch", *flags, programs / "collectives", turn, env=stale).stdout)
     states.sort(key=lambda state: state["process"])
@@ -179,6 +197,9 @@ def test_state_and_every_collective(slicerun, programs, turn, kind, model, hosts
         assert [item for share in shares for item in share] == list(range(count))
         each, extra = divmod(count, processes)
         assert list(map(len, shares)) == [each + 1] * extra + [each] * (processes - extra)
+    if recorder:  # jaxlib must read the programs and their options as they were meant
+        read = slicerun("launch", "--cpu", slicerun.write("parse.py", PARSE_WITH_JAXLIB)).stdout
+        assert read.count("\n") >= 4 * 13 and set(read.splitlines()) == {"8 1"}
 
 
 def identity(kind, name="main", attributes=""):
@@ -261,30 +282,6 @@ def test_a_peer_that_dies_or_never_comes(slicerun, programs):
     script = f'[ "$TPU_WORKER_ID" = 1 ] || exec {programs}/errors create'
     output = slicerun(*flags, "--virtual-timeout=1", "--no_python", "sh", "-c", script).stdout
     assert outcomes(output)["create"][0] == PEER_LOST
-
-
-PARSE_WITH_JAXLIB = """
-import pathlib
-import numpy
-from jaxlib import _jax
-from jaxlib.mlir import ir
-from jax.interpreters import mlir
-
-for path in pathlib.Path().glob("*.mlir"):
-    with mlir.make_ir_context():
-        assert ir.Module.parse(path.read_text()).operation.verify()
-    options = _jax.CompileOptions.ParseFromString(path.with_suffix(".options").read_bytes())
-    ids = _jax.DeviceAssignment.create(numpy.arange(4).reshape(4, 1))
-    assert options.device_assignment.serialize() == ids.serialize()
-    print(options.num_replicas, options.num_partitions)
-"""
-
-
-def test_jaxlib_reads_the_programs_and_options_as_they_were_meant(slicerun, programs):
-    slicerun("test", "--native", "--virtual=v5e-4", *faulty(programs, "record"))
-    script = slicerun.write("parse.py", PARSE_WITH_JAXLIB)
-    lines = slicerun("launch", "--cpu", script).stdout.splitlines()
-    assert len(lines) >= 10 and set(lines) == {"4 1"}
 
 
 def junit(path):

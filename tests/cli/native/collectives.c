@@ -96,7 +96,7 @@ static void check_dtype(slicerun_dtype dtype, int turn)
     int count = ranks * COLUMNS;
     slicerun_tensor *tensor = send(dtype);
     slicerun_tensor *result;
-    char wanted[MAX_BYTES];
+    char wanted[MAX_BYTES] = {0};
 
     for (int i = 0; i < count; i++)
         store(dtype, reduced(dtype, how, i), wanted, i);

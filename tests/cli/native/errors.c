@@ -27,7 +27,8 @@ static void expect_multiple(slicerun_tensor *tensor, int factor)
 
 static void wrong_shapes(slicerun_accelerator *accelerator)
 {
-    const slicerun_shape impossible[] = {{0},
+    static slicerun_shape unset;
+    const slicerun_shape impossible[] = {unset,
                                          {SLICERUN_F32, -1, {0}},
                                          {SLICERUN_F32, SLICERUN_MAX_AXES + 1, {0}},
                                          {SLICERUN_F32, 1, {-3}},
