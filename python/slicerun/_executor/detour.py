@@ -51,18 +51,21 @@ class _Splice:
         return self.add("get-tuple-element", shape, [source], position, is_last=is_last)
 
     def fence(self, operand: int, replicas: int, reducer: int) -> int:
-        """XLA's runtime keeps the order of collectives, and not that of callbacks. So a callback
-        sits between two real all-reduces, in which each device is alone."""
+        """XLA's runtime keeps the order of collectives, and not that of callbacks. So a chain of
+        callbacks sits between two real all-reduces, in which each device is alone."""
         alone = fields(Instruction.GROUPS, (field(1, replica) for replica in range(replicas)))
         return self.add("all-reduce", _S32, [operand], alone, field(Instruction.CALLS, reducer))
 
-    def build(self, number: int, replicas: int, reducer: int) -> None:
-        shape = self._original.child(Instruction.SHAPE)
-        results = shape.blobs(Shape.ELEMENTS) or [shape.data]
+    def begin_chain(self, number: int, replicas: int, reducer: int) -> int:
         literal = field(
             Instruction.LITERAL, field(Literal.SHAPE, _S32) + field(Literal.S32S, number)
         )
-        before = self.fence(self.add("constant", _S32, [], literal), replicas, reducer)
+        return self.fence(self.add("constant", _S32, [], literal), replicas, reducer)
+
+    def build(self, before: int) -> int:
+        """`before` computes this site's number, and the result computes the next one's."""
+        shape = self._original.child(Instruction.SHAPE)
+        results = shape.blobs(Shape.ELEMENTS) or [shape.data]
         call = self.add(
             "custom-call",
             field(Shape.TYPE, hlo.TUPLE) + fields(Shape.ELEMENTS, [*results, _S32]),
@@ -72,12 +75,31 @@ class _Splice:
             field(Instruction.HAS_SIDE_EFFECT, True),
             field(Instruction.API_VERSION, _TYPED_FFI),
         )
-        self.fence(self.element(call, len(results), _S32), replicas, reducer)
+        after = self.element(call, len(results), _S32)
         if Shape.ELEMENTS in shape:
             elements = [self.element(call, index, result) for index, result in enumerate(results)]
             self.add("tuple", shape.data, elements, is_last=True)
         else:
             self.element(call, 0, shape.data, is_last=True)
+        return after
+
+
+def _chain_ends(schedule: list[Proto]) -> set[int]:
+    """The last collective, and those before an instruction that may have collectives inside.
+
+    A fence at each would do too, but loading a program takes time cubic in their number.
+    """
+    ends = set()
+    is_end = True
+    for instruction in reversed(schedule):
+        opcode = instruction.text(Instruction.OPCODE)
+        if opcode in collectives.OPCODES:
+            if is_end:
+                ends.add(instruction.integer(Instruction.ID))
+            is_end = False
+        elif opcode in ("call", "conditional", "while"):
+            is_end = True
+    return ends
 
 
 def _adder(identity: int) -> bytes:
@@ -134,11 +156,18 @@ class Compilation:
         }
         local_ids = itertools.count(max(by_id) + 1)
         rewritten: dict[int, bytes] = {}
-        for scheduled in self._schedule[identity]:
-            instruction = by_id[scheduled & _LOCAL_ID]
+        schedule = [by_id[scheduled & _LOCAL_ID] for scheduled in self._schedule[identity]]
+        ends = _chain_ends(schedule)
+        link = None
+        for instruction in schedule:
             if instruction.text(Instruction.OPCODE) in collectives.OPCODES:
                 splice = _Splice(instruction, local_ids)
-                splice.build(len(self._sites), len(self._assignment), reducer)
+                if link is None:
+                    link = splice.begin_chain(len(self._sites), len(self._assignment), reducer)
+                link = splice.build(link)
+                if instruction.integer(Instruction.ID) in ends:
+                    splice.fence(link, len(self._assignment), reducer)
+                    link = None
                 self._sites.append(self._site(instruction, by_id))
                 rewritten.update(splice.instructions)
             else:
@@ -189,7 +218,7 @@ def around_collectives(
     module: ir.Module, assignment: Assignment, sites: list[Site]
 ) -> Iterator[Compilation]:
     """Fills `sites` as the module compiles. Its callback gets an index into them and then the
-    operands, and returns the results and then that index."""
+    operands, and returns the results and then the next index."""
     attributes = module.operation.attributes
     name = ir.StringAttr(attributes["sym_name"]).value if "sym_name" in attributes else "main"
     sites.clear()

@@ -143,6 +143,11 @@ def leaves(shape: Proto) -> Iterator[ArrayShape]:
         yield ArrayShape(_BY_XLA_TYPE[kind], tuple(shape.integers(Shape.SIZES)), tuple(order))
 
 
+def arguments(module: Proto) -> list[ArrayShape]:
+    parameters = module.child(Module.PROGRAM_SHAPE).children(ProgramShape.PARAMETERS)
+    return [array for parameter in parameters for array in leaves(parameter)]
+
+
 def outputs(module: Proto) -> list[ArrayShape]:
     return list(leaves(module.child(Module.PROGRAM_SHAPE).child(ProgramShape.RESULT)))
 

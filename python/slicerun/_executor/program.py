@@ -85,13 +85,26 @@ def _encode_output(shape: hlo.ArrayShape, memory: int) -> bytes:
     return wire.u32(memory) + wire.u32(shape.element.in_pjrt) + wire.items(sizes)
 
 
-def _donated_bytes(signature: Proto, donated: set[int]) -> int:
+def _bytes_of(shape: hlo.ArrayShape) -> int:
+    return math.prod(shape.sizes) * np.dtype(shape.element.dtype).itemsize
+
+
+def _donated_bytes(module: Proto, donated: set[int]) -> int:
     """jaxlib's own figure is 0 for a program whose collectives we have rewritten."""
-    arguments = [a for p in signature.children(ProgramShape.PARAMETERS) for a in hlo.leaves(p)]
-    return sum(
-        math.prod(arguments[index].sizes) * np.dtype(arguments[index].element.dtype).itemsize
-        for index in donated
-    )
+    arguments = hlo.arguments(module)
+    return sum(_bytes_of(arguments[index]) for index in donated)
+
+
+def _reusable(module: Proto, donors: set[int]) -> set[int]:
+    """The donors that XLA would pair with an output. Left to do so, the CPU's compiler would also
+    copy every weight that passes a barrier, as all do under gradient checkpointing."""
+    unpaired = collections.Counter(map(_bytes_of, hlo.outputs(module)))
+    paired = set()
+    for index, size in enumerate(map(_bytes_of, hlo.arguments(module))):
+        if index in donors and unpaired[size]:
+            unpaired[size] -= 1
+            paired.add(index)
+    return paired
 
 
 def _has_uneven_output(module: Any, executable: Any) -> bool:
@@ -132,14 +145,17 @@ class Program:
             self._spares_memory = kind == "hlo" and self._placement.partitions > 1
             if source:
                 donors = hlo.offered_arguments(source) | hlo.aliased_arguments(source)
-                rewritten = rewrite.for_cpu(from_hlo.to_stablehlo(source), donors)
+                offered = set() if self._spares_memory else donors
+                rewritten = rewrite.for_cpu(from_hlo.to_stablehlo(source), offered)
             else:
                 rewritten = rewrite.for_cpu(code, set())
             self._host_calls = rewritten.host_calls
             executable, module = self._compile_on(core, rewritten.module, self._sites)
             if _has_uneven_output(rewritten.module, executable):
                 self._uncopyable = rewritten.module
-            self.donated = hlo.aliased_arguments(module)
+            self.donated = (
+                _reusable(module, donors) if self._spares_memory else hlo.aliased_arguments(module)
+            )
             self.output_count = len(hlo.outputs(module))
             self.description = self._describe(executable, module, source, rewritten)
 
@@ -209,7 +225,7 @@ class Program:
                 wire.u64(memory.generated_code_size_in_bytes),
                 wire.u64(memory.argument_size_in_bytes),
                 wire.u64(memory.output_size_in_bytes),
-                wire.u64(_donated_bytes(signature, self.donated)),
+                wire.u64(_donated_bytes(module, self.donated)),
                 wire.u64(memory.temp_size_in_bytes),
                 wire.items([wire.u32(index in self.donated) for index in parameters]),
                 wire.items(
@@ -222,7 +238,7 @@ class Program:
 
 def _meet(gate: Gate, sites: list[Site], rank: int, number: Any, *operands: Any) -> tuple[Any, ...]:
     site = sites[int(number)]
-    return *site.run(rank, operands, gate.meet), np.array(number)
+    return *site.run(rank, operands, gate.meet), np.array(int(number) + 1, np.int32)
 
 
 def _call_host(core: Core, call: rewrite.HostCall, *operands: Any) -> tuple[Any, ...]:
