@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/repair.h"
-#include "discover/checkup.h"
+#include "health/checkup.h"
 #include "wire/wire.h"
 
 void checkup_put(struct buf *out, const struct checkup *checkup);

@@ -1,8 +1,8 @@
 #include "agent/repair.h"
 
 #include "base/text.h"
-#include "discover/lock_files.h"
 #include "discover/machine.h"
+#include "health/lock_files.h"
 
 #include <signal.h>
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "agent/repair.h"
-#include "discover/checkup.h"
 #include "discover/processors.h"
 #include "discover/script.h"
+#include "health/checkup.h"
 #include "plan/plan.h"
 #include "wire/wire.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/run.h"
-#include "diagnose/health.h"
+#include "health/health.h"
 
 /* Says what can be done, and asks. It disconnects the hosts first, since a person may take longer
  * than they would wait. Fails if it must ask and has no terminal. */

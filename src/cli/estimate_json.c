@@ -65,7 +65,7 @@ static void put_question(struct buf *out, const struct estimate *e)
     const struct scenario *s = &e->scenario;
     put_text(out, "accelerator_type", e->type);
     put_number(out, "num_devices", s->hardware.devices);
-    put_if_known(out, "hbm_per_device", s->hardware.hbm);
+    put_if_known(out, "hbm_bytes_per_device", s->hardware.hbm);
     put_if_known(out, "host_ram", s->hardware.host_ram);
     put_number(out, "batch_size", s->work.batch);
     put_number(out, "sequence_length", s->work.length);
@@ -113,7 +113,7 @@ static void put_answer(struct buf *out, const struct estimate *e)
 void estimate_append_json(struct buf *out, const struct estimate *estimate)
 {
     const struct model *model = estimate->scenario.model;
-    buf_printf(out, "{\"version\": 1, \"parameters\": %lld, \"parameters_exact\": %s",
+    buf_printf(out, "{\"report_version\": 1, \"parameters\": %lld, \"parameters_exact\": %s",
                (long long)model->parameters, boolean(model->is_exact));
     put_text(out, "model", model->name);
     put_text(out, "origin", model->origin);

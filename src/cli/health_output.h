@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/run.h"
-#include "diagnose/health.h"
+#include "health/health.h"
 
 /* Leaves out what is below `least`. */
 void health_append_text(struct buf *out, const struct run *run, struct health_findings findings,

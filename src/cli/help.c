@@ -9,7 +9,7 @@ void help_append_overview(struct buf *out)
     buf_puts(out, "Runs a PyTorch or JAX training script, unchanged, on any TPU slice.\n\n"
                   "Usage: slicerun COMMAND [FLAGS]\n\n");
     for (const struct command *const *command = COMMANDS; *command; command++)
-        buf_printf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
+        buf_printf(out, "  %-16s %s\n", (*command)->name, (*command)->summary);
     buf_puts(out, "\n`slicerun COMMAND --help` lists a command's flags. With no TPU at hand, try\n"
                   "`slicerun test --virtual v4-8`.\n");
 }

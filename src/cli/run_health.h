@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/run.h"
-#include "diagnose/health.h"
+#include "health/health.h"
 
 /* Judges the checkups in the hosts' last surveys. */
 struct health_findings run_judge(const struct run *run, struct health_purpose purpose);

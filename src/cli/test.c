@@ -166,6 +166,6 @@ const struct command TEST_COMMAND = {
     .name = "test",
     .bit = FOR_TEST,
     .operands = "",
-    .summary = "Check a slice with your own framework or with none, from arithmetic to training.",
+    .summary = "Check a slice from arithmetic to training, with your framework or none.",
     .run = test,
 };

@@ -86,7 +86,7 @@ def test_advice_holds_when_it_is_followed(slicerun):
         answer = estimate(slicerun, f"{work} {where} {batch}")
         for plan in answer["plans"]:
             assert plan["bytes_per_device"] == sum(plan[part] for part in PARTS)
-            assert plan["fits"] == (plan["bytes_per_device"] <= answer["hbm_per_device"])
+            assert plan["fits"] == (plan["bytes_per_device"] <= answer["hbm_bytes_per_device"])
         best = answer["recommended"]
         outcomes.add(bool(best))
         assert bool(best) == any(plan["fits"] for plan in answer["plans"])

@@ -1,7 +1,7 @@
 /* The checks that health.c has in its table, and what they share. */
 #pragma once
 
-#include "diagnose/health.h"
+#include "health/health.h"
 
 /* One check of one host. */
 struct exam {

@@ -1,4 +1,4 @@
-#include "discover/lock_files.h"
+#include "health/lock_files.h"
 
 #include "base/file.h"
 #include "base/text.h"

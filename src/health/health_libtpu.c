@@ -1,6 +1,6 @@
 /* Which libtpu will load, and who may load it first. */
 #include "base/text.h"
-#include "diagnose/health_checks.h"
+#include "health/health_checks.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* The facts about one host that its health is judged by. Gathering them opens no chip and imports
- * no package; diagnose/health.h does the judging. */
+ * no package; health/health.h does the judging. */
 #pragma once
 
 #include "base/env.h"

@@ -1,7 +1,7 @@
 /* The files by which libtpu keeps a second process off the chips. */
 #pragma once
 
-#include "discover/checkup.h"
+#include "health/checkup.h"
 
 /* Those that exist. No lock is taken, so a job that is starting is not disturbed. */
 struct lock_file *lock_files_find(struct arena *arena, const char *root, size_t *count);

@@ -1,7 +1,7 @@
 /* Judges hosts by their checkups. Nothing here does any I/O. */
 #pragma once
 
-#include "discover/checkup.h"
+#include "health/checkup.h"
 #include "plan/traits.h"
 
 enum health_level { HEALTH_OK, HEALTH_NOTE, HEALTH_WARNING, HEALTH_ERROR };

@@ -1,4 +1,4 @@
-#include "discover/libpython.h"
+#include "health/libpython.h"
 
 #include "base/file.h"
 #include "base/text.h"

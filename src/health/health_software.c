@@ -1,8 +1,8 @@
 /* Whether an interpreter and its frameworks fit each other, and those of the other hosts. */
 #include "base/text.h"
-#include "diagnose/health_checks.h"
-#include "discover/checkup_software.h"
 #include "discover/packages.h"
+#include "health/checkup_software.h"
+#include "health/health_checks.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The part of a checkup that is about an interpreter and its packages. */
 #pragma once
 
-#include "discover/checkup.h"
+#include "health/checkup.h"
 
 struct software software_examine(struct arena *arena, const char *python, struct env env);
 

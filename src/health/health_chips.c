@@ -1,6 +1,6 @@
 /* Whether a job could open the chips. */
 #include "base/text.h"
-#include "diagnose/health_checks.h"
+#include "health/health_checks.h"
 
 #include <limits.h>
 #include <stdlib.h>

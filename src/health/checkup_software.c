@@ -1,10 +1,10 @@
-#include "discover/checkup_software.h"
+#include "health/checkup_software.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "discover/libpython.h"
 #include "discover/libtpu.h"
 #include "discover/packages_path.h"
+#include "health/libpython.h"
 
 #include <string.h>
 

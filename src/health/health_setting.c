@@ -1,6 +1,6 @@
 /* What surrounds a job on its host: the log folder, ports, variables and the metadata server. */
 #include "base/text.h"
-#include "diagnose/health_checks.h"
+#include "health/health_checks.h"
 #include "topology/variables.h"
 
 #include <string.h>

@@ -1,9 +1,9 @@
-#include "diagnose/health.h"
+#include "health/health.h"
 
 #include "base/text.h"
-#include "diagnose/health_checks.h"
-#include "discover/checkup_software.h"
 #include "discover/packages.h"
+#include "health/checkup_software.h"
+#include "health/health_checks.h"
 
 #include <string.h>
 
