@@ -20,7 +20,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ENDING_KEY = 0, SURVEY_RETRY_MS = 10, MAX_SURVEY_TRIES = 6000 };
+enum { ENDING_KEY = 0, SURVEY_RETRY_MS = 2, MAX_SURVEY_TRIES = 30000 };
 
 struct agent {
     struct channel channel;

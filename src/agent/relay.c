@@ -62,6 +62,7 @@ static size_t pass_on(struct relay_source *source)
     else
         send_output(relay, source == &relay->sources[RELAY_STDOUT] ? 1 : 2, chunk, (size_t)got);
     channel_flush(relay->budget->channel);
+    channel_widen(relay->budget->channel);
     return (size_t)got;
 }
 

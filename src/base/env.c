@@ -58,8 +58,11 @@ struct strings env_to_strings(struct arena *arena, struct env env)
     struct strings list = {0};
     for (size_t i = 0; i < env.count; i++) {
         const struct env_var *var = &env.vars[i];
-        if (var->value)
-            strings_push(arena, &list, arena_printf(arena, "%s=%s", var->name, var->value));
+        if (!var->value)
+            continue;
+        char *text = arena_array(arena, strlen(var->name) + strlen(var->value) + 2, 1);
+        stpcpy(stpcpy(stpcpy(text, var->name), "="), var->value);
+        strings_push(arena, &list, text);
     }
     return list;
 }

@@ -187,6 +187,8 @@ int folder_create(const char *path, struct error *err)
     size_t size = strlen(path);
     if (size == 0 || size >= sizeof partial)
         return error_set(err, "cannot create a folder with a name of %zu bytes", size);
+    if (file_is_folder(path))
+        return 0;
 
     for (size_t end = 1; end <= size; end++) {
         if (path[end] != '/' && path[end] != '\0')

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 1 << 17, MAX_PREAMBLE = 1 << 20 };
+enum { READ_SIZE = 1 << 17, MAX_PREAMBLE = 1 << 20, USUAL_PIPE = 1 << 16, MAX_PIPE = 1 << 20 };
 
 /* One read at a time passes through here, so that an idle channel holds no memory. */
 static char scratch[READ_SIZE];
@@ -130,6 +130,15 @@ void channel_flush(struct channel *channel)
     }
     buf_free(outgoing);
     watch_stop(&channel->writing);
+}
+
+void channel_widen(struct channel *channel)
+{
+    int size = channel->pipe_size ? channel->pipe_size : USUAL_PIPE;
+    if (!channel->is_open || size == MAX_PIPE || channel->outgoing.size < (size_t)size / 2)
+        return;
+    channel->pipe_size = 2 * size;
+    fcntl(channel->write_fd, F_SETPIPE_SZ, channel->pipe_size);
 }
 
 void channel_close(struct channel *channel)

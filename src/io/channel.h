@@ -23,12 +23,17 @@ struct channel {
     struct watch *reading;
     struct watch *writing;
     struct buf incoming;
+    int pipe_size; /* the last that channel_widen asked for */
 };
 
 /* Takes both descriptors, which must be different numbers. */
 void channel_open(struct channel *channel, int read_fd, int write_fd);
 
 void channel_flush(struct channel *channel);
+
+/* Lets the pipe, if it is one, hold what is unsent. A user's pipes share a quota, so this is for
+ * the few channels that turn out to carry much. */
+void channel_widen(struct channel *channel);
 
 /* Drops what is unsent. Accepts a zeroed or a closed channel. */
 void channel_close(struct channel *channel);

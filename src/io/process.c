@@ -22,6 +22,15 @@ struct child_failure {
     int cause;
 };
 
+struct child {
+    const struct spawn *spawn;
+    const char *program;
+    struct strings env;
+    int *sources; /* room for each of its descriptors */
+    pid_t parent;
+    struct child_failure failure; /* which it writes itself */
+};
+
 const char *process_find(struct arena *arena, const char *name, const char *path_variable)
 {
     if (strchr(name, '/'))
@@ -46,21 +55,22 @@ void process_silence(int fd)
     }
 }
 
-/* Moves every source out of the way first, since one may be another's target. */
-static bool place_fds(const struct spawn *spawn, int *moved, int *report)
+/* A source that is also a target is first moved out of the way. */
+static bool place_fds(const struct spawn *spawn, int *sources)
 {
     int count = spawn->fd_count < STANDARD_FDS ? STANDARD_FDS : (int)spawn->fd_count;
-    *report = fcntl(*report, F_DUPFD_CLOEXEC, count);
     for (int i = 0; i < count; i++) {
-        bool is_given = (size_t)i < spawn->fd_count && spawn->fds[i] >= 0;
-        moved[i] = is_given ? fcntl(spawn->fds[i], F_DUPFD_CLOEXEC, count) : -1;
-        if (is_given && moved[i] < 0)
+        sources[i] = (size_t)i < spawn->fd_count ? spawn->fds[i] : -1;
+        if (sources[i] < 0 || sources[i] >= count)
+            continue;
+        sources[i] = fcntl(sources[i], F_DUPFD_CLOEXEC, count);
+        if (sources[i] < 0)
             return false;
     }
     for (int i = 0; i < count; i++) {
-        if (moved[i] < 0)
+        if (sources[i] < 0)
             process_silence(i);
-        else if (dup2(moved[i], i) < 0)
+        else if (dup2(sources[i], i) < 0)
             return false;
     }
     return true;
@@ -75,35 +85,38 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
-/* Runs between fork and exec, so it must not allocate. */
-static _Noreturn void become(const struct spawn *spawn, const char *program, struct strings env,
-                             int *moved, pid_t parent, int report)
+/* Runs in the parent's memory, so it must not allocate, and no handler may run in it. */
+static _Noreturn void become(struct child *child)
 {
-    struct child_failure failure = {0};
+    const struct spawn *spawn = child->spawn;
     if (spawn->in_new_session)
         setsid();
     prctl(PR_SET_PDEATHSIG, spawn->signal_if_orphaned);
-    if (getppid() != parent)
+    if (getppid() != child->parent)
         _exit(EXIT_CANNOT_EXECUTE);
     reset_signals();
 
-    failure.is_folder = spawn->folder && chdir(spawn->folder) < 0;
-    if (!failure.is_folder && place_fds(spawn, moved, &report))
-        execvpe(program, (char *const *)spawn->argv.items, (char *const *)env.items);
-    failure.cause = errno;
-    fd_write_all(report, &failure, sizeof failure);
+    child->failure.is_folder = spawn->folder && chdir(spawn->folder) < 0;
+    if (!child->failure.is_folder && place_fds(spawn, child->sources))
+        execvpe(child->program, (char *const *)spawn->argv.items, (char *const *)child->env.items);
+    child->failure.cause = errno;
     _exit(EXIT_CANNOT_EXECUTE);
 }
 
-static pid_t fork_with_signals_blocked(void)
+/* Returns once the child runs its program or has failed to. vfork spares the copying of page
+ * tables, and posix_spawn cannot set the signal for an orphan. */
+static pid_t start_child(struct child *child)
 {
     sigset_t all;
     sigset_t previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pid_t pid = fork();
-    if (pid != 0)
-        pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    pid_t pid = vfork(); /* NOLINT(*vfork,*unsafe-functions) */
+    if (pid == 0)
+        become(child); /* NOLINT(*Vfork) */
+    if (pid < 0)
+        child->failure.cause = errno;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
     return pid;
 }
 
@@ -129,23 +142,19 @@ pid_t process_spawn(const struct spawn *spawn, struct error *err)
         program = process_find(&arena, program, env_get(env, "PATH"));
     if (!program)
         return spawn_failed(spawn, (struct child_failure){.cause = ENOENT}, err);
-    struct strings assignments = env_to_strings(&arena, env);
-    int *moved = arena_array(&arena, spawn->fd_count + STANDARD_FDS, sizeof *moved);
 
-    int report[2];
-    if (pipe2(report, O_CLOEXEC) < 0)
-        return spawn_failed(spawn, (struct child_failure){.cause = errno}, err);
-    pid_t parent = getpid();
-    pid_t pid = fork_with_signals_blocked();
-    if (pid == 0)
-        become(spawn, program, assignments, moved, parent, report[1]);
-    struct child_failure failure = {.cause = errno};
-    close(report[1]);
-    bool has_failed = pid < 0 || fd_read_exactly(report[0], &failure, sizeof failure) == 0;
-    close(report[0]);
-    if (has_failed && pid > 0)
+    struct child child = {.spawn = spawn,
+                          .program = program,
+                          .env = env_to_strings(&arena, env),
+                          .sources =
+                              arena_array(&arena, spawn->fd_count + STANDARD_FDS, sizeof(int)),
+                          .parent = getpid()};
+    pid_t pid = start_child(&child);
+    if (!child.failure.cause)
+        return pid;
+    if (pid > 0)
         process_wait(pid);
-    return has_failed ? spawn_failed(spawn, failure, err) : pid;
+    return spawn_failed(spawn, child.failure, err);
 }
 
 int process_exit_status(int wait_status)

@@ -4,10 +4,16 @@
 #include "io/process.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifndef SYS_pidfd_open /* in older headers; the number is the same on x86-64 and arm64 */
+#define SYS_pidfd_open 434
+#endif
 
 enum { MAX_MESSAGES = 1 << 20, FIRST_PAUSE_US = 50, LONGEST_PAUSE_US = 10000 };
 
@@ -72,13 +78,24 @@ static bool has_exited(pid_t pid)
     return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid == pid;
 }
 
-int stream_finish(struct stream *stream, int patience_ms, struct buf *messages)
+static void await_exit(pid_t pid, int patience_ms)
 {
+    SCOPED_FD process = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (process >= 0 &&
+        poll(&(struct pollfd){.fd = process, .events = POLLIN}, 1, patience_ms) >= 0)
+        return;
+    /* Before Linux 5.3, or after a signal. */
     long left_us = 1000L * patience_ms;
-    for (long pause = FIRST_PAUSE_US; left_us > 0 && !has_exited(stream->pid); left_us -= pause) {
+    for (long pause = FIRST_PAUSE_US; left_us > 0 && !has_exited(pid); left_us -= pause) {
         pause += pause < LONGEST_PAUSE_US ? pause / 2 : 0;
         usleep((useconds_t)pause);
     }
+}
+
+int stream_finish(struct stream *stream, int patience_ms, struct buf *messages)
+{
+    if (patience_ms > 0)
+        await_exit(stream->pid, patience_ms);
     kill(stream->pid, SIGKILL);
     int status = process_wait(stream->pid);
     stream->pid = -1;
