@@ -5,6 +5,7 @@
 #include "io/loop.h"
 #include "io/net.h"
 #include "io/process.h"
+#include "io/temp_folder.h"
 #include "pod/host_files.h"
 #include "pod/metadata_server.h"
 #include "pod/switchboard.h"
@@ -40,13 +41,14 @@ struct slice pod_describe(struct arena *arena, const struct shape *shape)
                           .source = {source, source, source, source}};
 }
 
-static int create_folder(struct arena *arena, struct pod *pod, struct error *err)
+static int create_folder(struct arena *arena, struct pod *pod, struct temp_folder *temp,
+                         struct error *err)
 {
     /* The name of a socket has room for about a hundred bytes. */
     const char *parent = getenv("TMPDIR");
     if (!parent || *parent != '/' || strlen(parent) > MAX_TEMPORARY_FOLDER)
         parent = "/tmp";
-    pod->folder = mkdtemp(arena_printf(arena, "%s/slicerun-XXXXXX", parent));
+    pod->folder = temp_folder_create(temp, arena_printf(arena, "%s/slicerun-XXXXXX", parent));
     return pod->folder ? 0 : error_errno(err, "cannot create a folder in %s", parent);
 }
 
@@ -135,7 +137,8 @@ int pod_start(struct arena *arena, struct pod *pod, const struct pod_options *op
               struct error *err)
 {
     *pod = (struct pod){.options = *options};
-    if (check_options(options, err) < 0 || create_folder(arena, pod, err) < 0 ||
+    SCOPED(temp_folder_release) struct temp_folder temp = {0}; /* until the server looks after it */
+    if (check_options(options, err) < 0 || create_folder(arena, pod, &temp, err) < 0 ||
         link_preload(arena, pod, err) < 0 ||
         host_files_create_shared(pod->folder, &options->shape, err) < 0)
         return -1;
