@@ -9,6 +9,7 @@
 #include "io/process.h"
 #include "launch/handover.h"
 #include "sync/receive.h"
+#include "transport/copies.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -121,6 +122,7 @@ static void normalize_process(void)
 int cli_main(int argc, char **argv)
 {
     normalize_process();
+    copies_tend();
     if (argc == 2 && text_equal(argv[1], "agent"))
         return agent_main();
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/prune.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -10,7 +11,7 @@
 
 #define HEADING "slicerun layout 1\n"
 
-enum { MAX_FILE_SIZE = 8 * MAX_HOSTS };
+enum { MAX_FILE_SIZE = 8 * MAX_HOSTS, KEPT_LAYOUTS = 256, KEPT_BYTES = 4 << 20 };
 
 const char *layout_cache_path(struct arena *arena, struct env env, const struct slice *slice)
 {
@@ -55,7 +56,9 @@ int layout_cache_write(const char *path, const struct layout *layout, struct err
     for (int position = 0; position < bounds_volume(layout->grid); position++)
         buf_printf(&text, "%s%d", position ? "," : HEADING, layout->worker_at[position]);
     buf_putc(&text, '\n');
-    if (folder_create(dirname(arena_strdup(&arena, path)), err) < 0)
+    const char *folder = dirname(arena_strdup(&arena, path));
+    if (folder_create(folder, err) < 0 || file_write(path, text.data, text.size, err) < 0)
         return -1;
-    return file_write(path, text.data, text.size, err);
+    folder_prune(folder, &(struct prune_rule){.max_count = KEPT_LAYOUTS, .max_bytes = KEPT_BYTES});
+    return 0;
 }

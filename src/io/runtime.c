@@ -7,14 +7,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+bool runtime_is_private(const char *folder)
+{
+    struct stat info;
+    return lstat(folder, &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == geteuid() &&
+           !(info.st_mode & (S_IRWXG | S_IRWXO));
+}
+
 const char *runtime_folder(struct arena *arena, const char *root, struct error *err)
 {
     const char *path = arena_printf(arena, "%s/tmp/slicerun-%u", root, geteuid());
-    struct stat info;
     if (folder_create(path, err) < 0)
         return NULL;
-    if (lstat(path, &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == geteuid() &&
-        !(info.st_mode & (S_IRWXG | S_IRWXO)))
+    if (runtime_is_private(path))
         return path;
     error_set(err, "%s is not private to you", path);
     return NULL;

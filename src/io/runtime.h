@@ -14,3 +14,6 @@ enum runtime_lock_mode { LOCK_SHARED, LOCK_ALONE };
 
 /* Never waits. Returns the descriptor, or -1 with errno EAGAIN if another holds `key`. */
 int runtime_lock(const char *root, uint64_t key, enum runtime_lock_mode mode);
+
+/* Whether it is a folder of this user's, and no link, that nobody else may enter. */
+bool runtime_is_private(const char *folder);

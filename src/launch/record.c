@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "io/runtime.h"
 #include "launch/message.h"
 
 #include <dirent.h>
@@ -29,6 +30,13 @@ const char *record_new_id(struct arena *arena)
     return arena_printf(arena, "%s-%04lx", stamp, (unsigned long)now.tv_nsec >> 14);
 }
 
+bool record_is_id(const char *name)
+{
+    int size = 0;
+    sscanf(name, "%*8[0-9]-%*6[0-9]-%*4[0-9a-f]%n", &size);
+    return (size_t)size == strlen("20260131-235959-a3f9") && !name[size];
+}
+
 const char *record_default_parent(struct arena *arena, struct env env)
 {
     const char *state = env_get(env, "XDG_STATE_HOME");
@@ -49,12 +57,24 @@ static int take_ownership(struct arena *arena, const struct record *record, stru
     return 0;
 }
 
-pid_t record_owner(const struct record *record)
+static int find_lock(const struct record *record, struct flock *lock)
 {
     SCOPED_ARENA arena = {0};
     SCOPED_FD fd = open(arena_printf(&arena, "%s/lock", record->folder), O_RDONLY | O_CLOEXEC);
-    struct flock lock = {.l_type = F_RDLCK};
-    return fd >= 0 && fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
+    *lock = (struct flock){.l_type = F_RDLCK};
+    return fd < 0 ? -1 : fcntl(fd, F_GETLK, lock);
+}
+
+pid_t record_owner(const struct record *record)
+{
+    struct flock lock;
+    return find_lock(record, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
+}
+
+bool record_is_owned(const struct record *record)
+{
+    struct flock lock;
+    return find_lock(record, &lock) == 0 ? lock.l_type != F_UNLCK : errno != ENOENT;
 }
 
 static int create_in(struct arena *arena, const char *parent, struct record *record,
@@ -75,12 +95,23 @@ static int create_in(struct arena *arena, const char *parent, struct record *rec
     }
 }
 
+/* One folder for all such jobs, so that they are pruned too, unless another user has its name. */
+static const char *temporary_parent(struct arena *arena, struct env env)
+{
+    const char *temporary = env_get(env, "TMPDIR");
+    const char *path =
+        arena_printf(arena, "%s/slicerun-logs-%u", temporary ? temporary : "/tmp", geteuid());
+    mkdir(path, 0700);
+    return runtime_is_private(path) ? arena_printf(arena, "%s/jobs", path)
+                                    : mkdtemp(arena_printf(arena, "%s-XXXXXX", path));
+}
+
 int record_create(struct arena *arena, const char *parent, struct env env, struct record *record,
                   struct error *err)
 {
     record->started = time(NULL);
     record->exit_status = STILL_RUNNING;
-    const char *listing = record_default_parent(arena, env);
+    const char *listing = record->listing = record_default_parent(arena, env);
     if (parent) {
         if (create_in(arena, parent, record, err) < 0) {
             err->is_usage = true;
@@ -95,9 +126,8 @@ int record_create(struct arena *arena, const char *parent, struct env env, struc
     if (listing && create_in(arena, listing, record, err) == 0)
         return 0;
     /* Containers often have no home that can be written to. */
-    const char *temporary = env_get(env, "TMPDIR");
-    parent =
-        mkdtemp(arena_printf(arena, "%s/slicerun-logs-XXXXXX", temporary ? temporary : "/tmp"));
+    parent = temporary_parent(arena, env);
+    record->listing = parent;
     if (parent)
         return create_in(arena, parent, record, err);
     error_errno(err, "cannot create a folder for the logs");

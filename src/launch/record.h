@@ -17,6 +17,7 @@ enum { RECORD_VERSION = 1, STILL_RUNNING = -1 };
 struct record {
     const char *id; /* "20260131-235959-a3f9"; later jobs sort later */
     const char *folder;
+    const char *listing; /* where a job that this process created is listed, or NULL */
 
     struct strings command;
     const char *target;
@@ -31,6 +32,7 @@ struct record {
 };
 
 const char *record_new_id(struct arena *arena);
+bool record_is_id(const char *name);
 
 /* Where jobs are listed, and where they go unless --log_dir says otherwise; NULL with no home. */
 const char *record_default_parent(struct arena *arena, struct env env);
@@ -54,6 +56,9 @@ int record_load(struct arena *arena, const char *folder, struct record *record, 
 
 /* The launcher that is running the job, or 0. */
 pid_t record_owner(const struct record *record);
+
+/* Also sees a launcher in another container, and says yes when it cannot tell. */
+bool record_is_owned(const struct record *record);
 
 /* The ids of this machine's jobs, oldest first. */
 struct strings record_list(struct arena *arena, struct env env);

@@ -2,6 +2,7 @@
 
 #include "io/process.h"
 #include "launch/message.h"
+#include "launch/retention.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -125,6 +126,8 @@ int supervise(struct cluster *cluster, const struct survey_request *request, str
     options.log_folder = record->folder;
     cluster->is_quiet |= options.is_quiet;
     enum job_cause cause;
+    struct retention retention;
+    retention_start(&retention, record);
     int status = run_attempts(&cause, cluster, request, plan, &options, err);
     if (options.observer)
         options.observer->on_over(options.observer->context);
@@ -137,5 +140,6 @@ int supervise(struct cluster *cluster, const struct survey_request *request, str
     struct error unsaved;
     if (record_save(record, &unsaved) < 0)
         say("warning: %s", unsaved.message);
+    retention_finish(&retention);
     return status;
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "io/process.h"
 #include "io/runtime.h"
+#include "transport/copies.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@
 enum { EXIT_OTHER_MACHINE = 96, KEEPALIVES = 4 };
 
 /* These must mean the same to every login shell, csh and fish included. */
-#define COPY_FOLDER "~/.cache/slicerun/%s"
+#define COPY_FOLDER "~" COPIES_FOLDER "/%s"
 #define RUN_COMMAND "exec %s" COPY_FOLDER "/bin/slicerun %s"
 #define SUDO_WORDS "sudo -n env \"HOME=$HOME\" \"PATH=$PATH\" \"SSH_CONNECTION=$SSH_CONNECTION\" "
 /* The rename is what publishes the copy. Of two launches that race, one renames and both go on. */

@@ -105,7 +105,7 @@ def test_log_dir_keeps_earlier_jobs(slicerun):
 def test_logs_go_to_a_temporary_folder_when_home_cannot_hold_them(slicerun):
     env = {"XDG_STATE_HOME": "/proc/none", "TMPDIR": str(slicerun.folder)}
     slicerun("launch", "--no_python", "echo", "kept", env=env)
-    assert [log.read_text() for log in slicerun.folder.glob("*/*/w0.log")] == ["kept\n"]
+    assert [log.read_text() for log in slicerun.folder.glob("*/jobs/*/w0.log")] == ["kept\n"]
 
 
 def test_a_stalled_reader_holds_the_ranks_back_and_loses_nothing(slicerun):

@@ -1,6 +1,7 @@
 """--workers, --chips and --num_processes, with no framework."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -66,7 +67,12 @@ def test_a_block_is_probed_once_and_keeps_its_workers_numbers(slicerun):
 
     described = json.loads(slicerun("topology", "--virtual", "v3-64", "--json").stdout)
     assert described["layout"] == [7, 5, 6, 4, 3, 2, 1, 0]
+    (kept,) = (slicerun.folder / ".cache/slicerun/layouts").iterdir()
+    for number in range(300):
+        os.utime(slicerun.write(kept.with_name(f"v3-old-{number}"), ""), (number, number))
     assert "probing" in slicerun("topology", "--virtual", "v3-64", "--probe").stderr
+    assert kept.exists()
+    assert len(os.listdir(kept.parent)) == 256
 
 
 def test_a_probe_that_fails_says_what_it_needs(slicerun, hosts):
