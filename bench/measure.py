@@ -1,11 +1,13 @@
 """Takes turns between contenders, so that a change in the machine's load falls on all of them."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 SLICERUN = str(Path(os.environ.get("SLICERUN", "build/bin/slicerun")).resolve())
 
@@ -31,6 +33,46 @@ def timed(command, folder, **variables):
     if result.returncode != 0:
         sys.exit(f"{command[0]} ended with status {result.returncode}:\n{result.stderr}")
     return seconds
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float  # of the whole tree of processes
+
+
+def cost(command, folder, output=subprocess.DEVNULL):
+    """For commands of a few milliseconds, to which pipes and a timeout would add too much."""
+    words, env = list(map(str, command)), environment(folder)
+    words[0] = shutil.which(words[0], path=env["PATH"]) or sys.exit(f"{words[0]} is missing")
+    # Hydra passes the end of its input on, and can die of SIGPIPE if rank 0 has gone by then.
+    endless, writer = os.pipe()
+    started = time.perf_counter()
+    with subprocess.Popen(
+        words, cwd=folder, env=env, stdin=endless, stdout=output, stderr=subprocess.DEVNULL
+    ) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+    os.close(endless)
+    os.close(writer)
+    if process.returncode != 0:
+        sys.exit(f"{' '.join(words)} ended with status {process.returncode}")
+    return Cost(wall, usage.ru_utime + usage.ru_stime)
+
+
+def peak_mib(command, folder, read=lambda output: output.read()):
+    """Of the largest process. GNU time asks, since a child of ours starts with our own peak."""
+    report = folder / "peak"
+    with subprocess.Popen(
+        list(map(str, ["time", "--format=%M", "--output", report, *command])),
+        cwd=folder,
+        env=environment(folder),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        read(process.stdout)
+    return int(report.read_text()) / 1024
 
 
 def interleave(contenders, rounds):

@@ -10,7 +10,9 @@ import estimate
 import explain
 import failure
 import fan_out
+import lines
 import scale
+import start
 import step
 import tracer
 
@@ -21,6 +23,8 @@ BENCHMARKS = {
     "fan-out": fan_out,
     "scale": scale,
     "failure": failure,
+    "lines": lines,
+    "start": start,
     "step": step,
     "tracer": tracer,
 }
