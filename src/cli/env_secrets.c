@@ -196,3 +196,94 @@ struct node secrets_mask_config(struct arena *arena, const struct config *config
         node_set(arena, &map, "tpu_env", node_list(arena, assignments));
     return mask_tree(arena, map);
 }
+
+/* Output is masked a line at a time, so each line of a value is a secret of its own. */
+static void add_value(struct arena *arena, struct secrets *secrets, const char *value)
+{
+    enum { SHORTEST = 6 }; /* hiding each "1" or "true" would leave nothing to read */
+    struct strings lines = strings_split(arena, value ? value : "", '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        if (strlen(lines.items[i]) >= SHORTEST)
+            strings_push(arena, &secrets->values, lines.items[i]);
+    }
+}
+
+static void add_assigned(struct arena *arena, struct secrets *secrets, struct env env,
+                         struct strings assignments)
+{
+    for (size_t i = 0; i < assignments.count; i++) {
+        const char *assignment = assignments.items[i];
+        size_t size = strcspn(assignment, "=");
+        const char *name = arena_strndup(arena, assignment, size);
+        if (!secrets_allow_variable(name))
+            add_value(arena, secrets,
+                      assignment[size] ? assignment + size + 1 : env_get(env, name));
+    }
+}
+
+struct secrets secrets_gather(struct arena *arena, struct env env, struct strings assignments,
+                              const char *config_file)
+{
+    struct config config;
+    struct error ignored = {0};
+    struct secrets secrets = {.hides_quotes =
+                                  config_load(arena, config_file, env, &config, &ignored) < 0};
+    if (!secrets.hides_quotes)
+        add_assigned(arena, &secrets, env, config.tpu_env);
+    add_assigned(arena, &secrets, env, assignments);
+    for (size_t i = 0; i < env.count; i++) {
+        if (names_a_secret(env.vars[i].name))
+            add_value(arena, &secrets, env.vars[i].value);
+    }
+    return secrets;
+}
+
+static const char *hide_values(struct arena *arena, struct strings values, const char *text)
+{
+    SCOPED_BUF out = {0};
+    while (*text) {
+        const char *end = text;
+        for (size_t i = 0; i < values.count; i++) {
+            const char *rest = text_after(text, values.items[i]);
+            end = rest && rest > end ? rest : end;
+        }
+        if (end == text)
+            buf_putc(&out, *end++);
+        else
+            buf_puts(&out, MASK);
+        text = end;
+    }
+    return arena_copy_buf(arena, &out);
+}
+
+struct node secrets_mask_all(struct arena *arena, const struct secrets *secrets, struct node node)
+{
+    if (node.kind == NODE_SCALAR) {
+        const char *text = hide_values(arena, secrets->values, node.text);
+        text = (secrets->hides_quotes ? secrets_mask_quotes : secrets_mask_text)(arena, text).text;
+        return text_equal(text, node.text) ? node : node_text(text);
+    }
+    struct node *children = arena_array(arena, node.count, sizeof *children);
+    for (size_t i = 0; i < node.count; i++) {
+        bool is_key = node.kind == NODE_MAP && i % 2 == 0;
+        children[i] =
+            is_key ? node.children[i] : secrets_mask_all(arena, secrets, node.children[i]);
+    }
+    node.children = children;
+    return node;
+}
+
+struct strings secrets_mask_env_flags(struct arena *arena, struct strings words)
+{
+    struct strings masked = {0};
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        const char *joined = text_after(word, "--env=");
+        if (joined)
+            word = arena_printf(arena, "--env=%s", mask_assignment(arena, joined));
+        else if (i > 0 && text_equal(words.items[i - 1], "--env"))
+            word = mask_assignment(arena, word);
+        strings_push(arena, &masked, word);
+    }
+    return masked;
+}

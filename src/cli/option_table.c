@@ -131,6 +131,9 @@ const struct option OPTIONS[] = {
     {"native", FOR_TEST, OPTION_FLAG, AT(native),
      .help = "Check a TPU with no framework, time its all-reduce, and name its slowest host."},
     {"junit", FOR_TEST, OPTION_TEXT, AT(junit), "FILE", .help = "Write the results as JUnit XML."},
+    {"report", FOR_TEST, OPTION_TEXT, AT(report), "FILE",
+     .help = "Run env, topology, doctor and every kind of check, and write it all as JSON, with "
+             "secrets masked."},
     {"fix", FOR_DOCTOR, OPTION_FLAG, AT(fix),
      .help = "Offer to remove stale lock files, and to stop each process that holds a chip."},
     {"yes", FOR_DOCTOR, OPTION_FLAG, AT(yes),

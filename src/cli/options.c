@@ -236,3 +236,22 @@ int options_parse(struct arena *arena, enum command_bit command, bool stops_at_o
     }
     return options_check_exclusive(options, err);
 }
+
+struct strings options_hand_on(struct arena *arena, enum command_bit from, enum command_bit to,
+                               struct strings arguments, struct strings except)
+{
+    struct strings kept = {0};
+    struct options ignored = {0};
+    struct error err = {0};
+    for (size_t next = 0; next < arguments.count;) {
+        size_t start = next;
+        const char *word = arguments.items[start];
+        const struct option *option =
+            find(arena, from, arena_strndup(arena, word, strcspn(word, "=")), &err);
+        if (!option || take_flag(arena, from, arguments, &next, &ignored, &err) < 0)
+            break;
+        if (option->commands & to && !strings_contain(except, option->name))
+            strings_extend(arena, &kept, (struct strings){arguments.items + start, next - start});
+    }
+    return kept;
+}

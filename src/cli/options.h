@@ -127,6 +127,7 @@ struct options {
     const char *framework;
     bool native;
     const char *junit;
+    const char *report;
     bool fix;
     bool yes;
 
@@ -189,6 +190,10 @@ char *option_variable(struct arena *arena, const char *prefix, const char *name)
 /* With `stops_at_operand`, all from the first operand on is left to the user's program. */
 int options_parse(struct arena *arena, enum command_bit command, bool stops_at_operand,
                   struct strings arguments, struct options *options, struct error *err);
+
+/* Of arguments that parse for `from`, the flags that `to` has too, less those named in `except`. */
+struct strings options_hand_on(struct arena *arena, enum command_bit from, enum command_bit to,
+                               struct strings arguments, struct strings except);
 
 /* Refuses flags that name two places or devices. options_parse ends with it. */
 int options_check_exclusive(const struct options *options, struct error *err);

@@ -4,6 +4,7 @@
 #include "cli/interpreter.h"
 #include "cli/probe.h"
 #include "cli/request.h"
+#include "cli/test_report.h"
 
 #include <libgen.h>
 #include <stdlib.h>
@@ -51,6 +52,22 @@ static const struct survey *survey_hosts(struct run *run, struct error *err)
     if (!survey && strstr(err->message, "found no Python"))
         error_hint(err, "name one with --python, or check a TPU without one with --native");
     return survey;
+}
+
+static int find_frameworks(struct invocation *call, struct strings *frameworks)
+{
+    SCOPED_RUN run = {0};
+    struct error ignored = {0};
+    if (run_configure(&run, call, &ignored) < 0 || run_open(&run, &ignored) < 0)
+        return -1;
+    const struct survey *survey = survey_hosts(&run, &ignored);
+    if (!survey || run.target.device != DEVICE_TPU)
+        return -1;
+    if (strings_contain(survey->packages, "torch_xla"))
+        strings_push(call->arena, frameworks, "torch");
+    if (strings_contain(survey->packages, "jax"))
+        strings_push(call->arena, frameworks, "jax");
+    return 0;
 }
 
 static int plan_native(struct run *run, struct request *request, struct plan *plan,
@@ -147,6 +164,8 @@ static int test(struct invocation *call, struct error *err)
     }
     if (call->options.native && call->options.framework)
         return error_usage(err, "--native and --framework exclude each other");
+    if (call->options.report)
+        return test_report(call, find_frameworks, err);
     SCOPED_RUN run = {0};
     if (run_configure(&run, call, err) < 0 || run_open(&run, err) < 0)
         return -1;

@@ -1,5 +1,6 @@
 """`slicerun test`."""
 
+import json
 from xml.etree import ElementTree
 
 import pytest
@@ -48,3 +49,10 @@ def test_a_job_that_reports_nothing_has_not_passed(slicerun):
     flags = ("--cpu", "--framework", "jax", "--python", "true", "--junit", "r.xml")
     assert "0 of 1 ranks had passed" in slicerun("test", *flags, status=1).stdout
     assert outcomes(slicerun.folder / "r.xml")["devices"] == "failure"
+
+
+def test_a_report_checks_each_installed_framework(slicerun):
+    slicerun("test", "--virtual", "v5e-1", "--report", "r.json")
+    steps = json.loads((slicerun.folder / "r.json").read_text())["steps"]
+    for step, suite in ("native", "libslicerun"), ("torch", "torch_xla"), ("jax", "JAX"):
+        assert steps[step]["output"][-1].startswith(f"6 of 6 checks passed with {suite} on")
