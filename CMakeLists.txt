@@ -1,10 +1,10 @@
 cmake_minimum_required(VERSION 3.16)
-project(slicerun VERSION 0.1.0 LANGUAGES C)
+project(slicerun VERSION 0.1.0 LANGUAGES NONE)
+include(cmake/prerequisites.cmake)
 
 option(SLICERUN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(SLICERUN_TESTS "Build the C tests, and make warnings errors" OFF)
 
-set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -21,6 +21,7 @@ file(CREATE_LINK ${CMAKE_SOURCE_DIR}/python ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/py
 
 include_directories(src include)
 add_compile_definitions(_GNU_SOURCE SLICERUN_VERSION="${PROJECT_VERSION}")
+add_compile_options(-std=gnu17) # CMAKE_C_STANDARD knows 17 only from CMake 3.21
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes
                     -ffunction-sections -fdata-sections -fstack-protector-strong)
 add_link_options(LINKER:--gc-sections,-z,relro,-z,now)
@@ -28,27 +29,17 @@ if(SLICERUN_TESTS)
     add_compile_options(-Werror)
 endif()
 
+include(cmake/old_glibc.cmake)
+
 # The virtual host is preloaded into every program of a job, so it is never sanitized.
 add_library(slicerun_host MODULE src/preload/preload.c)
-target_link_libraries(slicerun_host PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(slicerun_host PRIVATE ${CMAKE_DL_LIBS} old_glibc)
 
 if(SLICERUN_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
 endif()
-
-find_package(Threads REQUIRED)
-
-function(find_static_library variable package)
-    find_library(${variable} NAMES ${ARGN})
-    if(NOT ${variable})
-        message(FATAL_ERROR "${ARGV2} is missing. On Debian or Ubuntu, install ${package}.")
-    endif()
-endfunction()
-find_static_library(LIBUV libuv1-dev libuv.a libuv_a.a)
-find_static_library(LIBYAML libyaml-dev libyaml.a)
-find_static_library(LIBJSON libjson-c-dev libjson-c.a)
 
 function(list_sources variable folder)
     file(GLOB sources CONFIGURE_DEPENDS src/${folder}/*.c)
@@ -98,22 +89,22 @@ endif()
 # It has its own copy of libslicerun, so that it travels to a host as one file.
 list_sources(probe_sources probe)
 add_executable(slicerun-probe ${probe_sources})
-target_link_libraries(slicerun-probe PRIVATE accelerator)
+target_link_libraries(slicerun-probe PRIVATE accelerator old_glibc)
 set_target_properties(slicerun-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
 add_library(slicerun_tpu MODULE src/virtual/plugin.c)
-target_link_libraries(slicerun_tpu PRIVATE virtual)
+target_link_libraries(slicerun_tpu PRIVATE virtual old_glibc)
 target_link_options(slicerun_tpu PRIVATE
     LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/virtual/exports.map,--exclude-libs,ALL)
 
 add_library(slicerun_trace MODULE src/trace/plugin.c)
-target_link_libraries(slicerun_trace PRIVATE trace)
+target_link_libraries(slicerun_trace PRIVATE trace old_glibc)
 target_link_options(slicerun_trace PRIVATE
     LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/trace/exports.map,--exclude-libs,ALL)
 
 set(ABI_VERSION 0)
 add_library(libslicerun SHARED $<TARGET_OBJECTS:accelerator>)
-target_link_libraries(libslicerun PRIVATE accelerator)
+target_link_libraries(libslicerun PRIVATE accelerator old_glibc)
 target_link_options(libslicerun PRIVATE
     LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/accelerator/exports.map,--exclude-libs,ALL)
 set_target_properties(libslicerun PROPERTIES OUTPUT_NAME slicerun VERSION ${PROJECT_VERSION}
@@ -125,6 +116,18 @@ configure_file(cmake/slicerun.pc.in lib/pkgconfig/slicerun.pc @ONLY)
 configure_file(cmake/slicerunConfig.cmake.in lib/cmake/slicerun/slicerunConfig.cmake @ONLY)
 write_basic_package_version_file(lib/cmake/slicerun/slicerunConfigVersion.cmake
     COMPATIBILITY SameMajorVersion)
+
+# The executable writes its own manual and completions, from the option table.
+set(MANUAL share/man/man1)
+set(BASH_COMPLETION share/bash-completion/completions)
+set(ZSH_COMPLETION share/zsh/site-functions)
+add_custom_command(OUTPUT ${ZSH_COMPLETION}/_slicerun DEPENDS slicerun VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E remove_directory share
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${MANUAL} ${BASH_COMPLETION} ${ZSH_COMPLETION}
+    COMMAND slicerun help --man ${MANUAL}
+    COMMAND slicerun help --bash > ${BASH_COMPLETION}/slicerun
+    COMMAND slicerun help --zsh > ${ZSH_COMPLETION}/_slicerun)
+add_custom_target(manual ALL DEPENDS ${ZSH_COMPLETION}/_slicerun)
 
 # In a wheel, the prefix is the root of the Python environment.
 set(ROOT .)
@@ -139,7 +142,7 @@ install(TARGETS slicerun-probe slicerun_host slicerun_tpu slicerun_trace
         DESTINATION ${ROOT}/${PRIVATE_FOLDER})
 install(DIRECTORY python DESTINATION ${ROOT}/${PRIVATE_FOLDER} PATTERN __pycache__ EXCLUDE)
 install(TARGETS libslicerun DESTINATION ${ROOT}/lib)
-install(DIRECTORY include DESTINATION ${ROOT})
+install(DIRECTORY include ${CMAKE_BINARY_DIR}/share DESTINATION ${ROOT})
 install(DIRECTORY ${CMAKE_BINARY_DIR}/lib/pkgconfig ${CMAKE_BINARY_DIR}/lib/cmake
         DESTINATION ${ROOT}/lib)
 

@@ -9,7 +9,7 @@ ADD_LAYER = re.compile(r"^add_layer\((\w+)([^)]*)\)", re.MULTILINE)
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">/]+)/')
 
 # These are linked on their own. From a layer that it does not link, each takes only constants.
-UNLAYERED = {"preload": {"preload", "base", "wire"}, "probe": {"probe", "base", "wire"}}
+UNLAYERED = {name: {name, "base", "wire"} for name in ("compat", "preload", "probe")}
 
 
 def read_layers(cmake: str) -> dict[str, set[str]]:

@@ -4,7 +4,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/completion.h"
 #include "cli/help.h"
+#include "cli/interpreter.h"
+#include "cli/manual.h"
 #include "cli/probe.h"
 #include "io/process.h"
 #include "launch/handover.h"
@@ -61,6 +64,10 @@ static int show_help(const char *name, struct error *err)
         help_append_overview(&text);
     } else if (text_equal(name, "--markdown")) {
         help_append_reference(&text);
+    } else if (text_equal(name, "--bash")) {
+        completion_append_bash(&text);
+    } else if (text_equal(name, "--zsh")) {
+        completion_append_zsh(&text);
     } else {
         const struct command *command = find_command(name, err);
         if (!command)
@@ -79,6 +86,8 @@ static int dispatch(struct invocation *call, struct error *err)
         return error_hint(err, "try `slicerun launch SCRIPT`, or `slicerun --help`");
     }
     const char *name = words.items[0];
+    if (text_equal(name, "help") && text_equal(words.items[1], "--man"))
+        return manual_write(words.items[2], err);
     if (strings_contain(STRINGS("help", "--help", "-h"), name))
         return show_help(words.items[1], err);
     if (text_equal(name, "--version")) {
@@ -131,6 +140,7 @@ int cli_main(int argc, char **argv)
     struct invocation call = {.arena = &arena,
                               .words = {(const char **)argv + 1, argc > 0 ? (size_t)argc - 1 : 0},
                               .env = env_from_strings(&arena, environ)};
+    unsetenv(CALLER_PYTHON_VARIABLE); /* a job may run slicerun in another environment */
     int status = dispatch(&call, &err);
     if (status >= 0)
         return status;

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/env_secrets.h"
+#include "cli/interpreter.h"
 #include "config/emit.h"
 #include "config/node.h"
 #include "discover/discover.h"
@@ -89,7 +90,7 @@ static struct node describe_python(const struct invocation *call)
     struct node map = EMPTY_MAP;
     struct packages packages;
     struct error err = {0};
-    int result = packages_list(arena, call->options.python, call->env, &packages, &err);
+    int result = packages_list(arena, interpreter_here(call), call->env, &packages, &err);
     put_text(arena, &map, "path", packages.python);
     if (result < 0) {
         put_text(arena, &map, "error", err.message);

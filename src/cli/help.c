@@ -6,8 +6,8 @@ enum { HELP_COLUMN = 30, WIDTH = 100 };
 
 void help_append_overview(struct buf *out)
 {
-    buf_puts(out, "Runs a PyTorch or JAX training script, unchanged, on any TPU slice.\n\n"
-                  "Usage: slicerun COMMAND [FLAGS]\n\n");
+    buf_puts(out, HELP_SUMMARY "\n\n"
+                               "Usage: slicerun COMMAND [FLAGS]\n\n");
     for (const struct command *const *command = COMMANDS; *command; command++)
         buf_printf(out, "  %-16s %s\n", (*command)->name, (*command)->summary);
     buf_puts(out, "\n`slicerun COMMAND --help` lists a command's flags. With no TPU at hand, try\n"
@@ -19,6 +19,16 @@ static bool is_listed(const struct option *option)
     return option->type < OPTION_SETTING;
 }
 
+const struct option *help_next_option(const struct command *command, size_t *cursor)
+{
+    const struct option *option;
+    while ((option = option_at((*cursor)++))) {
+        if (option->commands & command->bit && is_listed(option))
+            return option;
+    }
+    return NULL;
+}
+
 static const char *spelling(struct arena *arena, const struct option *option)
 {
     return arena_printf(
@@ -26,7 +36,7 @@ static const char *spelling(struct arena *arena, const struct option *option)
         option->name, option->value_name ? " " : "", option->value_name ? option->value_name : "");
 }
 
-static const char *description(struct arena *arena, const struct option *option)
+const char *help_describe(struct arena *arena, const struct option *option)
 {
     return option->fallback ? arena_printf(arena, "%s Default: %s.", option->help, option->fallback)
                             : option->help;
@@ -38,7 +48,7 @@ static void append_option(struct buf *out, const struct option *option)
     const char *flag = spelling(&arena, option);
     buf_printf(out, "  %s", flag);
     size_t column = 2 + strlen(flag);
-    struct strings words = strings_split(&arena, description(&arena, option), ' ');
+    struct strings words = strings_split(&arena, help_describe(&arena, option), ' ');
     for (size_t i = 0; i < words.count; i++) {
         size_t size = 1 + strlen(words.items[i]);
         if (i == 0 ? column >= HELP_COLUMN : column + size > WIDTH) {
@@ -65,10 +75,8 @@ void help_append_command(struct buf *out, const struct command *command)
     append_usage(out, command);
     buf_puts(out, "\n\n");
     const struct option *option;
-    for (size_t i = 0; (option = option_at(i)); i++) {
-        if (option->commands & command->bit && is_listed(option))
-            append_option(out, option);
-    }
+    for (size_t cursor = 0; (option = help_next_option(command, &cursor));)
+        append_option(out, option);
     buf_puts(out, "\nIn a flag's name, - and _ are the same.\n");
 }
 
@@ -83,7 +91,7 @@ static void append_table_row(struct buf *out, const struct option *option)
     buf_printf(out, "| `%s` | %s | %s |\n",
                strings_join(&arena, strings_split(&arena, spelling(&arena, option), '|'), "\\|"),
                option->commands == ~0U ? "all" : strings_join(&arena, commands, ", "),
-               description(&arena, option));
+               help_describe(&arena, option));
 }
 
 void help_append_reference(struct buf *out)

@@ -3,6 +3,14 @@
 
 #include "cli/command.h"
 
+#define HELP_SUMMARY "Runs a PyTorch or JAX training script, unchanged, on any TPU slice."
+
+/* The command's documented options in turn, and then NULL. Start `cursor` at 0. */
+const struct option *help_next_option(const struct command *command, size_t *cursor);
+
+/* The option's help, with its default. */
+const char *help_describe(struct arena *arena, const struct option *option);
+
 void help_append_overview(struct buf *out);
 void help_append_command(struct buf *out, const struct command *command);
 

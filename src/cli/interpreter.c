@@ -4,32 +4,50 @@
 #include "cli/remote_paths.h"
 #include "io/process.h"
 
-static void add_with_home_form(const struct invocation *call, struct strings *pythons,
-                               const char *path)
+static void add_python(const struct invocation *call, struct strings *pythons, const char *path,
+                       bool is_remote)
 {
-    const char *in_home = remote_path_in_home(call, path);
+    if (!path || strings_contain(*pythons, path))
+        return;
     strings_push(call->arena, pythons, path);
+    const char *in_home = is_remote ? remote_path_in_home(call, path) : NULL;
     if (in_home)
         strings_push(call->arena, pythons, in_home);
+}
+
+/* That of the environment that slicerun was installed in, or NULL. */
+static const char *own_python(const struct invocation *call)
+{
+    return process_find(call->arena,
+                        arena_printf(call->arena, "%s/bin/python", call->install.prefix), NULL);
 }
 
 struct strings interpreter_for_job(const struct invocation *call, bool is_remote)
 {
     struct strings pythons = {0};
-    if (call->options.python && !is_remote)
-        strings_push(call->arena, &pythons, call->options.python);
-    else if (call->options.python)
-        add_with_home_form(call, &pythons, call->options.python);
+    add_python(call, &pythons, call->options.python, is_remote);
     if (call->options.python)
         return pythons;
+    add_python(call, &pythons, env_get(call->env, CALLER_PYTHON_VARIABLE), is_remote);
 
     /* ssh activates no environment, so the one that is active here is looked for there too. */
     const char *active = process_find(call->arena, "python", env_get(call->env, "PATH"));
     if (is_remote && active && *active == '/' && !text_after(active, "/usr/") &&
         !text_after(active, "/bin/"))
-        add_with_home_form(call, &pythons, active);
+        add_python(call, &pythons, active, is_remote);
     strings_extend(call->arena, &pythons, STRINGS("python", "python3"));
+    add_python(call, &pythons, own_python(call), is_remote);
     return pythons;
+}
+
+const char *interpreter_here(const struct invocation *call)
+{
+    struct strings pythons = interpreter_for_job(call, false);
+    for (size_t i = 0; i < pythons.count; i++) {
+        if (process_find(call->arena, pythons.items[i], env_get(call->env, "PATH")))
+            return pythons.items[i];
+    }
+    return call->options.python;
 }
 
 struct strings interpreter_for_virtual_tpu(const struct invocation *call)
@@ -41,6 +59,7 @@ struct strings interpreter_for_virtual_tpu(const struct invocation *call)
         return wanted;
     }
     strings_extend(call->arena, &wanted, interpreter_for_job(call, false));
+    add_python(call, &wanted, own_python(call), false); /* slicerun[virtual] */
     /* In a checkout, `make env` puts one beside build/. */
     strings_extend(
         call->arena, &wanted,

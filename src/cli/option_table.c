@@ -87,7 +87,7 @@ const struct option OPTIONS[] = {
      .help = "One process per chip (per core on tpu7x; the two words mean the same) or per host.",
      .fallback = "auto"},
     {"python", FOR_RUNS | FOR_DOCTOR | FOR_ENV | FOR_TOPOLOGY, OPTION_TEXT, AT(python), "PATH",
-     .help = "The interpreter. Default: python or python3 on PATH."},
+     .help = "The interpreter. Default: python or python3 on PATH, else the one beside slicerun."},
     {"module", FOR_LAUNCH, OPTION_FLAG, AT(module), .help = "Run a module, as python -m does.",
      .letter = 'm'},
     {"no_python", FOR_LAUNCH, OPTION_FLAG, AT(no_python), .help = "Run any program."},

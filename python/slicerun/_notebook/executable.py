@@ -20,6 +20,8 @@ def _candidates() -> Iterator[str]:
         return
     yield str(PACKAGE_PARENT.parent / "build/bin/slicerun")  # a checkout
     yield str(PACKAGE_PARENT / "bin/slicerun")  # pip install --target
+    if PACKAGE_PARENT.match("lib/slicerun/python"):  # cmake --install
+        yield str(PACKAGE_PARENT.parents[2] / "bin/slicerun")
     # A kernel's PATH often lacks its own environment.
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         for file in importlib.metadata.files("slicerun") or ():
