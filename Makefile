@@ -1,6 +1,7 @@
 # Every target does its own set-up, system packages included.
 #
 #   make              build/bin/slicerun
+#   make wheel        the portable wheel, in build/dist
 #   make env          .venv and .venv-2.5, with the pinned frameworks
 #   make demo         trains a JAX transformer on a virtual v3-32
 #   make lint         every linter; `make format` fixes the layout
@@ -16,6 +17,7 @@ GCLOUD_VERSION := 588.0.0
 
 CHECKED := $(BUILD)/sanitize
 TOOLS := $(BUILD)/tools
+TOOLCHAIN := $(BUILD)/toolchain
 PJRT_HEADER := $(BUILD)/upstream/pjrt_c_api.h
 TORCH_TPU_WHEEL := $(BUILD)/upstream/torch-tpu
 BIN := .venv/bin
@@ -31,7 +33,7 @@ MAKEFLAGS += --no-print-directory
 # apt takes one caller at a time. Compiling is still parallel.
 .NOTPARALLEL:
 .PHONY: all build-packages ssh-packages configure-checked checked env demo format lint $(LINTERS) \
-        bench test test-quick test-abi test-frameworks test-system test-torch-tpu clean
+        wheel bench test test-quick test-abi test-frameworks test-system test-torch-tpu clean
 
 all: build-packages
 	@test -f $(BUILD)/Makefile -o -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD)
@@ -83,6 +85,17 @@ $(TORCH_TPU_WHEEL)/.unpacked: requirements/torch-tpu-wheel.txt | $(TOOLS)/bin/uv
 $(PJRT_HEADER): requirements/pjrt-header.txt | $(TOOLS)/bin/uv
 	@scripts/fetch-pjrt-header $(TOOLS) $@
 
+$(TOOLCHAIN)/.installed: scripts/create-toolchain | build-packages
+	scripts/create-toolchain $(@D)
+	@touch $@
+
+$(TOOLS)/.installed-wheel: requirements/wheel.txt | $(TOOLS)/bin/uv
+	@scripts/install-requirements $(TOOLS) $(TOOLS) $<
+	@touch $@
+
+wheel: build-packages $(TOOLCHAIN)/.installed $(TOOLS)/.installed-wheel
+	@scripts/build-wheel $(TOOLS) $(TOOLCHAIN) $(BUILD)/dist
+
 env: $(call installed,jax torch test lint) .venv-2.5/.installed
 
 demo: all $(call installed,jax)
@@ -109,7 +122,7 @@ lint-layers: $(call installed,lint)
 lint-ruff: $(call installed,lint)
 	$(BIN)/ruff check
 
-lint-mypy: $(call installed,lint)
+lint-mypy: $(call installed,lint test)
 	$(BIN)/mypy
 
 lint-shell:

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
 from . import exceptions, executable, output, pickling, replies, script
@@ -28,6 +28,14 @@ def _path(file: IO[bytes]) -> str:
     """The file has no name, so not even a killed kernel leaves it behind."""
     file.flush()
     return f"/proc/{os.getpid()}/fd/{file.fileno()}"
+
+
+@contextlib.contextmanager
+def isolating_flags() -> Iterator[list[str]]:
+    """Flags for this interpreter, and for a config that takes the place of the user's default."""
+    with tempfile.TemporaryFile() as config_file:
+        config_file.write(b"compute_environment: LOCAL_MACHINE")
+        yield [f"--python={sys.executable}", f"--config_file={_path(config_file)}"]
 
 
 def _failure(status: int, messages: str, sent: list[Reply], definitions: list[Any]) -> Exception:
@@ -63,8 +71,8 @@ def run(
     is_on_tpu: bool,
 ) -> list[Any]:
     with contextlib.ExitStack() as files:
-        call_file, replies_file, script_file, config_file = (
-            files.enter_context(tempfile.TemporaryFile()) for _ in range(4)
+        call_file, replies_file, script_file = (
+            files.enter_context(tempfile.TemporaryFile()) for _ in range(3)
         )
         call = pickling.Call(call_file, function, args)
         if is_on_tpu:
@@ -72,9 +80,8 @@ def run(
         if is_on_tpu and "use_spmd" in call.attributes:
             flags = ["--process-model=host", *flags]
         script_file.write(script.write(framework, _path(call_file), _path(replies_file)))
-        # As in Accelerate, the default config is not for notebooks, so this takes its place.
-        config_file.write(b"compute_environment: LOCAL_MACHINE")
-        own_flags = [f"--python={sys.executable}", f"--config_file={_path(config_file)}"]
+        # As in Accelerate, the default config is not for notebooks.
+        own_flags = files.enter_context(isolating_flags())
         status, messages = output.run(
             [executable.find(), "launch", *own_flags, *flags, _path(script_file)]
         )

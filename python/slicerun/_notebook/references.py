@@ -9,6 +9,8 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+import cloudpickle
+
 
 def names_in(code: types.CodeType, *operations: str) -> Iterator[str]:
     """The names that these operations use, in nested functions too."""
@@ -23,7 +25,9 @@ def names_in(code: types.CodeType, *operations: str) -> Iterator[str]:
 def is_sent_whole(value: object) -> bool:
     """Whether it is a function or a class that a worker cannot import."""
     return isinstance(value, (type, types.FunctionType)) and (
-        value.__module__ == "__main__" or "<" in value.__qualname__
+        value.__module__ == "__main__"
+        or "<" in value.__qualname__
+        or value.__module__ in cloudpickle.list_registry_pickle_by_value()
     )
 
 
