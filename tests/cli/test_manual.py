@@ -88,7 +88,8 @@ def place(words, hosts):
         on_each = f"{shlex.join([str(EXECUTABLE), name])} --machine_rank $SLICERUN_HOST_INDEX "
         on_each += shlex.join(without(rest, "--machine-rank"))
         return "exec", "--virtual", "v4-16", "--command", on_each
-    return name, "--virtual", POD if flags & {"--workers", "--num-processes"} else "v4-16", *rest
+    small = "v5e-1" if "--native" in flags else "v4-16"
+    return name, "--virtual", POD if flags & {"--workers", "--num-processes"} else small, *rest
 
 
 def on_listed_hosts(name, rest, hosts):
@@ -134,7 +135,7 @@ def try_example(reader, hosts, words):
     if not placed:
         return None
     if placed[0] in ("logs", "stop"):
-        reader("launch", "--cpu", "--detach", "--no_python", "sleep", 9 * (placed[0] == "stop"))
+        reader("launch", "--cpu", "--detach", "--no_python", "sleep", 60 * (placed[0] == "stop"))
     answers = reader.write("answers", "cpu\n1\n2\nno\n" if placed[0] == "config" else "")
     with answers.open() as stdin:
         # A config that one example writes must not change what the next one does.
