@@ -22,6 +22,8 @@ PJRT_HEADER := $(BUILD)/upstream/pjrt_c_api.h
 TORCH_TPU_WHEEL := $(BUILD)/upstream/torch-tpu
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
+# Most tests spend their time waiting, or in one process.
+IN_PARALLEL := --numprocesses 2 --dist loadfile
 LINTERS := lint-format lint-layers lint-ruff lint-mypy lint-shell lint-tidy
 C_FILES = $(shell find src tests $(wildcard examples include) -name '*.[ch]')
 SHELL_FILES = .ci/run examples/slurm.sbatch $(filter-out %.py %__pycache__,$(wildcard scripts/*))
@@ -142,7 +144,7 @@ ssh-packages:
 test-quick: checked ssh-packages $(call installed,jax test)
 	@scripts/install-packages g++:c++ pkg-config:pkg-config
 	cd $(CHECKED) && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
-	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) --timeout 180 tests/cli
+	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) $(IN_PARALLEL) --timeout 180 tests/cli
 
 test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) tests/unit

@@ -36,6 +36,7 @@ class Slicerun:
             HF_HOME=str(folder / ".huggingface"),
             XDG_STATE_HOME=str(folder / ".state"),
             XDG_CACHE_HOME=str(folder / ".cache"),
+            ASAN_OPTIONS="verify_asan_link_order=0",  # a virtual host's library is loaded first
         )
         self._started = []
 

@@ -60,12 +60,14 @@ static void watch_for_leaving(struct footer *footer, int signal, struct watch **
         *watch = watch_signal(signal, on_leaving, footer);
 }
 
+/* python/slicerun/_notebook/output.py reads these codes, as a notebook has no cursor. */
 static void paint(struct strings rows, struct buf *codes)
 {
+    buf_puts(codes, WRAP_OFF);
     /* Any scrolling comes first, since the saved position would not follow it. */
     for (size_t i = 0; i < rows.count; i++)
         buf_putc(codes, '\n');
-    buf_printf(codes, "\r\x1b[%zuA" SAVE_CURSOR WRAP_OFF, rows.count);
+    buf_printf(codes, "\r\x1b[%zuA" SAVE_CURSOR, rows.count);
     for (size_t i = 0; i < rows.count; i++)
         buf_printf(codes, "\r\n%s", rows.items[i]);
     buf_puts(codes, RESTORE_CURSOR WRAP_ON);

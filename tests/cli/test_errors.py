@@ -82,9 +82,9 @@ def test_a_missing_framework_is_reported_once(slicerun, bare_python, source, pac
     assert "pip install" in result.stderr
 
 
-def test_the_checks_need_a_framework(slicerun, bare_python):
-    result = slicerun("test", "--virtual", "v4-8", "--python", bare_python, status=2)
-    assert "has neither torch_xla nor jax" in one_error(result)
+def test_the_checks_on_the_cpu_need_a_framework(slicerun, bare_python):
+    result = slicerun("test", "--cpu", "--python", bare_python, status=2)
+    assert "has neither torch nor jax" in one_error(result)
 
 
 def test_the_virtual_tpu_needs_its_compiler(slicerun, bare_python):

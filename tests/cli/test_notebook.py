@@ -241,7 +241,7 @@ def test_bars_an_interrupt_and_a_killed_kernel(slicerun):
     slicerun.env["TMPDIR"] = str(scratch := slicerun.write("scratch/kept", "").parent)
 
     def has_both_bars(cell):
-        return "[w0.0] 50%\n[w0.1] 50%" in cell.displays
+        return any("[w0.0] 50%\n[w0.1] 50%" in display for display in cell.displays)
 
     with Kernel(slicerun) as kernel:
         cell = kernel.interrupt(kernel.attempt(BAR, until=has_both_bars))

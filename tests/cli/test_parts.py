@@ -52,8 +52,6 @@ def test_jobs_on_other_chips_of_a_remote_host_share_no_port(slicerun, model):
 
 
 def test_a_block_is_probed_once_and_keeps_its_workers_numbers(slicerun):
-    # A sanitized probe shares its runtime with the plugin, so that loads after the virtual host.
-    slicerun.env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
     flags = "launch", "--virtual", "v3-64", "--process-model", "host"
     first = slicerun(*flags, "--workers", "4,6", *show("TPU_WORKER_ID"))
     assert "probing" in first.stderr

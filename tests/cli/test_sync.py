@@ -355,7 +355,8 @@ def test_a_host_that_cannot_store_a_file_is_named_and_keeps_the_old_ones(sliceru
 
 def test_a_large_file_takes_little_memory(slicerun, hosts, host, way):
     write_large(slicerun, "large", 200 << 20)
-    sync = slicerun.start("sync", *hosts.flags, env={"MARK": hosts.mark})
+    env = {"MARK": hosts.mark, "ASAN_OPTIONS": "quarantine_size_mb=1"}  # else freed memory counts
+    sync = slicerun.start("sync", *hosts.flags, env=env)
     peak_kb = 0
     while sync.poll() is None:
         for pid in hosts.processes():

@@ -19,8 +19,6 @@ def shell(text):
 @pytest.fixture
 def opens_tpu(slicerun):
     probe = Path(slicerun.path).parent.parent / "lib/slicerun/slicerun-probe"
-    # The virtual host is preloaded ahead of a sanitized probe's runtime.
-    slicerun.env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
     return f'env -u SLICERUN_STATUS_FD {probe} "$TPU_LIBRARY_PATH"'
 
 

@@ -17,11 +17,10 @@ from typing import Any
 _CHUNK = 1 << 16
 _KEPT_CHARACTERS = 1 << 14
 
-# How src/launch/console.c draws and erases its progress bars on a terminal.
-_BARS = re.compile(r"\x1b\[\?7l(.*?)\x1b\[\?7h|\x1b\[A\r\x1b\[K", re.DOTALL)
-_UNFINISHED = re.compile(
-    r"\x1b\[\?7l(?!.*\x1b\[\?7h).*|(\x1b\[A\r?)?(\x1b(\[\??7?)?)?\Z", re.DOTALL
-)
+# How src/launch/footer.c draws and erases the progress bars and the live view on a terminal.
+_BARS = re.compile(r"\x1b\[\?7l.*?\x1b7\r\n(.*?)\x1b8\x1b\[\?7h|\r\x1b\[J", re.DOTALL)
+_UNFINISHED = re.compile(r"\x1b\[\?7l(?!.*\x1b\[\?7h).*|\r?(\x1b(\[\??7?)?)?\Z", re.DOTALL)
+_COLOUR_OR_RETURN = re.compile(r"\x1b\[[0-9;]*m|\r")
 
 
 def _is_in_cell() -> bool:
@@ -61,7 +60,7 @@ class _Messages:
         text, self._held = text[: unfinished.start()], unfinished[0]
         drawn = [match[1] for match in _BARS.finditer(text) if match[1] is not None]
         if drawn:
-            self._show_bars(drawn[-1].rstrip("\n"))
+            self._show_bars(_COLOUR_OR_RETURN.sub("", drawn[-1]))
         return _BARS.sub("", text)
 
     def add(self, text: str) -> None:
