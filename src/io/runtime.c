@@ -17,8 +17,12 @@ bool runtime_is_private(const char *folder)
 const char *runtime_folder(struct arena *arena, const char *root, struct error *err)
 {
     const char *path = arena_printf(arena, "%s/tmp/slicerun-%u", root, geteuid());
-    if (folder_create(path, err) < 0)
+    /* Never the root itself: a virtual host that has been removed must not come back. */
+    mkdir(arena_printf(arena, "%s/tmp", root), 0700);
+    if (mkdir(path, 0700) < 0 && errno != EEXIST) {
+        error_errno(err, "cannot create the folder %s", path);
         return NULL;
+    }
     if (runtime_is_private(path))
         return path;
     error_set(err, "%s is not private to you", path);

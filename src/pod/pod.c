@@ -18,7 +18,12 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { MAX_VIRTUAL_HOSTS = 1024, MAX_TEMPORARY_FOLDER = 60, ADDRESSES_PER_BLOCK = 254 };
+enum {
+    MAX_VIRTUAL_HOSTS = 1024,
+    MAX_TEMPORARY_FOLDER = 60,
+    ADDRESSES_PER_BLOCK = 254,
+    MAX_REMOVALS = 20,
+};
 
 /* 127.N.x.y, where N differs between pods that run at once. */
 static struct strings loopback_addresses(struct arena *arena, int count, int block)
@@ -87,7 +92,9 @@ static _Noreturn void serve(struct pod *pod, int lifeline)
     struct switchboard *switchboard = switchboard_start(pod);
     loop_run();
     switchboard_stop(switchboard);
-    folder_remove(pod->folder);
+    /* After a killed launcher, its agents may still be adding files. */
+    for (int tries = 0; tries < MAX_REMOVALS && file_is_folder(pod->folder); tries++)
+        folder_remove(pod->folder);
     _exit(EXIT_SUCCESS);
 }
 
