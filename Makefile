@@ -142,14 +142,14 @@ ssh-packages:
 	@scripts/install-servers openssh-server rsync
 
 test-quick: checked ssh-packages $(call installed,jax test)
-	@scripts/install-packages g++:c++ pkg-config:pkg-config
+	@scripts/install-packages g++:c++ pkg-config:pkg-config man-db:man zsh:zsh
 	cd $(CHECKED) && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) $(IN_PARALLEL) --timeout 180 tests/cli
 
 test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) tests/unit
 
-test-frameworks: all env ssh-packages $(TORCH_TPU_WHEEL)/.unpacked
+test-frameworks: all wheel env ssh-packages $(TORCH_TPU_WHEEL)/.unpacked
 	@scripts/install-packages pkg-config:pkg-config
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun TORCH_TPU_WHEEL=$(abspath $(TORCH_TPU_WHEEL)) \
 	    $(PYTEST) tests/frameworks

@@ -4,6 +4,7 @@
  * same. cmake/old_glibc.cmake has it send every call to a name below here, even from json-c. */
 #include <sys/stat.h>
 
+/* NOLINTBEGIN(portability-no-assembler): C cannot name a symbol's version. */
 #ifdef __GLIBC__
 #define FIRST "GLIBC_2.2.5"
 #define STAT_VERSION 1
@@ -59,3 +60,4 @@ REPLACE(stat, const char *, "__xstat")
 REPLACE(lstat, const char *, "__lxstat")
 REPLACE(fstat, int, "__fxstat")
 #endif
+/* NOLINTEND(portability-no-assembler) */
