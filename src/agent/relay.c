@@ -9,7 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { CHUNK_SIZE = 1 << 16, MAX_STATUS_LINE = 1 << 16 };
+enum { CHUNK_SIZE = 1 << 16, MAX_STATUS_LINE = 1 << 16, MAX_COPY = 1 << 20 };
 
 static void send_status(struct relay *relay, const char *bytes, size_t size)
 {
@@ -38,6 +38,8 @@ static void send_output(const struct relay *relay, uint32_t descriptor, const ch
     wire_put_bytes(out, bytes, size);
     wire_end(out, start);
     relay->budget->credit -= (int64_t)size;
+    if (relay->copies && relay->copies[descriptor - 1].size < MAX_COPY)
+        buf_append(&relay->copies[descriptor - 1], bytes, size);
 }
 
 static void close_source(struct relay_source *source)
@@ -123,6 +125,17 @@ void relay_drain(struct relay *relay)
 {
     for (int i = 0; i < RELAY_STREAMS; i++)
         drain(&relay->sources[i]);
+}
+
+void relay_replay(const struct relay *relay, const struct buf copies[RELAY_STATUS])
+{
+    for (uint32_t i = 0; i < RELAY_STATUS; i++) {
+        for (size_t at = 0; at < copies[i].size; at += CHUNK_SIZE) {
+            size_t left = copies[i].size - at;
+            send_output(relay, i + 1, copies[i].data + at, left < CHUNK_SIZE ? left : CHUNK_SIZE);
+        }
+    }
+    channel_flush(relay->budget->channel);
 }
 
 void relay_tell(const struct relay *relay, const char *line)

@@ -22,6 +22,7 @@ struct relay {
     uint32_t process;
     struct relay_source sources[RELAY_STREAMS];
     struct buf status_line;
+    struct buf *copies; /* or NULL: two, which also get its output and its errors */
 };
 
 /* `worker_ends` gets the descriptors for the worker, which the caller closes; one that was not
@@ -34,6 +35,9 @@ void relay_resume(struct relay *relay);
 
 /* Sends what is waiting right now, with or without credit. */
 void relay_drain(struct relay *relay);
+
+/* Sends what another relay has copied, as if this worker had written it. */
+void relay_replay(const struct relay *relay, const struct buf copies[RELAY_STATUS]);
 
 void relay_tell(const struct relay *relay, const char *line);
 void relay_close(struct relay *relay);

@@ -1,6 +1,7 @@
 #include "agent/workers.h"
 
 #include "agent/children.h"
+#include "agent/forking.h"
 #include "agent/lookout.h"
 #include "agent/oom.h"
 #include "agent/relay.h"
@@ -24,17 +25,23 @@ enum {
 struct worker {
     pid_t pid; /* also its process group; 0 once it has been collected */
     struct relay relay;
+    bool is_waiting; /* to be started, with `fds` open */
+    int fds[1 + RELAY_STREAMS];
 };
 
 struct workers {
     struct arena arena;
     struct relay_budget budget;
     struct worker *all;
+    struct spawn *spawns;
     size_t count;
     size_t running;
     uint32_t grace_ms;
     struct oom_counts oom_at_start;
     struct tracing *tracing; /* or NULL */
+
+    struct forking forking;
+    struct buf import_output[RELAY_STATUS]; /* which each fork would have written too */
 
     pid_t *warned; /* the groups and processes that have had their signal */
     size_t warned_count;
@@ -48,6 +55,8 @@ struct workers {
     loop_callback *on_done;
     void *context;
 };
+
+static void end_forking(struct workers *workers);
 
 static void report_exit(struct workers *workers, size_t index, int wait_status, const char *problem)
 {
@@ -149,6 +158,7 @@ static void on_child_signal(void *context, UNUSED int signal)
                 workers->all[i].pid = 0;
                 workers->running--;
                 report_exit(workers, i, wait_status, "");
+                end_forking(workers);
             }
         }
     }
@@ -174,6 +184,7 @@ void workers_stop(struct workers *workers, int signal, uint32_t grace_ms, uint32
     }
     workers->is_stopping = true;
     workers->kill_at_ms = kill_at_ms;
+    end_forking(workers);
     set_timer(workers, grace_ms, on_grace_over);
     advance(workers);
 }
@@ -206,9 +217,11 @@ void workers_tell(const struct workers *workers, const char *line)
         relay_tell(&workers->all[i].relay, line);
 }
 
+/* One that waits to be forked is wherever the first is. */
 static pid_t pid_of(const void *workers, size_t index)
 {
-    return ((const struct workers *)workers)->all[index].pid;
+    const struct worker *all = ((const struct workers *)workers)->all;
+    return all[all[index].is_waiting ? 0 : index].pid;
 }
 
 struct lookout *workers_lookout(struct workers *workers)
@@ -218,68 +231,148 @@ struct lookout *workers_lookout(struct workers *workers)
     return workers->lookout;
 }
 
-static void start_worker(struct workers *workers, size_t index, struct spawn spawn, bool has_status)
+/* `pid` is 0 if it will never run. */
+static void end_waiting(struct workers *workers, size_t index, pid_t pid)
 {
     struct worker *worker = &workers->all[index];
-    int fds[1 + RELAY_STREAMS] = {-1};
-    spawn.fds = fds;
-    spawn.fd_count = has_status ? STATUS_FD + 1 : STATUS_FD;
-    spawn.in_new_session = true;
-    spawn.signal_if_orphaned = SIGKILL;
+    for (size_t i = 0; i < COUNT_OF(worker->fds); i++)
+        fd_close(&worker->fds[i]);
+    worker->is_waiting = false;
+    worker->pid = pid;
+    workers->running += pid > 0;
+}
+
+/* Gives it its descriptors and its last variables, or reports that it cannot start. */
+static bool prepare_worker(struct workers *workers, size_t index, bool has_status)
+{
+    struct worker *worker = &workers->all[index];
+    struct spawn *spawn = &workers->spawns[index];
+    spawn->fds = worker->fds;
+    spawn->fd_count = has_status ? STATUS_FD + 1 : STATUS_FD;
+    spawn->in_new_session = true;
+    spawn->signal_if_orphaned = SIGKILL;
     if (has_status)
-        env_set_int(&workers->arena, &spawn.edits, STATUS_FD_VARIABLE, STATUS_FD);
+        env_set_int(&workers->arena, &spawn->edits, STATUS_FD_VARIABLE, STATUS_FD);
 
     struct error err;
-    if (tracing_prepare(workers->tracing, &spawn.edits, &err) < 0) {
+    if (tracing_prepare(workers->tracing, &spawn->edits, &err) < 0) {
         report_exit(
             workers, index, W_EXITCODE(EXIT_FAILURE, 0),
             arena_printf(&workers->arena, "%s%s%s", err.message, *err.hint ? "\t" : "", err.hint));
-        return;
+        return false;
     }
-    pid_t pid =
-        relay_open(&worker->relay, &workers->budget, (uint32_t)index, has_status, fds + 1) < 0
-            ? error_errno(&err, "cannot make a pipe")
-            : process_spawn(&spawn, &err);
+    worker->fds[STDIN_FILENO] = -1;
+    worker->is_waiting = true;
+    if (relay_open(&worker->relay, &workers->budget, (uint32_t)index, has_status, worker->fds + 1) <
+        0) {
+        error_errno(&err, "cannot make a pipe");
+        end_waiting(workers, index, 0);
+        report_exit(workers, index, W_EXITCODE(EXIT_CANNOT_EXECUTE, 0), err.message);
+    }
+    return worker->is_waiting;
+}
+
+static void start_afresh(struct workers *workers, size_t index)
+{
+    struct error err;
+    pid_t pid = process_spawn(&workers->spawns[index], &err);
     int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
-    for (size_t i = 0; i < COUNT_OF(fds); i++)
-        fd_close(&fds[i]);
-    if (pid < 0) {
+    end_waiting(workers, index, pid < 0 ? 0 : pid);
+    if (pid < 0)
         report_exit(workers, index, W_EXITCODE(status, 0), err.message);
+}
+
+/* Settles every worker that waits for the first: it is forked, started afresh, or too late. */
+static void end_forking(struct workers *workers)
+{
+    if (workers->forking.socket < 0)
         return;
+    struct worker *first = workers->all;
+    struct numbers pids = forking_pids(&workers->arena, &workers->forking);
+    bool adopts = pids.count > 0 && first->pid && !workers->is_stopping;
+    relay_drain(&first->relay);
+    first->relay.copies = NULL;
+    forking_end(&workers->forking, adopts);
+    for (size_t i = 1; i < workers->count; i++) {
+        if (adopts) {
+            relay_replay(&workers->all[i].relay, workers->import_output);
+            end_waiting(workers, i, pids.at[i - 1]);
+        } else if (workers->is_stopping) {
+            end_waiting(workers, i, 0);
+            report_exit(workers, i, W_EXITCODE(0, SIGTERM), "");
+        } else {
+            start_afresh(workers, i);
+        }
     }
-    worker->pid = pid;
-    workers->running++;
+    for (size_t i = 0; i < COUNT_OF(workers->import_output); i++)
+        buf_free(&workers->import_output[i]);
+}
+
+static void on_fork_answer(void *workers)
+{
+    end_forking(workers);
+}
+
+static void start_by_forking(struct workers *workers)
+{
+    bool are_prepared = true;
+    for (size_t i = 0; i < workers->count; i++)
+        are_prepared &= prepare_worker(workers, i, true);
+    struct error ignored; /* a fresh start meets it again */
+    pid_t pid = are_prepared
+                    ? forking_start(&workers->forking, workers->spawns, workers->count, &ignored)
+                    : -1;
+    if (pid > 0) {
+        workers->all->relay.copies = workers->import_output;
+        end_waiting(workers, 0, pid);
+    }
+    for (size_t i = 0; i < workers->count && pid < 0; i++) {
+        if (workers->all[i].is_waiting)
+            start_afresh(workers, i);
+    }
 }
 
 struct workers *workers_start(struct frame *frame, struct channel *channel, struct tracing *tracing,
                               loop_callback *on_done, void *context)
 {
-    SCOPED_ARENA scratch = {0};
+    struct arena arena = {0};
     uint32_t window = frame_u32(frame);
     uint32_t grace_ms = frame_u32(frame);
-    bool has_status = frame_u32(frame);
+    uint32_t mode = frame_u32(frame);
     size_t count = frame_count(frame, MIN_PROCESS_SIZE);
-    struct spawn *spawns = arena_array(&scratch, count, sizeof *spawns);
+    struct spawn *spawns = arena_array(&arena, count, sizeof *spawns);
     for (size_t i = 0; i < count; i++) {
-        spawns[i].argv = frame_strings(&scratch, frame);
-        spawns[i].edits = frame_env(&scratch, frame, i ? spawns[i - 1].edits : (struct env){0});
+        spawns[i].argv = frame_strings(&arena, frame);
+        spawns[i].edits = frame_env(&arena, frame, i ? spawns[i - 1].edits : (struct env){0});
         frame->malformed |= spawns[i].argv.count == 0;
     }
-    if (frame->malformed)
+    if (frame->malformed) {
+        arena_free(&arena);
         return NULL;
+    }
 
     struct workers *workers = or_abort(malloc(sizeof *workers));
-    *workers = (struct workers){.budget = {channel, window},
-                                .count = count,
-                                .grace_ms = grace_ms,
-                                .oom_at_start = oom_count(""),
-                                .tracing = tracing,
-                                .on_done = on_done,
-                                .context = context};
+    *workers =
+        (struct workers){.arena = arena,
+                         .budget = {channel, window},
+                         .spawns = spawns,
+                         .forking = {.socket = -1, .on_answer = on_fork_answer, .context = workers},
+                         .count = count,
+                         .grace_ms = grace_ms,
+                         .oom_at_start = oom_count(""),
+                         .tracing = tracing,
+                         .on_done = on_done,
+                         .context = context};
     workers->all = arena_array(&workers->arena, count, sizeof *workers->all);
     workers->child_signal = watch_signal(SIGCHLD, on_child_signal, workers);
-    for (size_t i = 0; i < count; i++)
-        start_worker(workers, i, spawns[i], has_status);
+    if (mode == START_FORKING && forking_suits(spawns, count)) {
+        start_by_forking(workers);
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            if (prepare_worker(workers, i, mode != START_PLAIN))
+                start_afresh(workers, i);
+        }
+    }
     if (workers->running == 0)
         set_timer(workers, 0, on_lingered);
     return workers;

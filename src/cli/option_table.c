@@ -91,6 +91,8 @@ const struct option OPTIONS[] = {
     {"module", FOR_LAUNCH, OPTION_FLAG, AT(module), .help = "Run a module, as python -m does.",
      .letter = 'm'},
     {"no_python", FOR_LAUNCH, OPTION_FLAG, AT(no_python), .help = "Run any program."},
+    {"no-fork", FOR_TRAINING, OPTION_FLAG, AT(no_fork),
+     .help = "Start a new interpreter for each process, and do not share their imports."},
     {"main_training_function", FOR_LAUNCH, OPTION_TEXT, AT(main_training_function), "NAME",
      .help = "What to call in a script with no entry point of its own. Default: main."},
     {"shard", FOR_LAUNCH, OPTION_CHOICE, AT(shard), "auto|replicated|optimizer|fsdp",

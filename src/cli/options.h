@@ -84,6 +84,7 @@ struct options {
     const char *python;
     bool module;
     bool no_python;
+    bool no_fork;
     const char *main_training_function;
     const char *shard;
     bool gradient_checkpointing;

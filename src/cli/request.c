@@ -71,6 +71,7 @@ int request_from_options(const struct run *run, const struct survey *survey,
         .boot = survey->boot,
         .main_function =
             first_given(options->main_training_function, config->main_training_function, "main"),
+        .forbids_fork = options->no_fork,
         .mixed_precision = first_given(options->mixed_precision, config->mixed_precision, NULL),
         .downcast_bf16 = options->downcast_bf16 || config->downcast_bf16,
         .debug = options->debug || config->debug,

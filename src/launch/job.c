@@ -360,7 +360,10 @@ static void start_host(struct job *job, struct host *host)
     size_t start = wire_begin(out, AGENT_START);
     wire_put_u32(out, job->window);
     wire_put_u32(out, (uint32_t)job->options->grace_ms);
-    wire_put_u32(out, job->plan->runs_python || job->options->on_status);
+    bool has_status = job->plan->runs_python || job->options->on_status;
+    wire_put_u32(out, job->plan->may_fork ? START_FORKING
+                      : has_status        ? START_WITH_STATUS
+                                          : START_PLAIN);
     wire_put_u32(out, (uint32_t)share->task_count);
     for (size_t i = 0; i < share->task_count; i++) {
         put_argv(out, job, &share->tasks[i]);

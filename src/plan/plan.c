@@ -106,6 +106,13 @@ static void add_processes(struct planner *p)
     }
 }
 
+/* Only a framework takes long enough to import. On a GPU, libraries start CUDA as they load. */
+static bool may_fork(const struct planner *p)
+{
+    return p->plan->runs_python && !p->request->forbids_fork && p->request->device != DEVICE_GPU &&
+           (p->framework == FRAMEWORK_TORCH || p->framework == FRAMEWORK_JAX);
+}
+
 int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count,
              const struct request *request, struct plan *plan, struct error *err)
 {
@@ -129,6 +136,7 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
     p.argv = planner_worker_argv(&p);
     plan->reports_ranks = plan->runs_python && request->device == DEVICE_TPU &&
                           p.model == MODEL_CHIP && p.framework == FRAMEWORK_TORCH;
+    plan->may_fork = may_fork(&p);
     add_processes(&p);
     plan->summary =
         arena_printf(arena, "%zu process%s%s%s", plan->count, plan->count == 1 ? "" : "es",

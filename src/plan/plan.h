@@ -32,6 +32,7 @@ struct request {
     const char *python;
     const char *boot;
     const char *main_function;
+    bool forbids_fork;
 
     struct shard_request shard;
     const char *mixed_precision; /* or NULL */
@@ -69,6 +70,7 @@ struct plan {
     /* Each argv then starts with Python and its boot file, which a host may have elsewhere. */
     bool runs_python;
     bool reports_ranks; /* each process says which it has, once the whole slice has joined */
+    bool may_fork;      /* a host's first process may import for the others, and fork them */
 
     const char *summary;
     struct strings notes;

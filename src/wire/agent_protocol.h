@@ -33,10 +33,16 @@ enum {
 /* Since the last one. */
 enum pulse { PULSE_IDLE, PULSE_WORKED, PULSE_STOPPED };
 
+enum start_mode {
+    START_PLAIN,
+    START_WITH_STATUS, /* each process gets a status descriptor */
+    START_FORKING,     /* likewise, and the first may fork the others: see agent/forking.h */
+};
+
 enum agent_message {
     /* To the agent. */
     AGENT_SURVEY = 1,  /* u32 timeout in ms or 0, then what agent/survey.c writes */
-    AGENT_START = 2,   /* u32 window, u32 grace in ms, u32 whether to open a status descriptor,
+    AGENT_START = 2,   /* u32 window, u32 grace in ms, u32 start_mode,
                           list of (list of string argument, variables as in wire/lists.h) */
     AGENT_CREDIT = 3,  /* u32: that many more bytes of output may be sent */
     AGENT_TELL = 4,    /* string: a line for every status descriptor */

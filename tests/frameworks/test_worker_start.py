@@ -62,3 +62,16 @@ def test_a_jax_failure_is_blamed_on_the_rank_that_jax_gave_it(slicerun):
     source += "assert jax.process_index()\ntime.sleep(900)"
     result = slicerun("launch", "--virtual", "v4-16", slicerun.write("t.py", source), status=1)
     assert "slicerun: rank 0 (process 0 on worker 1, " in result.stderr
+
+
+def test_forked_workers_train_as_fresh_ones_do(slicerun):
+    def facts(*flags):
+        command = ("launch", "--virtual", "v4-8", "--chips", "0,1", "--trace", *flags)
+        result = slicerun(*command, SCRIPTS / "worker_forked.py", "a b")
+        return sorted(results(result), key=lambda f: f["same"]["rank"])
+
+    forked, fresh = facts(), facts("--no-fork")
+    assert [len({f["address"] for f in way}) for way in (forked, fresh)] == [1, 2]
+    assert [f["same"] for f in forked] == [f["same"] for f in fresh]
+    assert len({draw for f in forked for draw in f["draws"]}) == 6
+    assert forked[0]["same"]["losses"][-1] < forked[0]["same"]["losses"][0]

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from . import backend, failure, script, stacks, status
+from . import backend, failure, forking, preload, script, stacks, status
 from .chip import Chip, share_master_address
 from .script import Script
 
@@ -78,16 +78,22 @@ def _check_function(program: Script, function: str) -> None:
         )
 
 
-def _run_prologue(program: Script) -> None:
+def _run_prologue(program: Script, siblings: forking.Siblings | None) -> None:
     """Imports make a million objects that stay; collecting among them slows them by a quarter."""
     usual = gc.get_threshold()
     gc.set_threshold(_IMPORT_THRESHOLD)
+    if siblings:
+        try:
+            preload.import_and_fork(program, siblings)
+        finally:
+            siblings.give_up()
     exec(program.prologue, vars(program.module))
     if gc.get_threshold()[0] == _IMPORT_THRESHOLD:
         gc.set_threshold(*usual)
 
 
 def _run(role: str, framework: str, function: str, kind: str) -> None:
+    siblings = forking.find_siblings()
     if role != "plain" and framework != "jax":
         from . import children, host_facts, imports
 
@@ -97,10 +103,12 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
             children.write_whole_lines()  # a fork unpickles nothing
     if role != "plain":
         framework = backend.require(framework)
+    if siblings and (framework == "torch_tpu" or script.has_package(kind, sys.argv[0])):
+        siblings.give_up()  # TorchTPU may take its chip on import, and a package's code runs first
     program = (script.from_module if kind == "module" else script.from_file)(sys.argv[0])
     _check_function(program, function)
     sys.modules["__main__"] = program.module
-    _run_prologue(program)
+    _run_prologue(program, siblings)
     if role == "host" and "SLICERUN_SHARD" in os.environ:
         from .._shard.main import start
 

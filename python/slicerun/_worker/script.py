@@ -14,7 +14,7 @@ import importlib.util
 import os
 import sys
 import types
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from . import status
@@ -118,7 +118,7 @@ class Script:
         self.module = types.ModuleType("__main__")
         vars(self.module).update(attributes, __file__=path, __builtins__=builtins)
         self._statements = ast.parse(source, path).body
-        length = _prologue_length(self._statements)
+        length = self._prologue_length = _prologue_length(self._statements)
         self.prologue = self._compile(self._statements[:length], 0)
         flags = self.prologue.co_flags & _FUTURE_FLAGS
         self.body = self._compile(self._statements[length:], flags)
@@ -129,6 +129,25 @@ class Script:
     def _compile(self, statements: list[ast.stmt], flags: int) -> types.CodeType:
         code: types.CodeType = compile(ast.Module(statements, []), self.path, "exec", flags, True)
         return code
+
+    def leading_imports(self) -> Iterator[set[str]]:
+        """The packages that each statement imports, up to the first that does anything else."""
+        for statement in self._statements[: self._prologue_length]:
+            if isinstance(statement, ast.Import):
+                yield {alias.name.partition(".")[0] for alias in statement.names}
+            elif isinstance(statement, ast.ImportFrom) and statement.module and not statement.level:
+                yield {statement.module.partition(".")[0]}
+            elif isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
+                yield set()
+            else:
+                return
+
+    def take_from_prologue(self, count: int) -> types.CodeType:
+        """Its first statements, for the caller to run."""
+        # A string that came first in the rest would become the docstring.
+        rest = [ast.Pass(lineno=1, col_offset=0), *self._statements[count : self._prologue_length]]
+        self.prologue = self._compile(rest, self.prologue.co_flags & _FUTURE_FLAGS)
+        return self._compile(self._statements[:count], 0)
 
     def needs_call(self, function: str) -> bool:
         return _defines(self._statements, function) and not self.has_entry_point(function)
@@ -173,6 +192,14 @@ def from_file(path: str) -> Script:
     path = os.path.abspath(path)
     loader = importlib.machinery.SourceFileLoader("__main__", path)
     return Script(path, loader.get_data(path), {"__loader__": loader, "__cached__": None})
+
+
+def has_package(kind: str, name: str) -> bool:
+    """Whether an __init__.py runs before the script. Asking runs none."""
+    if kind != "module":
+        return False
+    spec = importlib.machinery.PathFinder.find_spec(name, [os.getcwd(), *sys.path])
+    return "." in name or not spec or spec.submodule_search_locations is not None
 
 
 def from_module(name: str) -> Script:

@@ -23,6 +23,12 @@ if _fd >= 0:
     os.set_inheritable(_fd, False)
 
 
+def take_over() -> None:
+    """For a fork that has become a worker, with a status descriptor of its own."""
+    global _owner  # noqa: PLW0603
+    _owner = os.getpid()
+
+
 def flush_output() -> None:
     for stream in sys.stdout, sys.stderr:
         with contextlib.suppress(Exception):

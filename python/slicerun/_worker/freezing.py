@@ -1,0 +1,41 @@
+"""Hides what has been imported from the collector, which would write to, and so copy, its pages.
+
+At exit Python relies on that collector to finalize a module's globals, such as a file left open.
+The script's own must not be lost to it.
+"""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import sys
+import types
+from typing import cast
+
+
+def _globals_of(module: types.ModuleType) -> dict[str, object]:
+    """vars() would make a lazy module load."""
+    return cast("dict[str, object]", object.__getattribute__(module, "__dict__"))
+
+
+def _count_holders(module: types.ModuleType) -> int:
+    return sys.getrefcount(_globals_of(module))
+
+
+def _tie_modules_to_globals(frozen: set[str]) -> None:
+    """A frozen library may hold a later function, and so its globals, for ever. Python clears
+    those too, but only if their module is still alive."""
+    alone = _count_holders(types.ModuleType("unused"))
+    for name, module in list(sys.modules.items()):
+        is_later = name not in frozen and issubclass(type(module), types.ModuleType)
+        if is_later and _count_holders(module) > alone:
+            _globals_of(module)["__slicerun_module__"] = module
+
+
+def freeze(main: types.ModuleType) -> types.ModuleType:
+    """Returns a copy of the main module that is not frozen, to take its place."""
+    atexit.register(_tie_modules_to_globals, sys.modules.keys() - {"__main__"})
+    gc.freeze()
+    copy = sys.modules["__main__"] = types.ModuleType("__main__")
+    vars(copy).update(vars(main))
+    return copy

@@ -1,0 +1,125 @@
+"""Runs a script's leading imports once for all the workers of a host, if none could tell."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import os
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from .forking import Siblings
+from .freezing import freeze
+from .script import Script
+
+_STANDARD_FOLDER = os.path.dirname(os.__file__)
+_INSTALL_FOLDERS = ("site-packages", "dist-packages")
+_ACTS_ON_IMPORT = ("antigravity", "this", "__main__", "__hello__", "__phello__")
+# torch_xla gathers every variable of its host to learn the TPU's version, and keeps only that.
+_FORGETFUL_READER = "build_tpu_env_from_vars"
+
+
+def _folder_of(package: str) -> str | None:
+    """Where it would be imported from. It is "" for a part of the interpreter."""
+    try:
+        spec = importlib.util.find_spec(package)
+    except (ImportError, ValueError):
+        return None
+    if not spec or not spec.origin:
+        return None
+    if not spec.has_location:
+        return ""
+    folder = os.path.dirname(spec.origin)
+    return os.path.dirname(folder) if spec.submodule_search_locations else folder
+
+
+def _is_standard(package: str) -> bool:
+    folders = ("", _STANDARD_FOLDER, os.path.join(_STANDARD_FOLDER, "lib-dynload"))
+    return package not in _ACTS_ON_IMPORT and _folder_of(package) in folders
+
+
+def _is_installed(package: str) -> bool:
+    return os.path.basename(_folder_of(package) or "") in _INSTALL_FOLDERS
+
+
+def _count_safe_statements(program: Script, safe_packages: set[str]) -> int:
+    """Up to the last import of a library; 0 if there is none, and so nothing to gain."""
+    count = 0
+    for index, packages in enumerate(program.leading_imports()):
+        libraries = {package for package in packages if not _is_standard(package)}
+        if not libraries <= safe_packages or not all(map(_is_installed, libraries)):
+            break
+        if libraries:
+            count = index + 1
+    return count
+
+
+def _has_site_hook() -> bool:
+    """It has run before the script, and may have done anything."""
+    hooks = [name for name in ("sitecustomize", "usercustomize") if name in sys.modules]
+    return not all(map(_is_standard, hooks))
+
+
+def _is_passing_read(frame: FrameType | None) -> bool:
+    """Libraries also go through all variables, to find those with their own prefix."""
+    if frame and frame.f_code.co_name == "__iter__":
+        return True
+    while frame and frame.f_code.co_name not in (_FORGETFUL_READER, "<module>"):
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_name == _FORGETFUL_READER
+
+
+@contextlib.contextmanager
+def _watching_variables(siblings: Siblings) -> Iterator[None]:
+    """Every use of os.environ, to read or to write, begins by encoding the name."""
+    encode = os.environ.encodekey
+
+    def watch(name: str) -> Any:
+        if name in siblings.differing_names and not _is_passing_read(sys._getframe(1).f_back):
+            siblings.give_up(f"an import uses {name}")
+        return encode(name)
+
+    os.environ.encodekey = watch
+    try:
+        yield
+    finally:
+        os.environ.encodekey = encode
+
+
+def _open_files() -> set[tuple[str, str]]:
+    files = set()
+    for fd in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):  # the listing's own has gone
+            files.add((fd, os.readlink(f"/proc/self/fd/{fd}")))
+    return files
+
+
+def _find_doubt(folder: str, old_modules: set[str], old_files: set[tuple[str, str]]) -> str | None:
+    for name in sorted(sys.modules.keys() - old_modules):
+        if name == "torch_tpu" or ("." not in name and _folder_of(name) == folder):
+            return f"an import loaded {name}"
+    for _, path in sorted(_open_files() - old_files):
+        if path not in ("/dev/null", "/dev/urandom"):
+            return f"an import left {path} open"
+    return None
+
+
+def import_and_fork(program: Script, siblings: Siblings) -> None:
+    """Returns in each worker, with the rest of the prologue still to run."""
+    if not siblings.are_waiting or _has_site_hook():
+        return
+    count = _count_safe_statements(program, siblings.safe_packages)
+    if not count:
+        return
+    before = sys.path[0], set(sys.modules), _open_files()
+    with _watching_variables(siblings):
+        exec(program.take_from_prologue(count), vars(program.module))
+    if not siblings.are_waiting:
+        return
+    if doubt := _find_doubt(*before):
+        siblings.give_up(doubt)
+    else:
+        program.module = freeze(program.module)
+        siblings.fork()
