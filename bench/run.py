@@ -10,6 +10,8 @@ import estimate
 import explain
 import failure
 import fan_out
+import first_step
+import imports
 import lines
 import scale
 import start
@@ -23,6 +25,8 @@ BENCHMARKS = {
     "fan-out": fan_out,
     "scale": scale,
     "failure": failure,
+    "first-step": first_step,
+    "imports": imports,
     "lines": lines,
     "start": start,
     "step": step,
