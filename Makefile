@@ -35,7 +35,8 @@ MAKEFLAGS += --no-print-directory
 # apt takes one caller at a time. Compiling is still parallel.
 .NOTPARALLEL:
 .PHONY: all build-packages ssh-packages configure-checked checked env demo format lint $(LINTERS) \
-        wheel bench test test-quick test-abi test-frameworks test-system test-torch-tpu clean
+        wheel bench test test-quick test-abi test-frameworks test-system \
+        test-endurance test-torch-tpu clean
 
 all: build-packages
 	@test -f $(BUILD)/Makefile -o -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD)
@@ -104,7 +105,7 @@ demo: all $(call installed,jax)
 	$(BUILD)/bin/slicerun launch --virtual v3-32 --python $(BIN)/python examples/train_jax.py
 
 bench: all ssh-packages $(call installed,torch)
-	@scripts/install-packages pdsh:pdsh
+	@scripts/install-packages pdsh:pdsh mpich:mpiexec.hydra time
 	SLICERUN=$(BUILD)/bin/slicerun PYTHONPATH=tests $(BIN)/python -u bench/run.py $(BENCH)
 
 format: $(call installed,lint)
@@ -135,7 +136,7 @@ lint-tidy: $(call installed,lint) configure-checked
 	@echo clang-tidy; echo $(filter %.c,$(C_FILES)) | \
 	    xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p $(CHECKED)
 
-test: lint test-quick test-abi test-frameworks test-torch-tpu
+test: lint test-quick test-endurance test-abi test-frameworks test-torch-tpu
 
 ssh-packages:
 	@scripts/install-packages openssh-client:ssh git:git
@@ -145,6 +146,9 @@ test-quick: checked ssh-packages $(call installed,jax test)
 	@scripts/install-packages g++:c++ pkg-config:pkg-config man-db:man zsh:zsh
 	cd $(CHECKED) && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
 	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) $(IN_PARALLEL) --timeout 180 tests/cli
+
+test-endurance: all $(call installed,test)
+	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) --timeout 300 tests/endurance
 
 test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) tests/unit

@@ -111,7 +111,7 @@ static pid_t start_child(struct child *child)
     sigset_t previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pid_t pid = vfork(); /* NOLINT(*vfork,*unsafe-functions) */
+    pid_t pid = vfork(); /* NOLINT(*vfork,*unsafe-functions,cert-msc*) */
     if (pid == 0)
         become(child); /* NOLINT(*Vfork) */
     if (pid < 0)
