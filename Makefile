@@ -6,7 +6,7 @@
 #   make demo         trains a JAX transformer on a virtual v3-32
 #   make lint         every linter; `make format` fixes the layout
 #   make test-quick   C units and command-line tests, under the sanitizers
-#   make test         lint, test-quick, the PJRT ABI, and the real frameworks
+#   make test         lint, test-quick, the leak test, the PJRT ABI, and the real frameworks
 #   make test-system  the tests that need root
 #   make bench        the benchmarks of docs/performance.md; BENCH=NAME picks one
 

@@ -11,7 +11,7 @@ from measure import SLICERUN, cost, environment, goal, interleave, peak_mib
 
 from sshd import free_port
 
-ROUNDS = {8: 200, 64: 60}
+ROUNDS = {8: 250, 64: 80}
 KILLED_LAUNCHES = 100
 GOAL_RATIO = 0.8
 GOAL_MIB = 4
