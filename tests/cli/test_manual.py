@@ -65,7 +65,7 @@ def parse(slicerun, words):
     name, *rest = words
     if name in ("help", "--help", "--version"):
         return slicerun(*words, status=None)
-    return slicerun(name, "--help", *rest, status=None)
+    return slicerun(name, "--help", *("1" if word == "N" else word for word in rest), status=None)
 
 
 def place(words, hosts):
