@@ -17,6 +17,7 @@ import scale
 import start
 import step
 import tracer
+import virtual
 
 BENCHMARKS = {
     "doctor": doctor,
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "start": start,
     "step": step,
     "tracer": tracer,
+    "virtual": virtual,
 }
 
 
