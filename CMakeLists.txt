@@ -63,6 +63,7 @@ add_layer(memory plan ${LIBJSON} m)
 add_layer(diagnose topology wire)
 add_layer(virtual pjrt wire)
 add_layer(trace virtual)
+add_layer(cache trace)
 add_layer(accelerator pjrt memory)
 add_layer(io wire ${LIBUV} ${CMAKE_DL_LIBS})
 add_layer(discover io plan memory ${LIBJSON})
@@ -102,6 +103,11 @@ target_link_libraries(slicerun_trace PRIVATE trace old_glibc)
 target_link_options(slicerun_trace PRIVATE
     LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/trace/exports.map,--exclude-libs,ALL)
 
+add_library(slicerun_cache MODULE src/cache/plugin.c)
+target_link_libraries(slicerun_cache PRIVATE cache old_glibc)
+target_link_options(slicerun_cache PRIVATE
+    LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/trace/exports.map,--exclude-libs,ALL)
+
 set(ABI_VERSION 0)
 add_library(libslicerun SHARED $<TARGET_OBJECTS:accelerator>)
 target_link_libraries(libslicerun PRIVATE accelerator old_glibc)
@@ -138,7 +144,7 @@ if(SKBUILD)
     endif()
 endif()
 install(TARGETS slicerun DESTINATION ${ROOT}/bin)
-install(TARGETS slicerun-probe slicerun_host slicerun_tpu slicerun_trace
+install(TARGETS slicerun-probe slicerun_host slicerun_tpu slicerun_trace slicerun_cache
         DESTINATION ${ROOT}/${PRIVATE_FOLDER})
 install(DIRECTORY python DESTINATION ${ROOT}/${PRIVATE_FOLDER} PATTERN __pycache__ EXCLUDE)
 install(TARGETS libslicerun DESTINATION ${ROOT}/lib)

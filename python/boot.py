@@ -19,6 +19,8 @@ def main() -> None:
     assert spec and spec.loader
     sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[_PACKAGE])
+    if "SLICERUN_COMPILE_CACHE" in os.environ:
+        importlib.import_module(f"{_PACKAGE}._cache.hooks").install()
     part, *arguments = sys.argv[1:]
     importlib.import_module(f"{_PACKAGE}._{part}.main").main(arguments)
 

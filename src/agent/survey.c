@@ -1,6 +1,7 @@
 #include "agent/survey.h"
 
 #include "agent/checkup_wire.h"
+#include "agent/compile_cache.h"
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
@@ -148,6 +149,13 @@ static void hash_program(const char *name, struct survey *survey)
         survey->script.hash = hash_bytes(HASH_START, text.data, text.size);
 }
 
+static void offer_cache(struct arena *arena, int64_t max_bytes, struct survey *survey)
+{
+    struct error problem;
+    if (compile_cache_offer(arena, max_bytes, &problem) < 0)
+        survey->cache_problem = arena_strdup(arena, problem.message);
+}
+
 static int look(struct arena *arena, const struct survey_request *request, struct survey *survey)
 {
     bool needs_python = survey_needs_python(request);
@@ -164,6 +172,8 @@ static int look(struct arena *arena, const struct survey_request *request, struc
         survey->torch_xla_version = find_version(arena, survey->python, "torch_xla");
     if (!request->program)
         return 0;
+    if (request->awaits_chips)
+        offer_cache(arena, has_tpu ? request->cache_bytes : 0, survey);
     if (request->kind == PROGRAM_EXECUTABLE) {
         hash_program(request->program, survey);
         return 0;
@@ -203,6 +213,7 @@ void survey_put_request(struct buf *out, const struct survey_request *request)
     wire_put_u64(out, request->claim);
     repairs_put(out, request->repairs);
     wire_put_u32(out, request->checkup_parts);
+    wire_put_u64(out, (uint64_t)request->cache_bytes);
 }
 
 struct survey_request survey_take_request(struct arena *arena, struct frame *frame)
@@ -221,6 +232,7 @@ struct survey_request survey_take_request(struct arena *arena, struct frame *fra
     request.claim = frame_u64(frame);
     request.repairs = frame_repairs(arena, frame);
     request.checkup_parts = frame_u32(frame);
+    request.cache_bytes = (int64_t)frame_u64(frame);
     return request;
 }
 
@@ -252,6 +264,7 @@ void survey_put(struct buf *out, const struct survey *survey)
     wire_put_optional(out, survey->address);
     wire_put_optional(out, survey->port);
     wire_put_optional(out, survey->boot_id);
+    wire_put_optional(out, survey->cache_problem);
     checkup_put(out, &survey->checkup);
 }
 
@@ -283,5 +296,6 @@ void survey_take(struct arena *arena, struct frame *frame, struct survey *survey
     survey->address = frame_optional(arena, frame);
     survey->port = frame_optional(arena, frame);
     survey->boot_id = frame_optional(arena, frame);
+    survey->cache_problem = frame_optional(arena, frame);
     survey->checkup = frame_checkup(arena, frame);
 }

@@ -20,6 +20,7 @@ struct survey_request {
     bool expects_gpus;      /* even if none is found */
     struct repairs repairs; /* made before the checkup */
     unsigned checkup_parts;
+    int64_t cache_bytes; /* the bound of the job's compilation cache; 0 for none */
 
     /* These two are for the agent. */
     bool awaits_chips; /* first let an earlier job whose launcher has gone finish ending */
@@ -39,6 +40,7 @@ struct survey {
     struct processors processors;
     const char *torch_xla_version; /* looked for only where there are GPUs */
     struct checkup checkup;
+    const char *cache_problem; /* why the job gets no compilation cache there, or NULL */
 
     struct strings stale_variables; /* set there, though they are a launcher's to set */
     bool is_claimed_elsewhere;

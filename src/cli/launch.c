@@ -15,6 +15,20 @@ static void mention_moot_flags(const struct options *options)
     }
 }
 
+/* Hosts are alike, so the first speaks for the rest. */
+static void mention_missing_cache(const struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->count; i++) {
+        const struct host *host = &cluster->hosts[i];
+        if (host->survey && host->survey->cache_problem) {
+            say("warning: %s has no compilation cache: %s; set XDG_CACHE_HOME there to another "
+                "folder, or add --no-compile-cache",
+                host_describe(host), host->survey->cache_problem);
+            return;
+        }
+    }
+}
+
 static int read_job_options(const struct invocation *call, struct job_options *job,
                             struct error *err)
 {
@@ -54,6 +68,8 @@ static int launch(struct invocation *call, struct error *err)
                          (run.target.device == DEVICE_ANY && run.target.place.kind == PLACE_LISTED);
     if (!options->no_python || may_be_on_tpu)
         run.survey.pythons = interpreter_for_job(call, run.target.remote_count > 0);
+    if (may_be_on_tpu && !options->no_python && !options->no_compile_cache)
+        run.survey.cache_bytes = options->compile_cache_size;
     run.survey.expects_gpus =
         run.target.needs_gpus ||
         (run.target.device == DEVICE_ANY &&
@@ -61,6 +77,7 @@ static int launch(struct invocation *call, struct error *err)
     const struct survey *survey = run_survey(&run, err);
     if (!survey)
         return -1;
+    mention_missing_cache(&run.cluster);
     processes_take_gpus(&run, survey);
     struct request request;
     if (request_from_options(&run, survey, &request, err) < 0)

@@ -114,6 +114,8 @@ struct options {
     const char *trace_file;
     bool detach;
     bool no_checks;
+    bool no_compile_cache;
+    int64_t compile_cache_size;
     bool quiet;
     bool dry_run;
     bool json;

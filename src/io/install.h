@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#define INSTALL_CACHE "lib/slicerun/libslicerun_cache.so"
 #define INSTALL_PROBE "lib/slicerun/slicerun-probe"
 #define INSTALL_TRACER "lib/slicerun/libslicerun_trace.so"
 

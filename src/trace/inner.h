@@ -1,12 +1,12 @@
-/* The plugin behind the tracer. Its handles and errors pass through unwrapped, because its
- * extensions take them too. */
+/* The plugin behind the tracer or the cache. Its handles and errors pass through unwrapped, because
+ * its extensions take them too. */
 #pragma once
 
 #include "pjrt/library.h"
 
 extern const PJRT_Api *inner;
 
-/* For the tracer's own questions, whose failure must not become the job's. True if answered. */
+/* For our own questions, whose failure must not become the job's. True if answered. */
 #define INNER_ASK(name, args) inner_ask(offsetof(PJRT_Api, PJRT_##name), args, sizeof *(args))
 
 bool inner_ask(size_t slot, void *args, size_t size);

@@ -77,6 +77,7 @@ int bundle_create(struct arena *arena, const struct install *install, struct bun
     list_python_files(arena, bundle, PYTHON_FOLDER);
     strings_push(arena, &bundle->files, INSTALL_PROBE);
     strings_push(arena, &bundle->files, INSTALL_TRACER);
+    strings_push(arena, &bundle->files, INSTALL_CACHE);
     uint64_t hash = HASH_START;
     if (install_check_file(install->boot, err) < 0 ||
         visit_files(bundle, add_to_hash, &hash, err) < 0)

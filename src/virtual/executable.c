@@ -25,9 +25,9 @@ static PJRT_Error *api_compile(PJRT_Client_Compile_Args *args)
     const PJRT_Program *program = args->program;
     char format[32];
     snprintf(format, sizeof format, "%.*s", (int)program->format_size, program->format);
-    struct program_source source = {format,
-                                    {program->code, program->code_size},
-                                    {args->compile_options, args->compile_options_size}};
+    struct program_source source = {.format = format,
+                                    .code = {program->code, program->code_size},
+                                    .options = {args->compile_options, args->compile_options_size}};
     return load(args->client, source, &args->executable);
 }
 
@@ -47,19 +47,25 @@ static PJRT_Error *api_deserialize(PJRT_Executable_DeserializeAndLoad_Args *args
     return load(args->client, source, &args->loaded_executable);
 }
 
+static PJRT_Error *api_serialize(PJRT_Executable_Serialize_Args *args)
+{
+    struct buf saved = {0};
+    PJRT_Error *error = program_save(args->executable, &saved);
+    if (error) {
+        buf_free(&saved);
+        return error;
+    }
+    args->serialized_bytes = saved.data;
+    args->serialized_bytes_size = saved.size;
+    args->serialized_executable = saved.data;
+    args->serialized_executable_deleter = free;
+    return NULL;
+}
+
 /* Bytes that are lent out keep their program alive until this is called. */
 static void return_bytes(void *program)
 {
     program_release(program);
-}
-
-static PJRT_Error *api_serialize(PJRT_Executable_Serialize_Args *args)
-{
-    args->serialized_bytes = args->executable->serialized.data;
-    args->serialized_bytes_size = args->executable->serialized.size;
-    args->serialized_executable = program_retain((PJRT_Executable *)args->executable);
-    args->serialized_executable_deleter = return_bytes;
-    return NULL;
 }
 
 static PJRT_Error *api_compile_options(PJRT_Executable_GetCompileOptions_Args *args)

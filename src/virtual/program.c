@@ -7,11 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A serialized executable is this tag and the program's source. It holds no machine code, so a
- * framework's cache stays valid across executors and machines. */
-#define SERIALIZED_TAG "slicerun virtual TPU executable, version 1"
+/* A serialized executable is this tag, the program's source and the executor's machine code. With
+ * the source, a framework's cache stays valid across executors and machines. */
+#define SERIALIZED_TAG "slicerun virtual TPU executable, version 2"
 
-struct compilation {
+struct question {
     struct request request;
     struct buf *answer;
 };
@@ -30,14 +30,22 @@ static struct bytes read_bytes(struct frame *frame)
     return bytes;
 }
 
+/* False if the tag is another's. */
+static bool read_source(struct frame *frame, struct program_source *source)
+{
+    const char *tag = frame_string(frame);
+    source->format = frame_string(frame);
+    source->code = read_bytes(frame);
+    source->options = read_bytes(frame);
+    return strcmp(tag, SERIALIZED_TAG) == 0;
+}
+
 PJRT_Error *program_parse_source(struct bytes serialized, struct program_source *source)
 {
     struct frame frame = {.next = serialized.data, .left = serialized.size};
-    const char *tag = frame_string(&frame);
-    source->format = frame_string(&frame);
-    source->code = read_bytes(&frame);
-    source->options = read_bytes(&frame);
-    if (frame.malformed || strcmp(tag, SERIALIZED_TAG) != 0) {
+    bool is_ours = read_source(&frame, source);
+    source->compiled = read_bytes(&frame);
+    if (frame.malformed || !is_ours) {
         return failure_create(PJRT_Error_Code_INVALID_ARGUMENT,
                               "This executable was not saved by the virtual TPU.");
     }
@@ -46,30 +54,65 @@ PJRT_Error *program_parse_source(struct bytes serialized, struct program_source 
 
 static bool keep_answer(struct request *request, UNUSED struct link *link, struct frame *frame)
 {
-    buf_append(((struct compilation *)request)->answer, frame->next, frame->left);
+    buf_append(((struct question *)request)->answer, frame->next, frame->left);
     return true;
 }
 
-static PJRT_Error *ask_executor(PJRT_Executable *program)
+/* A request whose answer is appended to `answer`. NULL without memory. */
+static struct request *new_question(struct link *link, struct buf *answer)
+{
+    struct question *question = link_new_request(link, sizeof *question);
+    if (!question)
+        return NULL;
+    question->request.receive = keep_answer;
+    question->answer = answer;
+    return &question->request;
+}
+
+static PJRT_Error *await_answer(struct link *link, struct request *request, const struct buf *frame)
+{
+    PJRT_Event *done = link_request(link, request, frame);
+    PJRT_Error *error = event_wait(done);
+    event_release(done);
+    return error;
+}
+
+static PJRT_Error *ask_executor(PJRT_Executable *program, struct bytes compiled)
 {
     struct link *link = program->client->link;
-    struct compilation *compilation = link_new_request(link, sizeof *compilation);
-    if (!compilation)
+    struct request *request = new_question(link, &program->answer);
+    if (!request)
         return failure_out_of_memory();
-    compilation->request.receive = keep_answer;
-    compilation->answer = &program->answer;
-    program->id = compilation->request.id;
+    program->id = request->id;
 
     SCOPED_BUF frame = {0};
     size_t start = wire_begin(&frame, TPU_COMPILE);
     wire_put_u64(&frame, program->id);
     put_source(&frame, program->source);
+    wire_put_bytes(&frame, compiled.data ? compiled.data : "", compiled.size);
     wire_end(&frame, start);
+    return await_answer(link, request, &frame);
+}
 
-    PJRT_Event *done = link_request(link, &compilation->request, &frame);
-    PJRT_Error *error = event_wait(done);
-    event_release(done);
-    return error;
+PJRT_Error *program_save(const PJRT_Executable *program, struct buf *out)
+{
+    struct link *link = program->client->link;
+    struct request *request = new_question(link, out);
+    if (!request)
+        return failure_out_of_memory();
+    buf_append(out, program->serialized.data, program->serialized.size);
+
+    SCOPED_BUF frame = {0};
+    size_t start = wire_begin(&frame, TPU_SAVE);
+    wire_put_u64(&frame, request->id);
+    wire_put_u64(&frame, program->id);
+    wire_end(&frame, start);
+    /* torch_xla ends the job over an error here, and the source alone is a valid entry. */
+    PJRT_Error *error = await_answer(link, request, &frame);
+    if (error)
+        wire_put_bytes(out, "", 0);
+    failure_destroy(error);
+    return out->failed ? failure_out_of_memory() : NULL;
 }
 
 /* A list of u32 device id, replica by replica. */
@@ -178,12 +221,10 @@ PJRT_Error *program_compile(PJRT_Client *client, struct program_source source,
     wire_put_string(&created->serialized, SERIALIZED_TAG);
     put_source(&created->serialized, source);
 
-    struct bytes serialized = {created->serialized.data, created->serialized.size};
-    PJRT_Error *error = created->serialized.failed
+    struct frame copy = {.next = created->serialized.data, .left = created->serialized.size};
+    PJRT_Error *error = created->serialized.failed || !read_source(&copy, &created->source)
                             ? failure_out_of_memory()
-                            : program_parse_source(serialized, &created->source);
-    if (!error)
-        error = ask_executor(created);
+                            : ask_executor(created, source.compiled);
     if (!error)
         error = read_answer(created);
     if (!error) {

@@ -16,6 +16,7 @@ struct program_source {
     const char *format;
     struct bytes code;
     struct bytes options;
+    struct bytes compiled; /* if it was saved. The executor decides whether that is of use */
 };
 
 /* Several of the arrays are parallel because PJRT hands them out that way. */
@@ -34,7 +35,7 @@ struct PJRT_Executable {
     uint64_t id;
     PJRT_Client *client;
 
-    struct buf serialized; /* `source` points into it */
+    struct buf serialized; /* without `compiled`; `source` points into it */
     struct program_source source;
 
     struct buf answer; /* the strings and bytes below point into it */
@@ -65,7 +66,10 @@ struct PJRT_Executable {
 PJRT_Error *program_compile(PJRT_Client *client, struct program_source source,
                             PJRT_Executable **program);
 
-/* Reads what `serialized` held. The result points into those bytes. */
+/* Appends the program's source and machine code to `out`. */
+PJRT_Error *program_save(const PJRT_Executable *program, struct buf *out);
+
+/* Reads what program_save wrote. The result points into those bytes. */
 PJRT_Error *program_parse_source(struct bytes serialized, struct program_source *source);
 
 /* The HBM that its arguments and results take together. */

@@ -20,7 +20,7 @@
 #define VIRTUAL_DRIVER_VARIABLE "SLICERUN_VIRTUAL_DRIVER"
 
 enum {
-    TPU_PROTOCOL_VERSION = 1,
+    TPU_PROTOCOL_VERSION = 2,
     TPU_MAX_DEVICES = 128, /* each is a jaxlib client, with threads of its own */
 };
 
@@ -40,7 +40,8 @@ enum tpu_message {
 
     /* To the executor. */
     TPU_COMPILE = 7,    /* u64 request (which names the program), string format, bytes code,
-                           bytes options. Answered as program.c reads it */
+                           bytes options, bytes from TPU_SAVE or none. Answered as program.c
+                           reads it */
     TPU_WRITE = 8,      /* u64 buffer, u32 device, shape, data */
     TPU_READ = 9,       /* u64 request, u64 buffer. Answered with data */
     TPU_COPY = 10,      /* u64 request, u64 new buffer, u32 device, u64 source buffer */
@@ -48,6 +49,7 @@ enum tpu_message {
                            list of u64 argument, list of u32 index that must not be donated */
     TPU_FREE = 12,      /* list of u64 buffer or program */
     TPU_HOST_DATA = 13, /* u32 device, string error or "", data: answers the two TPU_HOST_* */
+    TPU_SAVE = 19,      /* u64 request, u64 program. Answered with bytes that spare a compile */
 
     /* From the executor. */
     TPU_READY = 14,     /* list of u32: its StableHLO version */

@@ -62,6 +62,7 @@ GREETING = [
         ["A"],
         0,
         *LOGIN,
+        "",
         0,
     ],
 ]
@@ -167,7 +168,7 @@ def test_spoiled_hosts_do_not_disturb_a_sound_one(slicerun, play):
 # Spoiling can repeat or drop these processes, but never changes their words.
 PROCESSES = [(["echo", "hello"], ["A=b", "C"]), (["sleep", "900"], [])]
 ORDERS = [
-    [SURVEY, 60000, ["."], [], 2, "echo", [], 0, 0, 0, 0, 0, 0, 0],
+    [SURVEY, 60000, ["."], [], 2, "echo", [], 0, 0, 0, 0, 0, 0, 0, 0, 0],
     [HEARTBEAT],
     [START, 1000, 100, 1, PROCESSES],
     [CREDIT, 1000],

@@ -37,3 +37,4 @@ def test_compilation_cache_outlives_the_pod(slicerun):
     assert results(first) == results(second) == [6]
     assert "cache_misses" in first.stdout
     assert "cache_hits" in second.stdout and "cache_misses" not in second.stdout
+    assert not list(slicerun.folder.glob(".cache/slicerun/compiled-*/*")), "the user's folder wins"

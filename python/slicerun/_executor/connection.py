@@ -76,6 +76,7 @@ class Connection:
         """Returns when the process has gone. What it had queued still runs, for its peers' sake."""
         handlers: dict[Message, Callable[[Fields], None]] = {
             Message.COMPILE: self._on_compile,
+            Message.SAVE: self._on_save,
             Message.WRITE: self._on_write,
             Message.READ: self._on_read,
             Message.COPY: self._on_copy,
@@ -130,7 +131,8 @@ class Connection:
         return buffer
 
     def _on_compile(self, fields: Fields) -> None:
-        request, source = fields.u64(), (fields.string(), fields.blob(), fields.blob())
+        request = fields.u64()
+        source = fields.string(), fields.blob(), fields.blob(), fields.blob()
 
         def compile_program() -> None:
             try:
@@ -142,6 +144,18 @@ class Connection:
                 self.send(Message.DONE, wire.u64(request), description)
 
         self._compiler.submit(compile_program)
+
+    def _on_save(self, fields: Fields) -> None:
+        request = fields.u64()
+        program: Program = self._handles[fields.u64()]
+
+        def save() -> None:
+            try:
+                self.send(Message.DONE, wire.u64(request), wire.blob(program.save()))
+            except Exception as error:
+                self._fail(request, error)
+
+        self._compiler.submit(save)
 
     def _on_write(self, fields: Fields) -> None:
         handle, core = fields.u64(), self._cores[fields.u32()]

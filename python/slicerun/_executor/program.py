@@ -16,7 +16,7 @@ import numpy as np
 from jaxlib import _jax
 from jaxlib.mlir import ir
 
-from . import detour, from_hlo, hlo, rewrite, wire
+from . import detour, from_hlo, hlo, rewrite, saved, wire
 from .collectives import Site
 from .core import Core, cpu_device_ids
 from .gate import Gate
@@ -47,6 +47,10 @@ class Placement:
         if not ranks.size and not compile_options.integer(4):
             ranks = np.arange(replicas * partitions).reshape(replicas, partitions)
         return cls(replicas, partitions, assignment.data, ranks)
+
+    def shape(self) -> bytes:
+        """What the machine code depends on. A program for one device is the same on any."""
+        return repr(self.ranks.tolist()).encode() if self.ranks.size > 1 else b""
 
     def encode(self) -> bytes:
         return (
@@ -123,6 +127,7 @@ class Program:
     def __init__(self, fingerprint: str, options: bytes, placement: Placement, gate: Gate) -> None:
         self._gate = gate
         self._fingerprint = fingerprint
+        self._identity = ""
         self._options = options
         self._placement = placement
         self._lock = threading.Lock()
@@ -136,13 +141,18 @@ class Program:
         self.donated: set[int] = set()
         self.description = b""
 
-    def compile(self, core: Core, kind: str, code: bytes) -> None:
+    def compile(self, core: Core, kind: str, code: bytes, cached: bytes) -> None:
         """Whoever comes second waits, and finds the work done."""
         with self._lock:
             if self.description:
                 return
             source = Proto(code) if kind == "hlo" else None
             self._spares_memory = kind == "hlo" and self._placement.partitions > 1
+            # The options that a framework loads a program with are not those it compiled it with.
+            self._identity = hashlib.sha256(code + self._placement.shape()).hexdigest()
+            if compiled := saved.decode(self._identity, cached):
+                self._restore(compiled)
+                return
             if source:
                 donors = hlo.offered_arguments(source) | hlo.aliased_arguments(source)
                 offered = set() if self._spares_memory else donors
@@ -159,6 +169,34 @@ class Program:
             self.output_count = len(hlo.outputs(module))
             self.description = self._describe(executable, module, source, rewritten)
 
+    def _restore(self, compiled: saved.Compiled) -> None:
+        self._machine_code = compiled.machine_code
+        self._sites = compiled.sites
+        self._host_calls = compiled.host_calls
+        self.donated = compiled.donated
+        self.output_count = compiled.output_count
+        self.description = compiled.description
+
+    def save(self) -> bytes:
+        """What spares another executor the compile; empty if nothing can."""
+        if self._uncopyable:
+            return b""
+        compiled = saved.Compiled(
+            self._serialize(),
+            self._sites,
+            self._host_calls,
+            self.donated,
+            self.output_count,
+            self.description,
+        )
+        return saved.encode(self._identity, compiled)
+
+    def _serialize(self) -> bytes:
+        with self._lock:
+            if not self._machine_code:
+                self._machine_code = next(iter(self._loaded.values())).serialize()
+            return self._machine_code
+
     def _compile_on(self, core: Core, module: Any, sites: list[Site]) -> tuple[Any, Proto]:
         with detour.around_collectives(module, self._ranks(core), sites) as compilation:
             executable = core.client.compile_and_load(module, *self._load_arguments(core))
@@ -170,11 +208,8 @@ class Program:
             with self._lock:
                 self._compile_on(core, self._uncopyable, [])
         elif core.rank not in self._loaded:
-            with self._lock:
-                if not self._machine_code:
-                    self._machine_code = next(iter(self._loaded.values())).serialize()
             self._loaded[core.rank] = core.client.deserialize_executable(
-                self._machine_code, *self._load_arguments(core)
+                self._serialize(), *self._load_arguments(core)
             )
         return self._loaded[core.rank]
 
@@ -256,7 +291,7 @@ class Programs:
         self._recent: collections.deque[Program] = collections.deque(maxlen=16)
 
     def compile(
-        self, cores: list[Core], kind: str, code: bytes, options: bytes
+        self, cores: list[Core], kind: str, code: bytes, options: bytes, cached: bytes
     ) -> tuple[Program, bytes]:
         """Returns the program and its description. `cores` are those of the asking process."""
         if kind not in ("hlo", "mlir"):
@@ -272,5 +307,6 @@ class Programs:
             )
             if len(code) < _SMALL_PROGRAM_BYTES and program not in self._recent:
                 self._recent.append(program)
-        program.compile(next((c for c in cores if c.rank in placement.ranks), cores[0]), kind, code)
+        core = next((c for c in cores if c.rank in placement.ranks), cores[0])
+        program.compile(core, kind, code, cached)
         return program, program.description + placement.encode()

@@ -25,6 +25,7 @@ class Message(enum.IntEnum):
     FAILED = 16
     HOST_SEND = 17
     HOST_RECV = 18
+    SAVE = 19
 
 
 class Code(enum.IntEnum):

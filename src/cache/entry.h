@@ -1,0 +1,14 @@
+/* One compiled program in one file: a tag, its whole key, the program and a checksum. Any number of
+ * threads and processes may share a folder. */
+#pragma once
+
+#include "base/buf.h"
+
+#include <stdbool.h>
+
+/* The program, which lies within `storage`; or NULL if it is missing, damaged or another key's. */
+const char *entry_read(const char *folder, const struct buf *key, struct buf *storage,
+                       size_t *size);
+
+/* A failure costs only a later compile, so none is reported. */
+void entry_write(const char *folder, const struct buf *key, const char *program, size_t size);
