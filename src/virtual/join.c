@@ -37,6 +37,9 @@ static PJRT_Error *connect_to_pod(int *fd)
     *fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (*fd < 0 || connect(*fd, (struct sockaddr *)&address, sizeof address) < 0)
         return pod_is_gone();
+    /* With the usual size, a large array costs a switch of threads for every 200 KB. */
+    int send_buffer = 1 << 20;
+    setsockopt(*fd, SOL_SOCKET, SO_SNDBUF, &send_buffer, sizeof send_buffer);
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -52,10 +53,11 @@ class Collective(NamedTuple):
 
 
 def _all_reduce(collective: Collective, inputs: Sequence[Array]) -> Sequence[Array]:
-    total = inputs[0].copy(order="K")
+    reduce = _REDUCTIONS[collective.reduction]
+    total = np.empty_like(inputs[0]) if len(inputs) > 1 else inputs[0].copy(order="K")
     with np.errstate(all="ignore"):
-        for array in inputs[1:]:
-            _REDUCTIONS[collective.reduction](total, array, out=total)
+        for index, array in enumerate(inputs[1:]):
+            reduce(total if index else inputs[0], array, out=total)
     return [total] * len(inputs)
 
 
@@ -104,13 +106,22 @@ def name_reduction(opcodes: Sequence[str]) -> str:
     return name
 
 
+@functools.cache
+def _is_row_major(major_to_minor: tuple[int, ...]) -> bool:
+    return major_to_minor == tuple(range(len(major_to_minor)))
+
+
 def _from_layout(raw: Array, shape: ArrayShape) -> Array:
     """A callback gets its arrays as if they were row-major, whatever their layout."""
+    if _is_row_major(shape.major_to_minor):
+        return raw
     stored = raw.reshape([shape.sizes[axis] for axis in shape.major_to_minor])
     return stored.transpose(sorted(range(raw.ndim), key=shape.major_to_minor.__getitem__))
 
 
 def _to_layout(array: Array, shape: ArrayShape) -> Array:
+    if _is_row_major(shape.major_to_minor) and array.flags.c_contiguous:
+        return array.reshape(shape.sizes)
     return np.ascontiguousarray(np.transpose(array, shape.major_to_minor)).reshape(shape.sizes)
 
 

@@ -6,6 +6,7 @@ One thread reads its requests and never waits for a result; another writes the a
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import queue
 import socket
@@ -25,6 +26,7 @@ from .rewrite import HostCall
 from .wire import Code, DeviceError, Fields, Message
 
 _READ_BUFFER = 1 << 16
+_SEND_BUFFER = 1 << 20  # as in src/virtual/join.c
 _Bytes = NDArray[np.uint8]
 
 
@@ -38,7 +40,8 @@ class Buffer:
         self.array = array
 
     def get(self) -> Any:
-        self.ready.result()
+        if self.array is None:
+            self.ready.result()
         return self.array
 
 
@@ -55,6 +58,8 @@ class Connection:
     def __init__(self, fd: int, cores: Sequence[Core], programs: Programs, gate: Gate) -> None:
         self._socket = socket.socket(fileno=fd)
         self._socket.setblocking(True)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
+        self._send_lock = threading.Lock()
         self._stream = io.BufferedReader(io.FileIO(fd, closefd=False), _READ_BUFFER)
         self._cores = {core.rank: core for core in cores}
         self._programs = programs
@@ -91,16 +96,29 @@ class Connection:
         self._handles.clear()
         for rank, core in self._cores.items():
             self._host_answers[rank].put(("the process has exited", aligned_bytes(0)))
-            core.queue.submit(self._gate.leave, rank)
+            core.post(functools.partial(self._gate.leave, rank))
 
     def _write_answers(self) -> None:
         while True:
             frame, data = self._outbox.get()
-            with contextlib.suppress(ConnectionError):
+            with self._send_lock, contextlib.suppress(ConnectionError):
                 self._socket.sendall(frame)
                 if data is not None:
                     self._socket.sendall(data.data)
             del data
+
+    def _send_done(self, request: int) -> None:
+        """Waking the writer costs more than a small launch, so it is left for a busy socket."""
+        frame = wire.frame(Message.DONE, wire.u64(request))
+        if self._outbox.empty() and self._send_lock.acquire(blocking=False):
+            try:
+                self._socket.send(frame, socket.MSG_DONTWAIT)  # so short a frame is never split
+                return
+            except OSError:
+                pass
+            finally:
+                self._send_lock.release()
+        self._outbox.put((frame, None))
 
     def _read_data(self, fields: Fields) -> _Bytes:
         data = aligned_bytes(fields.u64())
@@ -119,7 +137,7 @@ class Connection:
             self._fail(request, error)
         else:
             ready.set_result(None)
-            self.send(Message.DONE, wire.u64(request))
+            self._send_done(request)
 
     def _buffer(self, handle: int) -> Buffer:
         """A handle can be missing if one thread deletes a buffer while another uses it."""
@@ -211,7 +229,7 @@ class Connection:
 
         if program.has_collectives:
             launch = self._gate.halting_on_failure(core.rank)(launch)
-        core.queue.submit(self._settle, request, ready, launch)
+        core.post(functools.partial(self._settle, request, ready, launch))
 
     def _on_free(self, fields: Fields) -> None:
         for handle in fields.u64_list():

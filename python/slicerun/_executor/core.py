@@ -6,7 +6,9 @@ One client with many devices would not do, since it cannot launch on only some o
 from __future__ import annotations
 
 import os
+import queue
 import socket
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -35,10 +37,19 @@ class Core:
     def __init__(self, rank: int, client: Any) -> None:
         self.rank = rank
         self.client = client
-        self.queue = ThreadPoolExecutor(1, f"core {rank}")
         self.call_host: HostCaller = _no_launch  # set by each launch
         self._device = client.local_devices()[0]
         self._sharding = jax.sharding.SingleDeviceSharding(self._device)
+        self._tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        threading.Thread(target=self._run_tasks, name=f"core {rank}", daemon=True).start()
+
+    def post(self, task: Callable[[], None]) -> None:
+        """Tasks run in order, and must not raise."""
+        self._tasks.put(task)
+
+    def _run_tasks(self) -> None:
+        while True:
+            self._tasks.get()()
 
     def put(self, array: NDArray[Any]) -> Any:
         """Takes the array over."""

@@ -6,9 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, wait
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from .collectives import Array, Collective
 from .wire import Code, DeviceError
@@ -19,10 +17,27 @@ _EXIT_GRACE = 0.5  # lets the rank that left be the first to fail, so that it ge
 _BUSY_CPU_SHARE = 0.1
 
 
-class _Offer(NamedTuple):
-    collective: Collective
-    array: Array
-    result: Future[Array]
+class _Offer:
+    """A bare lock carries the result, since a Future costs more than a small collective."""
+
+    def __init__(self, collective: Collective, array: Array) -> None:
+        self.collective = collective
+        self.array = array
+        self._outcome: Array | Exception = array
+        self._pending = threading.Lock()
+        self._pending.acquire()
+
+    def settle(self, outcome: Array | Exception) -> None:
+        self._outcome = outcome
+        self._pending.release()
+
+    def wait(self) -> None:
+        self._pending.acquire()
+
+    def result(self) -> Array:
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
 
 
 def _exchange(offers: Sequence[_Offer]) -> None:
@@ -30,10 +45,10 @@ def _exchange(offers: Sequence[_Offer]) -> None:
         results = offers[0].collective.compute([offer.array for offer in offers])
     except Exception as error:
         for offer in offers:
-            offer.result.set_exception(error)
+            offer.settle(error)
     else:
         for offer, result in zip(offers, results, strict=True):
-            offer.result.set_result(result)
+            offer.settle(result)
 
 
 class Gate:
@@ -56,7 +71,7 @@ class Gate:
 
     def meet(self, rank: int, parts: Sequence[tuple[Collective, Array]]) -> list[Array]:
         """Blocks until each part has its result. The last member to come does the arithmetic."""
-        offers = [_Offer(collective, array, Future()) for collective, array in parts]
+        offers = [_Offer(collective, array) for collective, array in parts]
         with self._lock:
             if self._halt:
                 raise self._halt
@@ -65,8 +80,9 @@ class Gate:
             complete = list(self._match(rank))
         for meeting in complete:
             _exchange(meeting)
-        wait([offer.result for offer in offers])
-        return [offer.result.result() for offer in offers]
+        for offer in offers:
+            offer.wait()
+        return [offer.result() for offer in offers]
 
     @contextmanager
     def halting_on_failure(self, rank: int) -> Iterator[None]:
@@ -176,4 +192,4 @@ class Gate:
         self._on_halt(self._halt)
         for offers in self._offers.values():
             while offers:
-                offers.pop().result.set_exception(self._halt)
+                offers.pop().settle(self._halt)

@@ -90,7 +90,7 @@ def _encode_output(shape: hlo.ArrayShape, memory: int) -> bytes:
 
 
 def _bytes_of(shape: hlo.ArrayShape) -> int:
-    return math.prod(shape.sizes) * np.dtype(shape.element.dtype).itemsize
+    return math.prod(shape.sizes) * int(np.dtype(shape.element.dtype).itemsize)
 
 
 def _donated_bytes(module: Proto, donated: set[int]) -> int:
