@@ -20,7 +20,8 @@ class Launch(NamedTuple):
 def column(run, name):
     heading, rest = re.search(r"(?m)^ +(ranks? .*)\n((?: +\d.*\n)+)", run.stderr).groups()
     index = re.split(r" {2,}", heading).index(name)
-    return {int(re.split(r" {2,}", row.strip())[index]) for row in rest.splitlines()}
+    cells = [re.split(r" {2,}", row.strip())[index] for row in rest.splitlines()]
+    return {int(number) for cell in cells for number in cell.split("-")}
 
 
 @pytest.fixture

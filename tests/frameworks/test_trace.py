@@ -31,7 +31,9 @@ def test_jax_on_a_pod(slicerun):
 
 def test_torch_xla_with_two_ranks_in_each_process(slicerun):
     script = SCRIPTS / "trace_torch.py"
-    run = slicerun("launch", "--virtual", "v3-8", "--chips", "0,1", "--trace", script, 3, 0)
+    # With the cache, a rank may load what the other thread of its process has just compiled.
+    flags = "--chips", "0,1", "--trace", "--no-compile-cache"
+    run = slicerun("launch", "--virtual", "v3-8", *flags, script, 3, 0)
     assert advice(run) == [
         ("rank 0", "still compiling at step 12"),
         ("rank 3", "every step waits for the device"),
