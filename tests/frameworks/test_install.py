@@ -143,7 +143,7 @@ def test_a_source_build_from_git_trains_on_a_virtual_pod(user):
         user.run(*git, *command)
     folder = user.create_environment("from git")
     user.install_with_uv(folder, "jax", "optax")
-    user.run(folder / "bin/pip", "install", f"slicerun[virtual] @ git+file://{source}")
+    user.run(folder / "bin/pip", "install", f"git+file://{source}")
     shutil.rmtree(source)
     user.train("env", f"PATH={folder}/bin:/usr/bin:/bin", "slicerun")
 
@@ -195,8 +195,8 @@ def test_the_dynamic_parts_run_under_the_old_glibc(slicerun, prefix):
     job = "launch", "--virtual", "v4-8", "--trace", "--env", "LD_DEBUG=libs", "--no_python"
     result = slicerun(*job, "--process-model=host", *OLD_LOADER, program)
     assert result.stdout == "4 devices under glibc 2.28\n"
-    started = set(re.findall(r"calling init: \S*/(libslicerun\w*)\.so", result.stderr))
-    assert started == {"libslicerun", "libslicerun_host", "libslicerun_tpu", "libslicerun_trace"}
+    started = set(re.findall(r"calling init: \S*/(libslicerun\w*|host)\.so", result.stderr))
+    assert started == {"libslicerun", "host", "libslicerun_tpu", "libslicerun_trace"}
 
 
 def test_a_build_names_what_it_lacks_and_goes_on_once_that_is_there(tmp_path):
