@@ -20,7 +20,8 @@ enum { MAX_FORKED_WORKERS = 256, MAX_ANSWER = 16 * MAX_FORKED_WORKERS };
 /* Importing these opens no device, and their C code reads no variable that differs between ranks.
  * The worker checks all that can be seen from Python. */
 static const char SAFE_PACKAGES[] =
-    "PIL accelerate datasets evaluate flax huggingface_hub jax numpy optax pandas peft safetensors "
+    "PIL accelerate datasets evaluate flax fsspec huggingface_hub jax numpy optax pandas peft "
+    "safetensors "
     "scipy sklearn tokenizers torch torch_xla torchvision tqdm transformers yaml";
 
 /* A script in the interpreter's place may treat each rank differently, as one for numactl does. */

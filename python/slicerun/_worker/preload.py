@@ -17,8 +17,8 @@ from .script import Script
 _STANDARD_FOLDER = os.path.dirname(os.__file__)
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 _ACTS_ON_IMPORT = ("antigravity", "this", "__main__", "__hello__", "__phello__")
-# torch_xla gathers every variable of its host to learn the TPU's version, and keeps only that.
-_FORGETFUL_READER = "build_tpu_env_from_vars"
+# These gather many variables. torch_xla keeps only the TPU's version, and fsspec only its own.
+_FORGETFUL_READERS = ("build_tpu_env_from_vars", "set_conf_env")
 
 
 def _folder_of(package: str) -> str | None:
@@ -66,9 +66,9 @@ def _is_passing_read(frame: FrameType | None) -> bool:
     """Libraries also go through all variables, to find those with their own prefix."""
     if frame and frame.f_code.co_name == "__iter__":
         return True
-    while frame and frame.f_code.co_name not in (_FORGETFUL_READER, "<module>"):
+    while frame and frame.f_code.co_name not in (*_FORGETFUL_READERS, "<module>"):
         frame = frame.f_back
-    return frame is not None and frame.f_code.co_name == _FORGETFUL_READER
+    return frame is not None and frame.f_code.co_name in _FORGETFUL_READERS
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ import os
 import random
 import sys
 
+import fsspec  # noqa: F401
 import numpy as np
 import numpy.random
 import torch
