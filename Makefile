@@ -156,7 +156,7 @@ test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 test-frameworks: all wheel env ssh-packages $(TORCH_TPU_WHEEL)/.unpacked
 	@scripts/install-packages pkg-config:pkg-config
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun TORCH_TPU_WHEEL=$(abspath $(TORCH_TPU_WHEEL)) \
-	    $(PYTEST) tests/frameworks
+	    $(PYTEST) $(IN_PARALLEL) tests/frameworks
 
 test-torch-tpu: all $(call installed,jax test) .venv-torch-tpu/.installed
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) tests/torchtpu

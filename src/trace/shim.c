@@ -1,7 +1,7 @@
 #include "trace/shim.h"
 
+#include "pjrt/failure.h"
 #include "trace/inner.h"
-#include "virtual/failure.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

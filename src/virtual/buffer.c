@@ -1,7 +1,7 @@
 #include "virtual/buffer.h"
 
+#include "pjrt/failure.h"
 #include "virtual/event.h"
-#include "virtual/failure.h"
 
 #include <stdlib.h>
 

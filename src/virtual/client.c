@@ -1,7 +1,7 @@
 #include "virtual/client.h"
 
+#include "pjrt/failure.h"
 #include "pjrt/value.h"
-#include "virtual/failure.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "virtual/device.h"
 
+#include "pjrt/failure.h"
 #include "pjrt/value.h"
-#include "virtual/failure.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "virtual/event.h"
 
-#include "virtual/failure.h"
+#include "pjrt/failure.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 #include "virtual/executable.h"
 
-#include "virtual/failure.h"
+#include "pjrt/failure.h"
 
 #include <stdio.h>
 #include <stdlib.h>

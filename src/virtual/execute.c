@@ -1,9 +1,9 @@
 #include "virtual/execute.h"
 
+#include "pjrt/failure.h"
 #include "virtual/buffer.h"
 #include "virtual/event.h"
 #include "virtual/executable.h"
-#include "virtual/failure.h"
 #include "virtual/host_call.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "virtual/hbm.h"
 
 #include "base/text.h"
-#include "virtual/failure.h"
+#include "pjrt/failure.h"
 
 #define TEMPORARIES_ARE_ESTIMATED                                                                  \
     "The virtual TPU takes the size of temporaries from XLA's CPU compiler, so it is an estimate."

@@ -1,7 +1,7 @@
 #include "virtual/host_call.h"
 
+#include "pjrt/failure.h"
 #include "virtual/event.h"
-#include "virtual/failure.h"
 #include "wire/tpu_protocol.h"
 
 #include <stdlib.h>

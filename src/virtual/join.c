@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "virtual/failure.h"
+#include "pjrt/failure.h"
 #include "virtual/link.h"
 #include "wire/tpu_protocol.h"
 
@@ -77,7 +77,7 @@ static PJRT_Error *expect(int socket, int type, struct buf *storage, struct fram
         if (frame->type == type)
             return NULL;
         if (frame->type != TPU_NOTE)
-            return failure_from_frame(frame);
+            return link_read_failure(frame);
         link_show_note(frame);
     }
     return pod_is_gone();

@@ -1,8 +1,8 @@
 #include "virtual/layout.h"
 
+#include "pjrt/failure.h"
 #include "pjrt/layouts.h"
 #include "virtual/buffer.h"
-#include "virtual/failure.h"
 
 #include <stdio.h>
 #include <stdlib.h>

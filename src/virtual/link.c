@@ -1,8 +1,8 @@
 #include "virtual/link.h"
 
 #include "base/file.h"
+#include "pjrt/failure.h"
 #include "virtual/event.h"
-#include "virtual/failure.h"
 #include "wire/tpu_protocol.h"
 
 #include <stdatomic.h>
@@ -36,6 +36,13 @@ struct link {
 bool link_is_inherited(const struct link *link)
 {
     return getpid() != link->owner;
+}
+
+PJRT_Error *link_read_failure(struct frame *frame)
+{
+    PJRT_Error_Code code = (PJRT_Error_Code)frame_u32(frame);
+    const char *message = frame_string(frame);
+    return failure_create(code ? code : PJRT_Error_Code_UNKNOWN, "%s", message);
 }
 
 static PJRT_Error *used_after_fork(void)
@@ -116,7 +123,7 @@ static bool receive_for_request(struct link *link, struct frame *frame)
 
     bool is_intact = true;
     if (frame->type == TPU_FAILED)
-        request->error = failure_from_frame(frame);
+        request->error = link_read_failure(frame);
     else if (request->receive)
         is_intact = request->receive(request, link, frame);
 
@@ -134,7 +141,7 @@ static PJRT_Error *receive_until_halted(struct link *link)
     struct frame frame;
     while (wire_receive(link->socket, &storage, &frame) == 0) {
         if (frame.type == TPU_HALT)
-            return failure_from_frame(&frame);
+            return link_read_failure(&frame);
         if (frame.type == TPU_NOTE)
             link_show_note(&frame);
         else if (!receive_for_request(link, &frame))

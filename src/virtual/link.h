@@ -62,3 +62,6 @@ bool link_is_inherited(const struct link *link);
 
 /* Shows a TPU_NOTE to the user. */
 void link_show_note(struct frame *frame);
+
+/* Reads an error code and a message. */
+PJRT_Error *link_read_failure(struct frame *frame) __attribute__((returns_nonnull));

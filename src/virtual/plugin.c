@@ -1,10 +1,10 @@
 /* The virtual TPU: a PJRT plugin that stands in for libtpu. */
+#include "pjrt/failure.h"
 #include "virtual/buffer.h"
 #include "virtual/client.h"
 #include "virtual/event.h"
 #include "virtual/executable.h"
 #include "virtual/execute.h"
-#include "virtual/failure.h"
 #include "virtual/host_call.h"
 #include "virtual/layout.h"
 #include "virtual/transfer.h"

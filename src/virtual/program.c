@@ -1,8 +1,8 @@
 #include "virtual/program.h"
 
+#include "pjrt/failure.h"
 #include "pjrt/value.h"
 #include "virtual/event.h"
-#include "virtual/failure.h"
 
 #include <stdlib.h>
 #include <string.h>

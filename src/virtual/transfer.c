@@ -1,8 +1,8 @@
 #include "virtual/transfer.h"
 
+#include "pjrt/failure.h"
 #include "virtual/buffer.h"
 #include "virtual/event.h"
-#include "virtual/failure.h"
 #include "wire/tpu_protocol.h"
 
 #include <stdlib.h>

@@ -1,18 +1,14 @@
-/* PJRT error objects. Whoever is given one owns it; NULL means success. */
+/* The error objects of our own plugins. Whoever is given one owns it; NULL means success. */
 #pragma once
 
 #include "base/compiler.h"
 #include "pjrt/calls.h"
-#include "wire/wire.h"
 
 PJRT_Error *failure_create(PJRT_Error_Code code, const char *format, ...) PRINTF_LIKE(2)
     __attribute__((returns_nonnull));
 
 /* Needs no memory itself. */
 PJRT_Error *failure_out_of_memory(void) __attribute__((returns_nonnull));
-
-/* Reads an error code and a message. */
-PJRT_Error *failure_from_frame(struct frame *frame) __attribute__((returns_nonnull));
 
 /* Both accept NULL. */
 PJRT_Error *failure_copy(const PJRT_Error *error);

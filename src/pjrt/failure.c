@@ -1,4 +1,4 @@
-#include "virtual/failure.h"
+#include "pjrt/failure.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -59,13 +59,6 @@ PJRT_Error *failure_create(PJRT_Error_Code code, const char *format, ...)
         return failure_out_of_memory();
     }
     return error;
-}
-
-PJRT_Error *failure_from_frame(struct frame *frame)
-{
-    PJRT_Error_Code code = (PJRT_Error_Code)frame_u32(frame);
-    const char *message = frame_string(frame);
-    return failure_create(code ? code : PJRT_Error_Code_UNKNOWN, "%s", message);
 }
 
 PJRT_Error *failure_copy(const PJRT_Error *error)
