@@ -1,20 +1,18 @@
 #include "cli/cli.h"
 
 #include "agent/agent.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/completion.h"
 #include "cli/help.h"
-#include "cli/interpreter.h"
 #include "cli/manual.h"
-#include "cli/probe.h"
 #include "io/process.h"
 #include "launch/handover.h"
+#include "run/interpreter.h"
+#include "run/probe.h"
 #include "sync/receive.h"
 #include "transport/copies.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -27,16 +25,6 @@ const struct command *const COMMANDS[] = {&LAUNCH_COMMAND,   &TEST_COMMAND,
                                           &EXPLAIN_COMMAND,  &ESTIMATE_COMMAND,
                                           &JOBS_COMMAND,     &LOGS_COMMAND,
                                           &STOP_COMMAND,     NULL};
-
-int print(const struct buf *text, struct error *err)
-{
-    if (text->failed)
-        return error_set(err, "out of memory");
-    if (fd_write_all(STDOUT_FILENO, text->data, text->size) == 0)
-        return 0;
-    return errno == EPIPE ? EXIT_SIGNAL_BASE + SIGPIPE
-                          : error_errno(err, "cannot write standard output");
-}
 
 static const struct command *find_command(const char *name, struct error *err)
 {

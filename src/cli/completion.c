@@ -1,6 +1,7 @@
 #include "cli/completion.h"
 
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/help.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/config_wizard.h"
 #include "config/modernize.h"
 #include "config/rewrite.h"

@@ -1,8 +1,9 @@
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/doctor_fix.h"
-#include "cli/health_output.h"
-#include "cli/interpreter.h"
-#include "cli/run_health.h"
+#include "run/health_output.h"
+#include "run/interpreter.h"
+#include "run/run_health.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "cli/doctor_fix.h"
 
 #include "base/text.h"
-#include "cli/health_output.h"
+#include "run/health_output.h"
 
 #include <stdio.h>
 #include <unistd.h>

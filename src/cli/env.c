@@ -2,13 +2,13 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/env_secrets.h"
-#include "cli/interpreter.h"
 #include "config/emit.h"
 #include "config/node.h"
 #include "discover/discover.h"
 #include "discover/machine.h"
 #include "discover/packages.h"
 #include "discover/processors.h"
+#include "run/interpreter.h"
 #include "topology/pci.h"
 
 #include <sys/utsname.h>

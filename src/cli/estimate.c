@@ -1,9 +1,10 @@
 #include "cli/estimate.h"
 
-#include "cli/fit_words.h"
-#include "cli/place.h"
+#include "cli/command.h"
 #include "discover/model_source.h"
 #include "memory/activations.h"
+#include "run/fit_words.h"
+#include "run/place.h"
 
 #include <math.h>
 #include <strings.h>

@@ -1,7 +1,7 @@
 #include "cli/estimate.h"
 
-#include "cli/fit_words.h"
-#include "cli/health_output.h"
+#include "run/fit_words.h"
+#include "run/health_output.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,8 +1,9 @@
 #include "base/text.h"
-#include "cli/run.h"
-#include "cli/text_file.h"
+#include "cli/command.h"
 #include "discover/scheduler.h"
 #include "plan/tpu_env.h"
+#include "run/run.h"
+#include "run/text_file.h"
 
 #define ACCELERATE_SOURCE "git+https://github.com/huggingface/accelerate"
 

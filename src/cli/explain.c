@@ -1,9 +1,10 @@
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/job_lookup.h"
-#include "cli/place.h"
 #include "diagnose/interpret.h"
 #include "diagnose/scan.h"
+#include "run/place.h"
 
 #include <dirent.h>
 #include <fcntl.h>

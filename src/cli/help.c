@@ -1,4 +1,5 @@
 #include "cli/help.h"
+#include "cli/command.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 #include "cli/job_lookup.h"
 
 #include "base/text.h"
-#include "cli/run.h"
 #include "io/process.h"
+#include "run/run.h"
 
 #include <json-c/json.h>
 #include <signal.h>

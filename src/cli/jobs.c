@@ -1,7 +1,8 @@
 #include "base/escape.h"
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/job_lookup.h"
-#include "cli/place.h"
+#include "run/place.h"
 
 #include <ctype.h>
 #include <time.h>

@@ -1,10 +1,11 @@
-#include "cli/interpreter.h"
-#include "cli/processes.h"
-#include "cli/request.h"
-#include "cli/run_health.h"
-#include "cli/shard.h"
-#include "cli/torchrun.h"
-#include "cli/trace_file.h"
+#include "cli/command.h"
+#include "run/interpreter.h"
+#include "run/processes.h"
+#include "run/request.h"
+#include "run/run_health.h"
+#include "run/shard.h"
+#include "run/torchrun.h"
+#include "run/trace_file.h"
 
 static void mention_moot_flags(const struct options *options)
 {

@@ -1,6 +1,7 @@
 #include "cli/manual.h"
 
 #include "base/file.h"
+#include "cli/command.h"
 #include "cli/help.h"
 
 #include <ctype.h>

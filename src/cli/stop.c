@@ -1,5 +1,6 @@
+#include "cli/command.h"
 #include "cli/job_lookup.h"
-#include "cli/place.h"
+#include "run/place.h"
 
 #include <signal.h>
 #include <unistd.h>

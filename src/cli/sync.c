@@ -1,8 +1,9 @@
 #include "sync/sync.h"
 #include "base/text.h"
-#include "cli/remote_paths.h"
-#include "cli/run.h"
+#include "cli/command.h"
 #include "io/process.h"
+#include "run/remote_paths.h"
+#include "run/run.h"
 #include "sync/source.h"
 
 #include <limits.h>

@@ -1,10 +1,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/check_results.h"
-#include "cli/interpreter.h"
-#include "cli/probe.h"
-#include "cli/request.h"
+#include "cli/command.h"
 #include "cli/test_report.h"
+#include "run/interpreter.h"
+#include "run/probe.h"
+#include "run/request.h"
 
 #include <libgen.h>
 #include <stdlib.h>

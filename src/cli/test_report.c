@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/env_secrets.h"
 #include "config/emit.h"
 #include "config/node.h"

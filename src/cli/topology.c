@@ -1,9 +1,10 @@
-#include "cli/run.h"
+#include "cli/command.h"
 #include "cli/topology_output.h"
-#include "cli/which.h"
 #include "discover/layout_cache.h"
 #include "discover/machine.h"
 #include "plan/tpu_env.h"
+#include "run/run.h"
+#include "run/which.h"
 #include "topology/part.h"
 
 /* The probe leaves what it found in the cache. */

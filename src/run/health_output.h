@@ -1,0 +1,13 @@
+/* Prints findings. Hosts with the same one share a line, and a command. */
+#pragma once
+
+#include "health/health.h"
+#include "run/run.h"
+
+/* Leaves out what is below `least`. */
+void health_append_text(struct buf *out, const struct run *run, struct health_findings findings,
+                        enum health_level least);
+void health_append_json(struct buf *out, const struct run *run, struct health_findings findings);
+
+/* A message may quote another user's command line, which must not steer the terminal. */
+const char *health_printable(struct arena *arena, const char *text);
