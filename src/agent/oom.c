@@ -48,10 +48,11 @@ static long count_in_group(struct arena *arena, const char *root)
     struct strings lines = strings_split(arena, read_text(arena, root, "/proc/self/cgroup"), '\n');
     for (size_t i = 0; i < lines.count; i++) { /* version 2 is listed last */
         const char *controllers = lines.items[i] + strcspn(lines.items[i], ":");
-        const char *group;
-        if ((group = text_after(controllers, ":memory:")))
+        const char *group = text_after(controllers, ":memory:");
+        if (group)
             return read_nearest(arena, root, "/sys/fs/cgroup/memory", group, "memory.oom_control");
-        if ((group = text_after(controllers, "::")))
+        group = text_after(controllers, "::");
+        if (group)
             return read_nearest(arena, root, "/sys/fs/cgroup", group, "memory.events");
     }
     return -1;

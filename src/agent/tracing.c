@@ -60,8 +60,8 @@ static void take_spans(const struct trace_slot *slot, struct reader *reader, str
 /* What a process was doing when it died is the most telling part of its timeline. */
 static void take_unfinished(const struct trace_slot *slot, uint64_t now_ns, struct buf *spans)
 {
-    for (uint16_t kind = 0; kind < TRACE_ACTIVITIES; kind++) {
-        struct trace_span span = {slot->since_ns[kind], now_ns, .kind = kind,
+    for (int kind = 0; kind < TRACE_ACTIVITIES; kind++) {
+        struct trace_span span = {slot->since_ns[kind], now_ns, .kind = (uint16_t)kind,
                                   .is_unfinished = true};
         if (span.begin_ns)
             trace_put_span(spans, &span);

@@ -30,6 +30,8 @@ static struct finding *examine(struct job *job, struct scanner *scanner,
 {
     off_t budget = READ_BUDGET / (task == job->culprit ? 1 : (off_t)job->plan->count) + MIN_READ;
     SCOPED_FD fd = open(task->log_path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
     off_t end = lseek(fd, 0, SEEK_END);
     off_t start = end - task->log_start > budget ? end - budget : task->log_start;
     struct findings findings = {0};

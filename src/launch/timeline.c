@@ -87,7 +87,7 @@ static void write_span(struct writer *writer, const struct trace_span *span)
     begin_event(writer, 'X', track);
     put_time(writer, "ts", begin_ns + (uint64_t)writer->shift_ns);
     put_time(writer, "dur", *free_at_ns - begin_ns);
-    if (span->kind == TRACE_RUN)
+    if (track >= TRACE_ACTIVITIES)
         buf_printf(writer->out, ",\"name\":\"program %" PRIu64 "\"}", span->value);
     else
         buf_printf(writer->out, ",\"name\":\"%s%s\"}", ACTIVITIES[track],

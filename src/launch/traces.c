@@ -143,7 +143,11 @@ static void write_timeline(struct job *job)
     int result = *path ? save(path, &text, &err) : -1;
     if (result < 0 && *path)
         console_say(job->console, "warning: %s", err.message);
-    if (result < 0 && save(path = with_logs, &text, &err) < 0) {
+    if (result < 0) {
+        path = with_logs;
+        result = save(path, &text, &err);
+    }
+    if (result < 0) {
         console_say(job->console, "warning: %s", err.message);
         return;
     }

@@ -88,7 +88,10 @@ void ledger_leave(enum trace_kind kind)
 {
     struct trace_counts *counts = &ledger_lock()->counts;
     uint64_t *threads = threads_at(counts, kind);
-    if (*threads > 0 && --*threads == 0) { /* a child may leave what its parent entered */
+    bool is_last = *threads == 1;
+    if (*threads > 0) /* a child may leave what its parent entered */
+        --*threads;
+    if (is_last) {
         struct trace_span span = {slot->since_ns[kind], trace_now_ns(), .kind = (uint16_t)kind};
         slot->since_ns[kind] = 0;
         if (kind != TRACE_OPEN)

@@ -21,7 +21,10 @@ static struct program **find_link(const PJRT_LoadedExecutable *executable)
 struct program *programs_find(const PJRT_LoadedExecutable *executable)
 {
     struct program **link = find_link(executable);
-    if (!*link && (*link = malloc(sizeof **link)))
+    if (*link)
+        return *link;
+    *link = malloc(sizeof **link);
+    if (*link)
         **link = (struct program){.executable = executable, .number = ++last_number};
     return *link;
 }

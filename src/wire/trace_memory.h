@@ -27,11 +27,13 @@ enum trace_kind {
     TRACE_OPEN,
     TRACE_COMPILE,
     TRACE_WAIT,
-    TRACE_ACTIVITIES, /* the kinds above last for as long as any thread is at them */
-    TRACE_RUN = TRACE_ACTIVITIES,
+    TRACE_RUN,
     TRACE_HBM,
     TRACE_KINDS,
 };
+
+/* The kinds before it last for as long as any thread is at them. */
+enum { TRACE_ACTIVITIES = TRACE_RUN };
 
 /* One entry of the timeline, on its host's clock. */
 struct trace_span {

@@ -80,6 +80,7 @@ static bool is_set_to(const char *variable, const char *value)
 const PJRT_Api *GetPjrtApi(void)
 {
     const char *path = getenv("INNER_PLUGIN");
+    /* NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): the test names its own plugin */
     void *library = path ? dlopen(path, RTLD_NOW) : NULL;
     if (!library)
         abort();
