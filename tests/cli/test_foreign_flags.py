@@ -90,7 +90,6 @@ def test_amd_gpus_are_counted_without_the_cpu_nodes(slicerun, plan):
         ("--redirects 3", "--redirects 3 is not supported", "--detach"),
         ("--zero3_init_flag true", "--zero3_init_flag is not supported", "DeepSpeed"),
         ("--dynamo_backend inducter", "not 'inducter'", "inductor"),
-        ("--env PJRT_DEVICE=CUDA", "has no GPU runtime", "2.8"),
     ],
 )
 def test_what_cannot_be_done_is_refused_by_name(slicerun, flags, cause, next_step):

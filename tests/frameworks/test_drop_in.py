@@ -231,3 +231,10 @@ def test_only_a_torch_xla_that_has_cuda_is_pointed_at_it(slicerun, venv, wanted)
     result = slicerun("launch", "--dry-run", "--json", *flags, slicerun.write("train.py", ""))
     env = json.loads(result.stdout)["processes"][0]["env"]
     assert {name: env.get(name) for name in wanted} == wanted
+
+
+def test_a_gpu_runtime_that_the_installed_torch_xla_lacks_is_refused(slicerun):
+    script = slicerun.write("ok.py", "print('started')")
+    flags = "--env", "PJRT_DEVICE=CUDA"
+    result = slicerun("launch", *flags, script, env={"CUDA_VISIBLE_DEVICES": ""}, status=2)
+    assert "has no GPU runtime: 2.8 had the last" in result.stderr
