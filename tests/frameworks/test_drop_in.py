@@ -150,8 +150,9 @@ CONTEXTS = {
     "downcast_bf16": "--virtual v4-8 --mixed_precision bf16",
 }
 VALUES = {"config_file": "gpu.yaml", "env": "A=1", "rdzv_backend": "c10d"}
-# These change where or whether the job runs, and not its plan. Tests of their own cover them.
+# These change where the job runs or what it shows, and not its plan. Other tests cover them.
 OUTSIDE_THE_PLAN = {"tpu", "tpu_cluster", "no_tpu_cluster", "tpu_use_sudo", "log_dir"}
+OUTSIDE_THE_PLAN |= {"local_ranks_filter"}
 
 
 def test_no_flag_of_the_real_parsers_is_unknown_or_ignored(real):
