@@ -31,8 +31,7 @@ def test_jax_on_a_pod(slicerun):
 
 def test_torch_xla_with_two_ranks_in_each_process(slicerun):
     script = SCRIPTS / "trace_torch.py"
-    # With the cache, a rank may load what the other thread of its process has just compiled.
-    flags = "--chips", "0,1", "--trace", "--no-compile-cache"
+    flags = "--chips", "0,1", "--trace", "--no-compile-cache"  # a loaded program is no compile
     run = slicerun("launch", "--virtual", "v3-8", *flags, script, 3, 0)
     assert advice(run) == [
         ("rank 0", "still compiling at step 12"),

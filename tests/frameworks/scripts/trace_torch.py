@@ -20,7 +20,8 @@ def main():
     model.to(device)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
     for step in range(STEPS):
-        batch = torch.ones(2 + step % 12 if rank == RESHAPER else 2, 4).to(device)
+        # None of its shapes is its neighbour's, or the two threads would race to compile that one.
+        batch = torch.ones(3 + step % 12 if rank == RESHAPER else 2, 4).to(device)
         optimizer.zero_grad()
         loss = model(batch).square().mean()
         loss.backward()
