@@ -73,14 +73,20 @@ char *arena_copy_buf(struct arena *arena, const struct buf *buf)
     return arena_strndup(arena, buf_text(buf), buf->size);
 }
 
-char *arena_printf(struct arena *arena, const char *format, ...)
+char *arena_vprintf(struct arena *arena, const char *format, va_list args)
 {
     SCOPED_BUF text = {0};
+    buf_vprintf(&text, format, args);
+    return arena_copy_buf(arena, &text);
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    buf_vprintf(&text, format, args);
+    char *text = arena_vprintf(arena, format, args);
     va_end(args);
-    return arena_copy_buf(arena, &text);
+    return text;
 }
 
 void strings_push(struct arena *arena, struct strings *list, const char *text)

@@ -29,6 +29,7 @@ void *arena_grow(struct arena *arena, void *array, size_t count, size_t element_
 char *arena_strndup(struct arena *arena, const char *text, size_t size);
 char *arena_strdup(struct arena *arena, const char *text);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+char *arena_vprintf(struct arena *arena, const char *format, va_list args) VPRINTF_LIKE(2);
 char *arena_copy_buf(struct arena *arena, const struct buf *buf);
 
 /* Passes an allocation through, and aborts if it failed. */

@@ -8,12 +8,10 @@
 
 void describe_warn(struct arena *arena, struct slice *slice, const char *format, ...)
 {
-    SCOPED_BUF text = {0};
     va_list args;
     va_start(args, format);
-    buf_vprintf(&text, format, args);
+    strings_push(arena, &slice->warnings, arena_vprintf(arena, format, args));
     va_end(args);
-    strings_push(arena, &slice->warnings, arena_copy_buf(arena, &text));
 }
 
 int reading_blame(const struct reading *r, struct fact fact)

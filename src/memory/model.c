@@ -23,10 +23,8 @@ const char *model_family_name(enum model_family family)
 
 void model_note(struct arena *arena, struct model *model, const char *format, ...)
 {
-    SCOPED_BUF note = {0};
     va_list args;
     va_start(args, format);
-    buf_vprintf(&note, format, args);
+    strings_push(arena, &model->notes, arena_vprintf(arena, format, args));
     va_end(args);
-    strings_push(arena, &model->notes, arena_copy_buf(arena, &note));
 }

@@ -30,8 +30,6 @@ def program(tmp_path_factory):
     ],
 )
 def test_the_loader(slicerun, program, kind, model, devices):
-    # A virtual host's library is preloaded, and so comes before the sanitizer's.
     flags = "--virtual", kind, "--process-model", model
-    flags += "--env", "ASAN_OPTIONS=verify_asan_link_order=0"
     run = slicerun("launch", *flags, "--no_python", program)
     assert [int(count) for count in re.findall(r"passed on (\d+)", run.stdout)] == devices
