@@ -103,6 +103,8 @@ static void end_if_idle(struct job *job)
             job->options->observer->on_idle(job->options->observer->context);
         if (job->fold)
             fold_finish(job->fold);
+        if (!job->options->is_quiet)
+            remarks_say_repairs(job->arena, &job->remarks, job->console);
         traces_report(job);
         job_report(job);
         console_erase_bars(job->console);
@@ -230,6 +232,7 @@ static void on_status(struct job *job, struct job_task *task, const char *line)
     const char *failed = text_after(line, "failed ");
     const char *refused = text_after(line, "refused ");
     const char *note = text_after(line, "note ");
+    const char *repair = text_after(line, "repair ");
     const char *oom = text_after(line, STATUS_OOM);
     int status;
     if (ranks) {
@@ -246,8 +249,9 @@ static void on_status(struct job *job, struct job_task *task, const char *line)
         task->oom_evidence = *oom ? arena_strdup(job->arena, oom) : NULL;
         task->is_oom_ruled_out = !*oom;
     } else if (note) {
-        if (task == job->tasks)
-            console_say(job->console, "%s", note);
+        remarks_say_note(&job->remarks, job->console, note);
+    } else if (repair) {
+        remarks_add_repair(job->arena, &job->remarks, repair);
     } else if (job->options->on_status) {
         job->options->on_status(job->options->context, task_describe(job->arena, task), line);
     }

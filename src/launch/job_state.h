@@ -4,6 +4,7 @@
 #include "launch/console.h"
 #include "launch/fold.h"
 #include "launch/job.h"
+#include "launch/remarks.h"
 #include "launch/task.h"
 
 struct job_host {
@@ -31,6 +32,7 @@ struct job {
     struct fold *fold;     /* or NULL */
     struct job_view *view;
     struct watchdog *watchdog;
+    struct remarks remarks;
 
     enum job_cause cause;
     int status;
