@@ -1,7 +1,6 @@
 /* What each framework needs to start on a TPU. */
 #include "plan/planner.h"
 
-#include "base/text.h"
 #include "plan/torch_tpu_env.h"
 #include "plan/tpu_env.h"
 
@@ -47,9 +46,8 @@ void planner_set_tpu_variables(const struct planner *p, struct env *env, size_t 
     torch_tpu_env_set(p, env, slice, host);
     sharding_set_variables(p->arena, p->request->shard, env);
 
-    if (text_equal(p->request->mixed_precision, "bf16"))
-        env_set(p->arena, env, p->request->downcast_bf16 ? "XLA_DOWNCAST_BF16" : "XLA_USE_BF16",
-                "1");
-    if (p->request->downcast_bf16)
+    if (p->request->downcast_bf16) {
+        env_set(p->arena, env, "XLA_DOWNCAST_BF16", "1");
         env_set(p->arena, env, "ACCELERATE_DOWNCAST_BF16", "1");
+    }
 }

@@ -119,7 +119,7 @@ def test_the_command_can_be_pasted(slicerun):
     run = slicerun(words[1], "--dry-run", "--json", *words[2:])
     env = json.loads(run.stdout)["processes"][0]["env"]
     assert chosen(env) == (best["sharding"], best["gradient_checkpointing"]) == ("fsdp", True)
-    assert env["XLA_USE_BF16"] == "1"
+    assert env["ACCELERATE_MIXED_PRECISION"] == "bf16"
     assert "warning" not in run.stderr
 
 

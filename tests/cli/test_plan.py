@@ -116,11 +116,11 @@ def test_flags_beat_the_config_and_its_process_count_only_warns(slicerun, plan):
     )
     flags = ("--virtual", "v4-8", "--config_file", config)
     env = plan(*flags)[0]["env"]
-    assert (env["ACCELERATE_MIXED_PRECISION"], env["XLA_USE_BF16"], env["A"]) == ("bf16", "1", "1")
+    assert (env["ACCELERATE_MIXED_PRECISION"], env["A"]) == ("bf16", "1")
+    assert "XLA_USE_BF16" not in env
     assert "c.yaml:3: num_processes is 8; using all 4 devices" in plan.stderr
     env = plan(*flags, "--mixed_precision", "no", "--env", "A=2")[0]["env"]
     assert (env["ACCELERATE_MIXED_PRECISION"], env["A"]) == ("no", "2")
-    assert "XLA_USE_BF16" not in env
 
 
 def test_cpu_jobs_get_torchruns_variables(plan):
