@@ -2,7 +2,7 @@
 #
 #   make              build/bin/slicerun
 #   make wheel        the portable wheel, in build/dist
-#   make env          .venv and .venv-2.5, with the pinned frameworks
+#   make env          .venv, .venv-2.5 and .venv-newest, with pinned, older and current frameworks
 #   make demo         trains a JAX transformer on a virtual v3-32
 #   make lint         every linter; `make format` fixes the layout
 #   make test-quick   C units and command-line tests, under the sanitizers
@@ -72,12 +72,19 @@ $(TOOLS)/bin/uv: requirements/uv.txt
 	@scripts/install-requirements $(TOOLS) .venv-2.5 $<
 	@touch $@
 
+.venv-newest/pyvenv.cfg: | $(TOOLS)/bin/uv
+	scripts/create-venv $(TOOLS)/bin/uv .venv-newest 3.12 3.13
+
+.venv-newest/.installed: requirements/newest.txt | .venv-newest/pyvenv.cfg $(TOOLS)/bin/uv
+	@scripts/install-requirements $(TOOLS) .venv-newest $<
+	@touch $@
+
 .venv-torch-tpu/pyvenv.cfg: | $(TOOLS)/bin/uv
 	scripts/create-venv $(TOOLS)/bin/uv .venv-torch-tpu 3.11 3.12 3.13
 
-.venv-torch-tpu/.installed: requirements/torch-tpu.txt requirements/torch-tpu-wheel.txt | \
-                            .venv-torch-tpu/pyvenv.cfg
-	@scripts/install-requirements $(TOOLS) .venv-torch-tpu $<
+.venv-torch-tpu/.installed: requirements/torch-tpu.txt requirements/torch-tpu-wheel.txt \
+                            requirements/excluded.txt | .venv-torch-tpu/pyvenv.cfg
+	@scripts/install-requirements $(TOOLS) .venv-torch-tpu $< --excludes requirements/excluded.txt
 	@touch $@
 
 $(TORCH_TPU_WHEEL)/.unpacked: requirements/torch-tpu-wheel.txt | $(TOOLS)/bin/uv
@@ -99,7 +106,7 @@ $(TOOLS)/.installed-wheel: requirements/wheel.txt | $(TOOLS)/bin/uv
 wheel: build-packages $(TOOLCHAIN)/.installed $(TOOLS)/.installed-wheel
 	@scripts/build-wheel $(TOOLS) $(TOOLCHAIN) $(BUILD)/dist
 
-env: $(call installed,jax torch test lint) .venv-2.5/.installed
+env: $(call installed,jax torch test lint trainers) .venv-2.5/.installed .venv-newest/.installed
 
 demo: all $(call installed,jax)
 	$(BUILD)/bin/slicerun launch --virtual v3-32 --python $(BIN)/python examples/train_jax.py
