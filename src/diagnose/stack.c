@@ -29,6 +29,12 @@ static struct thread *add_thread(struct arena *arena, struct threads *threads, s
     return &threads->items[threads->count++];
 }
 
+static bool is_ours(const char *file)
+{
+    return strstr(file, "/slicerun/_worker/") || strstr(file, "/slicerun/_repairs/") ||
+           text_ends_with(file, "/python/boot.py");
+}
+
 /* `File "train.py", line 12 in main` */
 static void add_frame(struct arena *arena, const char *line, struct stack *stack)
 {
@@ -41,7 +47,7 @@ static void add_frame(struct arena *arena, const char *line, struct stack *stack
     struct stack_frame frame = {.file = arena_strndup(arena, file, (size_t)(number - file)),
                                 .line = at > 0 && at < INT_MAX ? (int)at : 0,
                                 .function = function + strlen(" in ")};
-    if (strstr(frame.file, "/slicerun/_worker/") || text_ends_with(frame.file, "/python/boot.py"))
+    if (is_ours(frame.file))
         return;
     stack->frames = arena_grow(arena, stack->frames, stack->depth, sizeof frame);
     stack->frames[stack->depth++] = frame;

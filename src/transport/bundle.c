@@ -23,6 +23,11 @@ struct tar_header {
 
 typedef void visitor(void *context, const char *name, const struct buf *content, bool is_program);
 
+static bool is_python_file(const char *name)
+{
+    return text_ends_with(name, ".py") || text_ends_with(name, ".json");
+}
+
 /* The executable is last: a host that has it has everything. */
 static int visit_files(const struct bundle *bundle, visitor *visit, void *context,
                        struct error *err)
@@ -36,7 +41,7 @@ static int visit_files(const struct bundle *bundle, visitor *visit, void *contex
         SCOPED_BUF content = {0};
         if (file_read(path, MAX_FILE_SIZE, &content, err) < 0)
             return -1;
-        visit(context, name, &content, !text_ends_with(name, ".py"));
+        visit(context, name, &content, !is_python_file(name));
     }
     return 0;
 }
@@ -61,7 +66,7 @@ static void list_python_files(struct arena *arena, struct bundle *bundle, const 
                         is_visible, alphasort);
     for (int i = 0; i < count; i++) {
         const char *name = arena_printf(arena, "%s/%s", folder, entries[i]->d_name);
-        if (text_ends_with(name, ".py"))
+        if (is_python_file(name))
             strings_push(arena, &bundle->files, name);
         else if (!strchr(entries[i]->d_name, '.'))
             list_python_files(arena, bundle, name);

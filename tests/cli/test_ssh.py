@@ -52,6 +52,18 @@ def test_another_build_gets_a_folder_of_its_own(slicerun, hosts, tmp_path):
     assert len(copies(hosts[0])) == 2
 
 
+def test_the_copy_has_the_data_files_of_the_workers(slicerun, hosts, tmp_path):
+    prefix = os.path.dirname(os.path.dirname(slicerun.path))
+    for part in "bin", "lib":
+        shutil.copytree(f"{prefix}/{part}", tmp_path / "other" / part)
+    name = "lib/slicerun/python/slicerun/data.json"
+    (tmp_path / "other" / name).write_text("[1]")
+    slicerun.path = str(tmp_path / "other/bin/slicerun")
+    slicerun("exec", *hosts.flags, "--", "true")
+    (copy,) = (hosts[0].home / ".cache/slicerun").glob(f"*/{name}")
+    assert (copy.read_text(), copy.stat().st_mode & 0o777) == ("[1]", 0o600)
+
+
 def test_launches_that_race_to_copy_all_work(slicerun, hosts):
     jobs = [slicerun.start("exec", *hosts.flags, "--", "echo", "ran") for _ in range(6)]
     assert [job.communicate(timeout=120)[0] for job in jobs] == ["[w0-2] ran\n"] * 6
