@@ -6,23 +6,27 @@ import importlib
 import importlib.util
 import os
 import sys
+from types import ModuleType
 
 # The user's own `import slicerun` may find another version, or none; it stays that way.
 _PACKAGE = "_slicerun"
+_HERE = os.path.dirname(os.path.realpath(__file__))
+
+
+def load(module: str) -> ModuleType:
+    if _PACKAGE not in sys.modules:
+        spec = importlib.util.spec_from_file_location(_PACKAGE, f"{_HERE}/slicerun/__init__.py")
+        assert spec and spec.loader
+        sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[_PACKAGE])
+    return importlib.import_module(f"{_PACKAGE}.{module}")
 
 
 def main() -> None:
-    here = os.path.dirname(os.path.realpath(__file__))
-    if sys.path and os.path.realpath(sys.path[0]) == here:
+    if sys.path and os.path.realpath(sys.path[0]) == _HERE:
         del sys.path[0]
-    spec = importlib.util.spec_from_file_location(_PACKAGE, f"{here}/slicerun/__init__.py")
-    assert spec and spec.loader
-    sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(sys.modules[_PACKAGE])
-    if "SLICERUN_COMPILE_CACHE" in os.environ:
-        importlib.import_module(f"{_PACKAGE}._cache.hooks").install()
     part, *arguments = sys.argv[1:]
-    importlib.import_module(f"{_PACKAGE}._{part}.main").main(arguments)
+    load(f"_{part}.main").main(arguments)
 
 
 if __name__ == "__main__":

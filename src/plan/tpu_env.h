@@ -18,7 +18,7 @@ void tpu_env_place_process(struct arena *arena, struct env *env, const struct sl
                            const char *addresses, int worker, int local_rank);
 
 /* xmp.spawn cannot work out where its children belong in every part. Where it cannot, this sets
- * the variable from which python/slicerun/_worker/host_facts.py places them. */
+ * the variable from which python/slicerun/_repairs/host_facts.py places them. */
 void tpu_env_place_children(struct arena *arena, struct env *env, const struct slice *slice,
                             const char *addresses, int worker);
 

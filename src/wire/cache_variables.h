@@ -1,4 +1,4 @@
-/* How a job learns of its compilation cache. python/slicerun/_cache has the other copy. */
+/* How a job learns of its compilation cache. python/slicerun/_repairs has the other copy. */
 #pragma once
 
 #define CACHE_FOLDER_VARIABLE "SLICERUN_COMPILE_CACHE"

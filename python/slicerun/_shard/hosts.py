@@ -16,8 +16,9 @@ import torch_xla
 from torch_xla import runtime
 from torch_xla.core import xla_model
 
-from . import mesh
-from .versions import replace
+from .._repairs.patch import Patch
+from . import mesh, versions
+from .plan import Plan
 
 
 def _share(value: int) -> int:
@@ -63,13 +64,14 @@ def _meet(rendezvous: Callable[..., Any], *arguments: Any, **keywords: Any) -> A
     return payloads
 
 
-def join() -> None:
+def join(patch: Patch, _torch_xla: Any, _plan: Plan) -> None:
     """A script that sets no seed must still draw the same weights and batches on every host."""
+    versions.check("torch_xla")
     if runtime.process_count() == 1:
         return
     seed = _share(secrets.randbits(31))
     random.seed(seed)
     numpy.random.seed(seed)
     torch.manual_seed(seed)
-    replace(xla_model, "rendezvous")(_meet)
-    replace(torch, "save")(_save_whole)
+    patch.replace(xla_model, "rendezvous", _meet)
+    patch.replace(torch, "save", _save_whole)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import atexit
 import os
 
+from .._repairs import installer
 from .._worker import status
-from .._worker.imports import after_import
-from . import versions
+from .plan import Plan
 
 
 def _say_if_unused() -> None:
@@ -21,12 +21,7 @@ def start() -> None:
     # The script's own subprocesses are not ours to shard.
     sharding = os.environ.pop("SLICERUN_SHARD")
     checkpoints = os.environ.pop("SLICERUN_GRADIENT_CHECKPOINTING") == "1"
-    versions.check("torch_xla")
-    from . import hosts, model, transfers, with_accelerate, with_trainer
+    installer.enable("shard", Plan(sharding, checkpoints))
+    import torch_xla  # noqa: F401  (its rows join the hosts, before the script draws a number)
 
-    hosts.join()
-    transfers.install()
-    plan = model.Plan(sharding, checkpoints)
-    after_import("accelerate", lambda module: with_accelerate.install(module, plan))
-    after_import("transformers.trainer", with_trainer.install)
     atexit.register(_say_if_unused)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import torch_xla
@@ -14,14 +14,10 @@ from torch_xla.experimental.spmd_fully_sharded_data_parallel import SpmdFullySha
 
 from .._worker import status
 from . import mesh
+from .plan import Plan
 
 _MARK = "_slicerun_is_sharded"
 _has_sharded = False
-
-
-class Plan(NamedTuple):
-    sharding: str
-    checkpoints: bool
 
 
 def has_sharded_any() -> bool:

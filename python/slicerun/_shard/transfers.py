@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from torch_xla.core import xla_model
 
-from .versions import replace
+from .._repairs.patch import Patch
+from .plan import Plan
 
 
 def _map(function: Callable[[Any], Any], data: Any, device_type: str) -> Any:
@@ -34,6 +35,6 @@ def _send_when_cut(
     return _map(lambda tensor: tensor.to(device), datas, "cpu")
 
 
-def install() -> None:
-    replace(xla_model, "_maybe_convert_to_cpu")(_fetch_one_at_a_time)
-    replace(xla_model, "send_cpu_data_to_device")(_send_when_cut)
+def install(patch: Patch, _torch_xla: Any, _plan: Plan) -> None:
+    patch.replace(xla_model, "_maybe_convert_to_cpu", _fetch_one_at_a_time)
+    patch.replace(xla_model, "send_cpu_data_to_device", _send_when_cut)

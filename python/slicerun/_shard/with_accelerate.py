@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch_xla
 from torch_xla.core import xla_model
 
+from .._repairs.patch import Function, Patch
 from . import batches, mesh, model, versions
-from .versions import replace
-
-Function = Callable[..., Any]
+from .plan import Plan
 
 
 def leave_batches_alone(accelerator: Any) -> None:
@@ -64,7 +63,7 @@ def _backward(backward: Function, accelerator: Any, *arguments: Any, **keywords:
 
 
 def _load_model(
-    _original: Function, target: Any, path: Any, device: Any = None, **named: Any
+    _original: Function, target: Any, path: Any, /, device: Any = None, **named: Any
 ) -> Any:
     """safetensors looks for tied weights by their addresses, which XLA's tensors do not have."""
     from safetensors.torch import load_file  # it comes with Accelerate
@@ -81,28 +80,30 @@ def _load_model(
     return target.load_state_dict(state, **named)
 
 
-def install(accelerate: Any, plan: model.Plan) -> None:
+def install(patch: Patch, accelerate: Any, plan: Plan) -> None:
     versions.check("accelerate")
     owner = accelerate.Accelerator
 
-    @replace(owner, "prepare_model")
-    def _(prepare: Function, accelerator: Any, *arguments: Any, **keywords: Any) -> Any:
+    def prepare_model(prepare: Function, accelerator: Any, *arguments: Any, **keywords: Any) -> Any:
         model.shard(arguments[0] if arguments else keywords["model"], plan)
         return prepare(accelerator, *arguments, **keywords)
 
-    @replace(owner, "prepare_optimizer")
-    def _(prepare: Function, accelerator: Any, optimizer: Any, *rest: Any, **named: Any) -> Any:
+    def prepare_optimizer(
+        prepare: Function, accelerator: Any, optimizer: Any, *rest: Any, **named: Any
+    ) -> Any:
         if not hasattr(optimizer, "gradient_state"):
             model.follow(optimizer, plan)
         return prepare(accelerator, optimizer, *rest, **named)
 
-    replace(owner, "num_processes")(lambda _, accelerator: _ranks(accelerator))
-    replace(owner, "prepare_data_loader")(_prepare_data_loader)
-    replace(owner, "prepare_scheduler")(_prepare_scheduler)
-    replace(owner, "backward")(_backward)
-    replace(accelerate.accelerator, "prepare_data_loader")(_as_only_process)
-    replace(accelerate.checkpointing, "load_model")(_load_model)
+    patch.replace(owner, "prepare_model", prepare_model)
+    patch.replace(owner, "prepare_optimizer", prepare_optimizer)
+    patch.replace(owner, "num_processes", lambda _, accelerator: _ranks(accelerator))
+    patch.replace(owner, "prepare_data_loader", _prepare_data_loader)
+    patch.replace(owner, "prepare_scheduler", _prepare_scheduler)
+    patch.replace(owner, "backward", _backward)
+    patch.replace(accelerate.accelerator, "prepare_data_loader", _as_only_process)
+    patch.replace(accelerate.checkpointing, "load_model", _load_model)
     wrapper = accelerate.data_loader.MpDeviceLoaderWrapper
-    replace(wrapper, "__iter__")(_iterate)
+    patch.replace(wrapper, "__iter__", _iterate)
     # Without it, Trainer counts the samples as if each batch were one device's.
-    wrapper.dataset = property(lambda self: self.dataloader.dataset)
+    patch.set(wrapper, "dataset", property(lambda self: self.dataloader.dataset))

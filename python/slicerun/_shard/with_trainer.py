@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from typing import Any
 
+from .._repairs.patch import Function, Patch
 from .._worker import status
 from . import hosts, mesh, versions, with_accelerate
-from .versions import replace
-
-Function = Callable[..., Any]
+from .plan import Plan
 
 _is_writer = True
 
@@ -31,12 +29,14 @@ def _for_all_devices(batch_size: Function, arguments: Any) -> int:
     return int(batch_size(arguments)) * mesh.size()
 
 
-def install(module: Any) -> None:
+def install(patch: Patch, module: Any, _plan: Plan) -> None:
     versions.check("transformers")
     arguments = sys.modules["transformers.training_args"].TrainingArguments
-    replace(arguments, "train_batch_size")(_for_all_devices)
-    replace(arguments, "eval_batch_size")(_for_all_devices)
-    replace(arguments, "should_save")(lambda should_save, self: _is_writer and should_save(self))
-    replace(module.Trainer, "create_accelerator_and_postprocess")(_create_accelerator)
+    patch.replace(arguments, "train_batch_size", _for_all_devices)
+    patch.replace(arguments, "eval_batch_size", _for_all_devices)
+    patch.replace(
+        arguments, "should_save", lambda should_save, self: _is_writer and should_save(self)
+    )
+    patch.replace(module.Trainer, "create_accelerator_and_postprocess", _create_accelerator)
     # The model stays in host memory until it is prepared.
-    replace(module.Trainer, "_move_model_to_device")(lambda *_: None)
+    patch.replace(module.Trainer, "_move_model_to_device", lambda *_: None)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from . import stacks, status
+from .._repairs import installer
+from .._repairs.patch import Function, Patch
+from . import status
 
 
 def share_master_address(is_leader: bool) -> None:
@@ -18,10 +20,13 @@ def share_master_address(is_leader: bool) -> None:
         os.environ["MASTER_ADDR"] = address
 
 
-def _stay_alone(xla_model: Any) -> None:
+def stay_alone(patch: Patch, xla_model: Any) -> None:
     """Accelerate replicates over all that it sees, and would then wait for the idle device."""
-    set_replication = xla_model.set_replication
-    xla_model.set_replication = lambda device, devices: set_replication(device, [])
+
+    def set_replication(original: Function, device: Any, devices: Any) -> None:
+        original(device, [])
+
+    patch.replace(xla_model, "set_replication", set_replication)
 
 
 class Chip:
@@ -36,7 +41,7 @@ class Chip:
         self._library: Any = torch_xla._XLAC
         self._runtime: Any = runtime
         if is_one_device:
-            _stay_alone(xla_model)
+            installer.enable("one_device")
         pjrt.initialize_multiprocess(
             int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
         )
@@ -53,6 +58,4 @@ class Chip:
         """Makes the device this thread's own, and returns its rank."""
         self._library._xla_set_default_device(device)
         self._runtime._init_world_size_ordinal()
-        rank = int(self._runtime.global_ordinal())
-        stacks.enter_rank(rank)
-        return rank
+        return int(self._runtime.global_ordinal())

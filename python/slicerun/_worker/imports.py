@@ -1,11 +1,7 @@
-"""Acts on a module once the script has imported it, so that an unused one costs nothing.
-
-This file imports nothing from the package, since the children of xmp.spawn run it by its path.
-"""
+"""Acts on a module once the script has imported it, so that an unused one costs nothing."""
 
 from __future__ import annotations
 
-import importlib.abc
 import importlib.util
 import sys
 from collections.abc import Callable, Sequence
@@ -14,16 +10,17 @@ from types import ModuleType
 from typing import Any
 
 
-class _Watcher(importlib.abc.MetaPathFinder):
-    def __init__(self, name: str, action: Callable[[Any], None]) -> None:
-        self._name = name
-        self._action = action
-        self._is_searching = False
+class _Watcher:
+    """A finder that asks the others, and adds to what they find. Every import passes through it."""
+
+    def __init__(self) -> None:
+        self.actions: dict[str, list[Callable[[Any], None]]] = {}
+        self._is_searching = False  # Python calls finders under its import lock
 
     def find_spec(
         self, name: str, _path: Sequence[str] | None, _target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name != self._name or self._is_searching:
+        if name not in self.actions or self._is_searching:
             return None
         self._is_searching = True
         try:
@@ -33,19 +30,23 @@ class _Watcher(importlib.abc.MetaPathFinder):
         if spec and spec.loader:
             execute = spec.loader.exec_module
 
-            # A library may look for a module without importing it, so we stay until this runs.
+            # A library may look for a module without importing it, so actions stay until this runs.
             def exec_module(module: ModuleType) -> None:
                 execute(module)
-                if self in sys.meta_path:
-                    sys.meta_path.remove(self)
-                    self._action(module)
+                for action in self.actions.pop(module.__name__, ()):
+                    action(sys.modules.get(module.__name__, module))
 
             spec.loader.exec_module = exec_module  # type: ignore[method-assign]
         return spec
 
 
+_watcher = _Watcher()
+
+
 def after_import(name: str, action: Callable[[Any], None]) -> None:
     if name in sys.modules:
         action(sys.modules[name])
-    else:
-        sys.meta_path.insert(0, _Watcher(name, action))
+        return
+    _watcher.actions.setdefault(name, []).append(action)
+    if _watcher not in sys.meta_path:
+        sys.meta_path.insert(0, _watcher)

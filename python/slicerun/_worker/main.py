@@ -7,6 +7,7 @@ FRAMEWORK is `torch`, `torch_tpu`, `jax` or `any`.
 from __future__ import annotations
 
 import gc
+import importlib.util
 import inspect
 import os
 import sys
@@ -14,6 +15,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
+from .._repairs import installer
 from . import backend, failure, forking, preload, script, stacks, status
 from .chip import Chip, share_master_address
 from .script import Script
@@ -92,17 +94,20 @@ def _run_prologue(program: Script, siblings: forking.Siblings | None) -> None:
         gc.set_threshold(*usual)
 
 
+def _enable_repairs(role: str, framework: str) -> None:
+    installer.enable("tpu")
+    if framework in ("torch", "any") and importlib.util.find_spec("torch_xla"):
+        installer.enable("torch_xla")
+    if role == "host" and framework != "jax":
+        status.write_whole_lines()  # for the children that it may fork
+
+
 def _run(role: str, framework: str, function: str, kind: str) -> None:
     siblings = forking.find_siblings()
-    if role != "plain" and framework != "jax":
-        from . import children, host_facts, imports
-
-        host_facts.correct(imports.after_import)
-        children.expect_children()
-        if role == "host":
-            children.write_whole_lines()  # a fork unpickles nothing
+    installer.enable("always")
     if role != "plain":
         framework = backend.require(framework)
+        _enable_repairs(role, framework)
     if siblings and (framework == "torch_tpu" or script.has_package(kind, sys.argv[0])):
         siblings.give_up()  # TorchTPU may take its chip on import, and a package's code runs first
     program = (script.from_module if kind == "module" else script.from_file)(sys.argv[0])

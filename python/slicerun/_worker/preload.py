@@ -6,10 +6,11 @@ import contextlib
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+from .._repairs import installer
+from .._repairs.patch import Patch
 from .forking import Siblings
 from .freezing import freeze
 from .script import Script
@@ -71,21 +72,16 @@ def _is_passing_read(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_code.co_name in _FORGETFUL_READERS
 
 
-@contextlib.contextmanager
-def _watching_variables(siblings: Siblings) -> Iterator[None]:
+def watch_variables(patch: Patch, module: Any, siblings: Siblings) -> None:
     """Every use of os.environ, to read or to write, begins by encoding the name."""
-    encode = os.environ.encodekey
+    encode = module.environ.encodekey
 
     def watch(name: str) -> Any:
         if name in siblings.differing_names and not _is_passing_read(sys._getframe(1).f_back):
             siblings.give_up(f"an import uses {name}")
         return encode(name)
 
-    os.environ.encodekey = watch
-    try:
-        yield
-    finally:
-        os.environ.encodekey = encode
+    patch.set(module.environ, "encodekey", watch)
 
 
 def _open_files() -> set[tuple[str, str]]:
@@ -114,8 +110,13 @@ def import_and_fork(program: Script, siblings: Siblings) -> None:
     if not count:
         return
     before = sys.path[0], set(sys.modules), _open_files()
-    with _watching_variables(siblings):
+    installer.enable("forking", siblings)
+    try:
+        if not installer.enabled["forking"]:
+            return
         exec(program.take_from_prologue(count), vars(program.module))
+    finally:
+        installer.disable("forking")
     if not siblings.are_waiting:
         return
     if doubt := _find_doubt(*before):

@@ -2,8 +2,6 @@
 
 On SIGURG, faulthandler writes every thread's stack to a nameless file, which src/agent/stacks.c
 finds among the process's descriptors. Lines `rank R THREAD` in that file say whose a thread is.
-
-This file imports nothing from the package, since the children of xmp.spawn run it by its path.
 """
 
 from __future__ import annotations
@@ -12,7 +10,6 @@ import contextlib
 import faulthandler
 import os
 import signal
-import sys
 import threading
 
 _fd = -1
@@ -47,23 +44,8 @@ def _open_in_fork() -> None:
         if "slicerun-stacks-" in os.readlink(f"/proc/self/fd/{_fd}"):
             os.close(_fd)
     _open()
-    follow_spawn()
 
 
 def prepare() -> None:
     _open()
     os.register_at_fork(after_in_child=_open_in_fork)
-
-
-def follow_spawn() -> None:
-    """In a child of xmp.spawn, each device's thread calls this function of torch_xla first."""
-    runtime = sys.modules.get("torch_xla.runtime")
-    begin = getattr(runtime, "_init_world_size_ordinal", None)
-    if not runtime or not begin:
-        return
-
-    def begin_and_note() -> None:
-        begin()
-        enter_rank(runtime.global_ordinal())
-
-    runtime._init_world_size_ordinal = begin_and_note  # type: ignore[attr-defined]

@@ -5,12 +5,14 @@ leader                this process is the runtime's first; its host's address go
 failed STATUS         the script has failed, though the process may be slow to exit
 refused WHAT<tab>HINT the script cannot be run at all
 note TEXT             for the user, said once for the whole job
+repair NAME           a repair has taken effect
 check ...             a result of `slicerun test`
 """
 
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import sys
 from typing import NoReturn
@@ -18,15 +20,47 @@ from typing import NoReturn
 _USAGE_ERROR = 2
 
 _fd = int(os.environ.pop("SLICERUN_STATUS_FD", "-1"))
-_owner = os.getpid()
-if _fd >= 0:
-    os.set_inheritable(_fd, False)
+_owner = 0
+_identity: os.stat_result | None = None
+
+
+def _remember_channel() -> None:
+    global _identity  # noqa: PLW0603
+    if _fd >= 0:
+        os.set_inheritable(_fd, False)
+        _identity = os.fstat(_fd)
 
 
 def take_over() -> None:
-    """For a fork that has become a worker, with a status descriptor of its own."""
+    """For a worker, or a fork that has become one, with a status descriptor of its own."""
     global _owner  # noqa: PLW0603
     _owner = os.getpid()
+    _remember_channel()
+
+
+take_over()
+
+
+def listen_in(fd: int) -> None:
+    """For a worker's child, which may remark on the worker's descriptor but not speak for it."""
+    global _fd, _owner
+    _fd, _owner = fd, 0
+    _remember_channel()
+
+
+def descriptor() -> int | None:
+    """A fork may have closed it, and opened something else under its number."""
+    try:
+        return _fd if _identity and os.path.samestat(os.fstat(_fd), _identity) else None
+    except OSError:
+        return None
+
+
+def write_whole_lines() -> None:
+    """Unbuffered, print writes each argument apart, and those that share a pipe tear its lines."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(line_buffering=True, write_through=False)
 
 
 def flush_output() -> None:
@@ -35,15 +69,20 @@ def flush_output() -> None:
             stream.flush()
 
 
-def send(line: str) -> bool:
-    """Returns whether there was a launcher to tell. A fork of the worker does not speak for it."""
-    if os.getpid() != _owner:
+def remark(line: str) -> bool:
+    """A `note` or `repair`, which any process may send. Returns whether a launcher was there."""
+    if descriptor() is None:
         return False
     try:
         os.write(_fd, line.replace("\n", " ").encode(errors="backslashreplace") + b"\n")
     except OSError:
         return False
     return True
+
+
+def send(line: str) -> bool:
+    """A child of the worker does not speak for it."""
+    return os.getpid() == _owner and remark(line)
 
 
 def receive() -> str:

@@ -9,7 +9,9 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from . import children, failure, stacks
+from .._repairs import installer
+from .._repairs.patch import Function, Patch
+from . import failure, stacks, status
 from .chip import Chip
 from .script import Script
 
@@ -34,26 +36,25 @@ def run_body(program: Script, template: dict[str, Any]) -> None:
         exec(program.for_another_thread, _own.namespace)
 
 
-def _share_signal_handlers() -> None:
+def share_signal_handlers(patch: Patch, module: Any) -> None:
     """Python lets only the main thread set a handler. Its handler now calls the others' too."""
-    install = signal.signal
     others: dict[int, dict[int, Any]] = {}
 
-    def set_handler(number: int, handler: Any) -> Any:
+    def set_handler(install: Function, signalnum: int, handler: Any) -> Any:
         if getattr(_own, "is_device_thread", False):
-            others.setdefault(number, {})[threading.get_ident()] = handler
+            others.setdefault(signalnum, {})[threading.get_ident()] = handler
             return signal.SIG_DFL
         if not callable(handler):
-            return install(number, handler)
+            return install(signalnum, handler)
 
         def call_all(*arguments: Any) -> None:
-            for other in filter(callable, list(others.get(number, {}).values())):
+            for other in filter(callable, list(others.get(signalnum, {}).values())):
                 other(*arguments)
             handler(*arguments)
 
-        return install(number, call_all)
+        return install(signalnum, call_all)
 
-    signal.signal = set_handler  # type: ignore[assignment]
+    patch.replace(module, "signal", set_handler)
 
 
 def run_on_each(chip: Chip, work: Callable[[int], None]) -> None:
@@ -73,8 +74,8 @@ def run_on_each(chip: Chip, work: Callable[[int], None]) -> None:
         _own.is_device_thread = True
         run(device)
 
-    children.write_whole_lines()
-    _share_signal_handlers()
+    status.write_whole_lines()
+    installer.enable("threads")
     threads = [
         threading.Thread(target=run_in_thread, args=(device,), name=device, daemon=False)
         for device in chip.devices[1:]

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import inspect
 import os
 import tempfile
 from pathlib import Path
 from typing import Any
 
-_WRITE_PARAMETERS = "cache_key compile_time_secs module_name backend executable host_callbacks"
+from .patch import Function, Patch
+
 _USUAL_MIN_SECONDS = 1.0
 
 
@@ -65,47 +65,37 @@ def _min_seconds(config: Any) -> float:
     return seconds if is_chosen or seconds != _USUAL_MIN_SECONDS else 0.0
 
 
-def _parameters(module: Any, name: str) -> str:
-    function = getattr(module, name, None)
-    return " ".join(inspect.signature(function).parameters) if function else ""
-
-
-def install(compiler: Any) -> None:
-    """These functions are private, so a JAX in which they differ is left as it is."""
-    cache, config = getattr(compiler, "compilation_cache", None), getattr(compiler, "config", None)
-    if (
-        _parameters(compiler, "_cache_write") != _WRITE_PARAMETERS
-        or _parameters(cache, "_get_cache") != "backend"
-        or not hasattr(config, "compilation_cache_dir")
-    ):
+def install(patch: Patch, compiler: Any) -> None:
+    if "SLICERUN_COMPILE_CACHE" not in os.environ:
         return
-    _replace_cache(cache, config)
-    _write_from_every_process(compiler, cache, config)
+    cache, config = compiler.compilation_cache, compiler.config
+    patch.require(cache, "put_executable_and_time")
+    patch.require(config, "compilation_cache_dir", "enable_compilation_cache")
 
-
-def _replace_cache(cache: Any, config: Any) -> None:
-    get_theirs = cache._get_cache
-
-    def get_cache(backend: Any) -> Any:
-        theirs = get_theirs(backend)
+    def get_cache(original: Function, backend: Any) -> Any:
+        theirs = original(backend)
         if theirs is None and _is_ours(config, backend):
             return _Entries(os.environ["SLICERUN_COMPILE_CACHE"])
         return theirs
 
-    cache._get_cache = get_cache
-
-
-def _write_from_every_process(compiler: Any, cache: Any, config: Any) -> None:
-    write_theirs = compiler._cache_write
-
     def write(
-        key: str, seconds: float, name: str, backend: Any, executable: Any, host_callbacks: Any
+        original: Function,
+        cache_key: str,
+        compile_time_secs: float,
+        module_name: str,
+        backend: Any,
+        executable: Any,
+        *host_callbacks: Any,  # JAX passes them up to 0.10, and cannot save a program that has any
     ) -> None:
+        seconds = compile_time_secs
         if not _is_ours(config, backend):
-            write_theirs(key, seconds, name, backend, executable, host_callbacks)
-        elif not host_callbacks and seconds >= _min_seconds(config):
+            original(cache_key, seconds, module_name, backend, executable, *host_callbacks)
+        elif not any(host_callbacks) and seconds >= _min_seconds(config):
             # A program that cannot be saved can still run, and nobody asked for this cache.
             with contextlib.suppress(Exception):
-                cache.put_executable_and_time(key, name, executable, backend, int(seconds))
+                cache.put_executable_and_time(
+                    cache_key, module_name, executable, backend, int(seconds)
+                )
 
-    compiler._cache_write = write
+    patch.replace(cache, "_get_cache", get_cache)
+    patch.replace(compiler, "_cache_write", write)

@@ -1,1 +1,0 @@
-"""Points JAX and torch_xla at the compilation cache that src/agent/compile_cache.c has prepared."""
