@@ -61,12 +61,18 @@ class Patch:
         setattr(owner, name, value)
 
     def replace(
-        self, owner: Any, name: str, replacement: Function, only_if: Function | None = None
+        self,
+        owner: Any,
+        name: str,
+        replacement: Function,
+        only_if: Function | None = None,
+        reports: bool = True,
     ) -> None:
         """For a function, any kind of method, or a property's getter.
 
         `replacement` gets the original before the caller's arguments. A call for whose arguments
-        `only_if` is false goes to the original; any other counts as the repair taking effect.
+        `only_if` is false goes to the original; any other counts as the repair taking effect,
+        unless `reports` is false.
         """
         self.require(owner, name)
         old = inspect.getattr_static(owner, name)
@@ -80,7 +86,8 @@ class Patch:
         def repaired(*arguments: Any, **keywords: Any) -> Any:
             if only_if and not only_if(*arguments, **keywords):
                 return original(*arguments, **keywords)
-            self.report()
+            if reports:
+                self.report()
             return replacement(original, *arguments, **keywords)
 
         if isinstance(old, property):

@@ -7,6 +7,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+import torch
 from torch.utils.data import BatchSampler
 
 
@@ -51,3 +52,14 @@ def widen(loader: Any, count: int) -> Any:
         fields["batch_sampler"] = _widen_sampler(loader.batch_sampler, count)
         fields["batch_size"] = loader.batch_size and loader.batch_size * count
     return wide
+
+
+def shuffle_as_ranks_do(loader: Any) -> None:
+    """For several ranks, Accelerate gives a sampler its own generator, seeded in this way."""
+    batch_sampler = (
+        loader.sampler if isinstance(loader.sampler, BatchSampler) else loader.batch_sampler
+    )
+    sampler: Any = getattr(batch_sampler, "sampler", None)
+    if getattr(sampler, "generator", False) is None:
+        seed = int(torch.empty((), dtype=torch.int64).random_())
+        sampler.generator = torch.Generator().manual_seed(seed)

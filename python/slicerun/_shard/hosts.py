@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import random
 import secrets
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy
@@ -16,6 +14,7 @@ import torch_xla
 from torch_xla import runtime
 from torch_xla.core import xla_model
 
+from .._repairs import disks
 from .._repairs.patch import Patch
 from . import mesh, versions
 from .plan import Plan
@@ -30,17 +29,8 @@ def _share(value: int) -> int:
 
 def is_writer_in(folder: str) -> bool:
     """Whether no host before this one sees the same folder. Every host must call it."""
-    if runtime.process_count() == 1:
-        return True
-    token = _share(secrets.randbits(31))
-    marks = [Path(folder, f".slicerun-{token}-{i}") for i in range(runtime.process_index() + 1)]
-    os.makedirs(folder, exist_ok=True)
-    marks[-1].touch()
-    _share(0)
-    is_first = not {mark.name for mark in marks[:-1]} & set(os.listdir(folder))
-    _share(0)
-    marks[-1].unlink()
-    return is_first
+    is_alone = runtime.process_count() == 1
+    return is_alone or disks.is_first_to_see(folder, runtime.process_index(), _share)
 
 
 def _save_whole(save: Callable[..., None], obj: Any, f: Any, *rest: Any, **named: Any) -> None:
@@ -48,14 +38,8 @@ def _save_whole(save: Callable[..., None], obj: Any, f: Any, *rest: Any, **named
     if not isinstance(f, (str, os.PathLike)) or (os.path.exists(f) and not os.path.isfile(f)):
         save(obj, f, *rest, **named)
         return
-    path = os.path.realpath(f)
-    own = f"{path}.{runtime.process_index()}.part"
-    try:
-        save(obj, own, *rest, **named)
-        os.replace(own, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(own)
+    with disks.draft_of(f, runtime.process_index()) as draft:
+        save(obj, draft, *rest, **named)
 
 
 def _meet(rendezvous: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:

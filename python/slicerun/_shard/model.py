@@ -44,15 +44,6 @@ def _find_layers(model: Any) -> list[Any]:
     return list(dict.fromkeys(_layers(model, names))) or list(dict.fromkeys(_layers(model, set())))
 
 
-def _move(model: Any) -> None:
-    """Nothing is sent yet. `to` makes new parameters, so those that were tied are tied again."""
-    places = [(m, name, id(p)) for m in model.modules() for name, p in m._parameters.items()]
-    model.to(torch_xla.device())
-    moved: dict[int, Any] = {}
-    for module, name, identity in places:
-        module._parameters[name] = moved.setdefault(identity, module._parameters[name])
-
-
 def _cut_output(_module: Any, _inputs: Any, output: Any) -> None:
     """This tells XLA to gather the weights, and not the activations or their gradients."""
     if isinstance(output, Mapping):
@@ -119,7 +110,7 @@ def shard(model: Any, plan: Plan) -> None:
     _has_sharded = True
     layers = _find_layers(model)
     products = [m for m in model.modules() if type(m).__name__ in ("Linear", "Conv1D")]
-    _move(model)
+    model.to(torch_xla.device())  # nothing is sent yet
     if plan.sharding == "fsdp":
         for module in products:
             _release_after_use(module)
@@ -149,9 +140,6 @@ def follow(optimizer: Any, plan: Plan) -> None:
     place = mesh.keep_whole if plan.sharding == "replicated" else mesh.cut_like_weights
 
     def place_state(*_ignored: Any) -> None:
-        for group in optimizer.param_groups:
-            if group.get("fused"):  # Trainer's default; XLA has no such kernel, and fuses anyway
-                group["fused"] = None
         for state in optimizer.state.values():
             for value in state.values():
                 if isinstance(value, torch.Tensor):

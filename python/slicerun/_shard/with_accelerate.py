@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import torch_xla
@@ -25,8 +24,11 @@ def _ranks(accelerator: Any) -> int:
 def _prepare_data_loader(
     prepare: Function, accelerator: Any, data_loader: Any, *rest: Any, **named: Any
 ) -> Any:
-    if not getattr(data_loader, "_is_accelerate_prepared", False) and not accelerator.split_batches:
-        data_loader = batches.widen(data_loader, _ranks(accelerator))
+    if not getattr(data_loader, "_is_accelerate_prepared", False):
+        if not accelerator.use_seedable_sampler:
+            batches.shuffle_as_ranks_do(data_loader)
+        if not accelerator.split_batches:
+            data_loader = batches.widen(data_loader, _ranks(accelerator))
     return prepare(accelerator, data_loader, *rest, **named)
 
 
@@ -34,12 +36,8 @@ def _as_only_process(prepare: Function, *arguments: Any, **keywords: Any) -> Any
     return prepare(*arguments, **{**keywords, "num_processes": 1})
 
 
-def _iterate(_original: Function, wrapper: Any) -> Iterator[Any]:
-    """torch_xla's loader reads ahead, and Accelerate would see the epoch end too early."""
-    for batch in wrapper.dataloader:
-        torch_xla.sync()
-        yield xla_model.send_cpu_data_to_device([batch], wrapper.device, mesh.BySample())[0]
-    torch_xla.sync()
+def _send_batch(_original: Function, tensor: Any, device: Any, **_named: Any) -> Any:
+    return xla_model.send_cpu_data_to_device([tensor], device, mesh.BySample())[0]
 
 
 def _prepare_scheduler(prepare: Function, accelerator: Any, scheduler: Any) -> Any:
@@ -60,24 +58,6 @@ def _backward(backward: Function, accelerator: Any, *arguments: Any, **keywords:
     """Ends the program here. One that went on to clip or accumulate might keep gradients whole."""
     backward(accelerator, *arguments, **keywords)
     torch_xla.sync()
-
-
-def _load_model(
-    _original: Function, target: Any, path: Any, /, device: Any = None, **named: Any
-) -> Any:
-    """safetensors looks for tied weights by their addresses, which XLA's tensors do not have."""
-    from safetensors.torch import load_file  # it comes with Accelerate
-
-    state = load_file(path)
-    saved_as: dict[int, str] = {}
-    weights = list(target.named_parameters(remove_duplicate=False))
-    for name, parameter in weights:
-        if name in state:
-            saved_as.setdefault(id(parameter), name)
-    for name, parameter in weights:
-        if id(parameter) in saved_as:
-            state.setdefault(name, state[saved_as[id(parameter)]])
-    return target.load_state_dict(state, **named)
 
 
 def install(patch: Patch, accelerate: Any, plan: Plan) -> None:
@@ -102,8 +82,4 @@ def install(patch: Patch, accelerate: Any, plan: Plan) -> None:
     patch.replace(owner, "prepare_scheduler", _prepare_scheduler)
     patch.replace(owner, "backward", _backward)
     patch.replace(accelerate.accelerator, "prepare_data_loader", _as_only_process)
-    patch.replace(accelerate.checkpointing, "load_model", _load_model)
-    wrapper = accelerate.data_loader.MpDeviceLoaderWrapper
-    patch.replace(wrapper, "__iter__", _iterate)
-    # Without it, Trainer counts the samples as if each batch were one device's.
-    patch.set(wrapper, "dataset", property(lambda self: self.dataloader.dataset))
+    patch.replace(accelerate.data_loader, "send_to_device", _send_batch)

@@ -1,0 +1,32 @@
+"""Adds the TPU to lists of devices that have lost it, or never had it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .collectives import is_on_xla
+from .patch import Patch
+
+
+def restore_tpu_type(patch: Patch, dataclasses: Any) -> None:
+    class FormerName:
+        def __get__(self, _member: Any, types: Any) -> Any:
+            patch.report()
+            return types.XLA
+
+    if not hasattr(dataclasses.DistributedType, "TPU"):
+        patch.set(dataclasses.DistributedType, "TPU", FormerName())
+
+
+def allow_local_sgd(patch: Patch, local_sgd: Any) -> None:
+    """It needs only no_sync and reduce. Its list of devices is all that it reads the types for."""
+    types = local_sgd.DistributedType
+
+    class TypesWithXla:
+        def __getattr__(self, name: str) -> Any:
+            if name == "MULTI_CPU" and is_on_xla():
+                patch.report()
+                return types.XLA
+            return getattr(types, name)
+
+    patch.set(local_sgd, "DistributedType", TypesWithXla())
