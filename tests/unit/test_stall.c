@@ -116,6 +116,7 @@ TEST(a_damaged_dump_is_survived)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(our_own_frames_are_left_out),
         cmocka_unit_test(the_verdict_names_who_waits_for_whom),
         cmocka_unit_test(the_tracer_finds_a_rank_behind_the_others_at_the_same_line),
         cmocka_unit_test(hosts_of_other_launchers_are_suspected_when_nobody_here_is_missing),
