@@ -6,6 +6,13 @@
 #define PHRASES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define FACTS(...) ((const struct fact_rule[]){__VA_ARGS__, {0}})
 
+#define STORE_BF16                                                                                 \
+    "Mixed precision keeps float32 weights; on a TPU, `--env XLA_USE_BF16=1` or "                  \
+    "`--downcast_bf16` stores everything in bf16, which halves them and loses small updates. "
+#define SPREAD_ARRAYS                                                                              \
+    "Spread large arrays over the devices with jax.sharding.NamedSharding, and let jax.jit reuse " \
+    "its inputs' memory with donate_argnums."
+
 const struct kind KINDS[] = {
     {
         .name = "preemption",
@@ -66,7 +73,9 @@ const struct kind KINDS[] = {
         .cause = "One compiled program needs more memory (HBM) than one device has.",
         .fix = "Lower the batch or the sequence length for each device, recompute activations, "
                "or use bf16. If the weights are too large, shard the model with `slicerun launch "
-               "--shard auto`. `slicerun estimate-memory MODEL` says what would fit.",
+               "--shard auto`. " STORE_BF16 "`slicerun estimate-memory MODEL` says what would fit.",
+        .fix_for_jax = "Lower the batch or the sequence length for each device, recompute "
+                       "activations with jax.checkpoint, or use bfloat16. " SPREAD_ARRAYS,
         .signs[PROOF] = PHRASES("out of memory in memory space hbm", "Exceeded hbm capacity",
                                 "Ran out of memory on HBM", "exceeds available HBM",
                                 "CompileTimeHbmOom", "would exceed memory*space=hbm"),
@@ -96,7 +105,10 @@ const struct kind KINDS[] = {
                  "there already. The host's RAM does not count towards it.",
         .fix = "Lower the batch for each device, and let go of tensors that are no longer "
                "needed. If the weights do not fit, use bf16 or shard the model with `slicerun "
-               "launch --shard auto`. `slicerun estimate-memory MODEL` says what would fit.",
+               "launch --shard auto`. " STORE_BF16
+               "`slicerun estimate-memory MODEL` says what would fit.",
+        .fix_for_jax = "Make the arrays smaller, with a lower batch or bfloat16, and delete those "
+                       "that are no longer needed. " SPREAD_ARRAYS,
         .signs[PROOF] = PHRASES(
             "Error allocating device buffer", "Error loading program*Attempting to reserve",
             "Attempting to allocate #*That was not possible",
@@ -294,6 +306,17 @@ const struct kind KINDS[] = {
         .signs[PROOF] = PHRASES("cannot import name 'xla_dist'",
                                 "No module named torch_xla.distributed.xla_dist",
                                 "torch_xla.distributed' has no attribute 'xla_dist'"),
+    },
+    {
+        .name = "bad-xla-flag",
+        .rank = RANK_CAUSE,
+        .cause = "XLA was given a flag that it does not know, or a value that it cannot read.",
+        .fix = "A TPU's flags, such as --xla_tpu_*, belong in LIBTPU_INIT_ARGS and not in "
+               "XLA_FLAGS. Correct or remove any other: flags come and go between releases.",
+        .signs[PROOF] = PHRASES("Unknown flag in XLA_FLAGS", "Unknown flags in XLA_FLAGS",
+                                "Flag parsing failed in XLA_FLAGS"),
+        .facts = FACTS({"flag", FACT_WORD, "Unknown flag in XLA_FLAGS"},
+                       {"flag", FACT_WORD, "Unknown flags in XLA_FLAGS"}),
     },
     {
         .name = "api-removed",
@@ -610,6 +633,9 @@ const char *const *const MARKERS[MARKER_COUNT] = {
     [MARK_PROGRESS] = PHRASES("step #", "epoch #", "loss #", "TpuDevice(id", "training finished",
                               "training complete", "iter #", "iteration #", "train_runtime",
                               "global device count #"),
+    [MARK_JAX] = PHRASES("JaxRuntimeError", "jaxlib", "jax/_src", "JAX has removed its internal"),
+    [MARK_TORCH] =
+        PHRASES("torch_xla", "torch_tpu", "torch.OutOfMemoryError", "CUDA out of memory"),
 };
 
 static const struct {

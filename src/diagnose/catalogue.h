@@ -29,7 +29,16 @@ enum weight {
 };
 
 /* Lines that are no finding, and say how the run went. */
-enum marker { MARK_CRASH, MARK_INTERRUPT, MARK_FAILURE, MARK_TPU, MARK_PROGRESS, MARKER_COUNT };
+enum marker {
+    MARK_CRASH,
+    MARK_INTERRUPT,
+    MARK_FAILURE,
+    MARK_TPU,
+    MARK_PROGRESS,
+    MARK_JAX,
+    MARK_TORCH,
+    MARKER_COUNT,
+};
 
 enum fact_type { FACT_BYTES, FACT_NUMBER, FACT_WORD, FACT_RANKS };
 
@@ -46,6 +55,7 @@ struct kind {
     enum rank rank;
     const char *cause;
     const char *fix;
+    const char *fix_for_jax; /* or NULL, where `fix` suits it too */
     const char *const *signs[WEIGHT_COUNT];
     const struct fact_rule *facts;
 };

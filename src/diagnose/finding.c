@@ -65,6 +65,12 @@ void findings_add(struct arena *arena, struct findings *findings, const struct f
     findings->at[place] = *finding;
 }
 
+static const char *fix_of(const struct finding *finding)
+{
+    const struct kind *kind = finding->kind;
+    return finding->is_from_jax && kind->fix_for_jax ? kind->fix_for_jax : kind->fix;
+}
+
 /* A `command` stays on one line, to be copied. */
 static size_t word_size(const char *text)
 {
@@ -100,7 +106,7 @@ void finding_append_text(const struct finding *finding, struct buf *out)
     append_paragraph(out, "Cause:", finding->kind->cause);
     if (finding->detail)
         append_paragraph(out, "Here:", finding->detail);
-    append_paragraph(out, "Fix:", finding->kind->fix);
+    append_paragraph(out, "Fix:", fix_of(finding));
 }
 
 void findings_append_text(struct findings findings, struct buf *out)
@@ -133,7 +139,7 @@ static void append_json(const struct finding *finding, struct buf *out)
     append_member(out, "text", finding->text);
     append_member(out, "cause", finding->kind->cause);
     append_member(out, "detail", finding->detail);
-    append_member(out, "fix", finding->kind->fix);
+    append_member(out, "fix", fix_of(finding));
     for (const struct fact *fact = finding->facts; fact < finding->facts + finding->fact_count;
          fact++) {
         if (fact->type == FACT_WORD)

@@ -18,6 +18,7 @@ struct fact {
 struct finding {
     const struct kind *kind;
     bool is_certain;  /* else its line could have another cause */
+    bool is_from_jax; /* the last framework that its log names */
     const char *file; /* or NULL */
     int64_t line;     /* from 1; 0 where it is not known */
     const char *text;

@@ -25,6 +25,7 @@ static const struct {
     {"library", "the library is ", ""},
     {"plugin_version", "libtpu speaks version ", " of the interface"},
     {"framework_version", "the framework ", ""},
+    {"flag", "the flag is ", ""},
     {"api", "the missing name is ", ""},
     {"replacement", "use ", ""},
     {"ranks", "the odd one out is rank ", ""},
@@ -144,7 +145,9 @@ static const char *describe(struct arena *arena, const struct finding *finding)
     buf_putc(&text, '.');
     for (size_t i = 0; i < COUNT_OF(REMARKS); i++) {
         const struct fact *fact = finding_fact(finding, REMARKS[i].key);
-        if (fact && text_equal(fact->text, REMARKS[i].value))
+        /* A JAX program need have neither weights nor a batch. */
+        bool is_moot = finding->is_from_jax && text_equal(REMARKS[i].key, "likely");
+        if (fact && !is_moot && text_equal(fact->text, REMARKS[i].value))
             buf_printf(&text, " %s", REMARKS[i].remark);
     }
     return arena_copy_buf(arena, &text);

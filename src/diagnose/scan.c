@@ -247,6 +247,7 @@ static void conclude(struct scan *scan, struct findings *findings)
             const struct sighting *sighting = &scan->scanner->sightings[kind][weight];
             if (!sighting->finding || !holds(scan, weight, sighting->position, best))
                 continue;
+            sighting->finding->is_from_jax = scan->marked[MARK_JAX] > scan->marked[MARK_TORCH];
             findings_add(scan->arena, findings, sighting->finding);
             if (finding_rank(sighting->finding) < best)
                 best = finding_rank(sighting->finding);

@@ -65,6 +65,10 @@ FAILURES = {
         "Expected 8 worker addresses, got 1.",
     ],
     "xla-dist-removed": ["/bin/python: No module named torch_xla.distributed.xla_dist"],
+    "bad-xla-flag": [
+        "F0102 parse_flags_from_env.cc:234] Unknown flag in XLA_FLAGS: --xla_tpu_fast=1",
+        "parse_flags_from_env.cc:226] Unknown flags in XLA_FLAGS: --xla_a --xla_b=2",
+    ],
     "api-removed": [
         "AttributeError: module 'torch_xla.core.xla_model' has no attribute 'get_ordinal'",
         "ImportError: cannot import name 'is_torch_tpu_available' from 'transformers'",

@@ -123,6 +123,19 @@ def test_numbers_and_names_are_read(slicerun, log, facts):
     assert {key: finding.get(key) for key in facts} == facts
 
 
+@pytest.mark.parametrize("kind", ["hbm-oom-compile", "hbm-oom-run"])
+def test_advice_on_hbm_suits_the_framework(slicerun, kind):
+    line = FAILURES[kind][0]
+    (of_jax,) = explain(slicerun, line)
+    assert "NamedSharding" in of_jax["fix"]
+    assert "--shard" not in of_jax["fix"]
+    assert "weights" not in of_jax["detail"]
+    frame = 'warning from jaxlib\n  File "/env/torch_xla/torch_xla.py", line 87, in sync\n'
+    (of_torch,) = explain(slicerun, frame + line.replace("JaxRuntimeError", "RuntimeError"))
+    assert "--shard auto" in of_torch["fix"]
+    assert "XLA_USE_BF16=1" in of_torch["fix"]
+
+
 def test_a_message_is_found_at_any_offset_among_junk(slicerun):
     junk = b"log\n" + random.Random(1).randbytes(140_000).replace(b"\0", b"\1")
     for size in [*range(62_380, 62_480, 9), *range(65_440, 65_550, 9), 130_000]:
