@@ -253,6 +253,7 @@ void survey_put(struct buf *out, const struct survey *survey)
     wire_put_u32(out, traits->imports_torch_xla);
     wire_put_u32(out, traits->imports_torch_tpu);
     wire_put_u32(out, traits->imports_jax);
+    wire_put_u32(out, traits->needs_ranks);
     wire_put_optional(out, traits->spawns);
     wire_put_optional(out, traits->uses_spmd);
     wire_put_u32(out, (uint32_t)survey->processors.cpus);
@@ -285,6 +286,7 @@ void survey_take(struct arena *arena, struct frame *frame, struct survey *survey
     traits->imports_torch_xla = frame_u32(frame);
     traits->imports_torch_tpu = frame_u32(frame);
     traits->imports_jax = frame_u32(frame);
+    traits->needs_ranks = frame_u32(frame);
     traits->spawns = frame_optional(arena, frame);
     traits->uses_spmd = frame_optional(arena, frame);
     survey->processors.cpus = (int)frame_u32(frame);

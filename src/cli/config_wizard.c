@@ -42,7 +42,7 @@ static const struct question {
     {"num_processes",
      IF_NO_TPU,
      {"Processes, over all machines", .min = 1, .max = CONFIG_MAX_COUNT}},
-    {"mixed_precision", IF_TPU, {"Mixed precision", "no", .choices = "no|bf16"}},
+    {"mixed_precision", IF_TPU, {"Mixed precision", "no", .choices = "no|bf16|fp16"}},
     {"mixed_precision", IF_NO_TPU, {"Mixed precision", "no", .choices = "no|bf16|fp16|fp8"}},
 };
 

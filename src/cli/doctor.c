@@ -1,11 +1,14 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/doctor_fix.h"
+#include "cli/doctor_repair_list.h"
 #include "run/health_output.h"
 #include "run/interpreter.h"
 #include "run/run_health.h"
 
 #include <stdlib.h>
+
+enum { REPORT_VERSION = 1 };
 
 /* A host that cannot tell which slice it is in needs a doctor all the more. */
 static int open_hosts(struct run *run, struct error *err)
@@ -79,15 +82,39 @@ static int fix(struct run *run, struct error *err)
     return 0;
 }
 
+static struct repair_table read_table(const struct invocation *call,
+                                      struct health_findings *findings)
+{
+    struct repair_table table = {0};
+    struct error err = {0};
+    if (repair_table_read(call->arena, &call->install, &table, &err) < 0)
+        health_findings_add(
+            call->arena, findings,
+            (struct health_finding){.check = "repairs",
+                                    .level = HEALTH_ERROR,
+                                    .kind = "setup",
+                                    .message = arena_strdup(call->arena, err.message),
+                                    .advice = arena_strdup(call->arena, err.hint)});
+    return table;
+}
+
 static int report(const struct run *run, struct error *err)
 {
     struct health_findings findings = gather_findings(run);
+    struct repair_table table = read_table(run->call, &findings);
     const struct options *options = &run->call->options;
     SCOPED_BUF text = {0};
-    if (options->json)
+    if (options->json) {
+        buf_printf(&text, "{\n  \"report_version\": %d,\n  \"findings\": ", REPORT_VERSION);
         health_append_json(&text, run, findings);
-    else
+        buf_puts(&text, ",\n  \"repairs\": ");
+        repair_list_append_json(&text, run, table);
+        buf_puts(&text, "\n}\n");
+    } else {
+        if (!options->quiet)
+            repair_list_append_text(&text, run, table);
         health_append_text(&text, run, findings, options->quiet ? HEALTH_WARNING : HEALTH_OK);
+    }
     int status = print(&text, err);
     for (size_t i = 0; i < findings.count && status == 0; i++)
         status = findings.items[i].level == HEALTH_ERROR ? EXIT_FAILURE : 0;

@@ -57,8 +57,9 @@ static int read_workload(const struct options *options, struct workload *work, s
     }
     if (options->precision && options->mixed_precision)
         return error_usage(err, "--precision and --mixed_precision exclude each other");
-    precision_by_name(options->precision ? options->precision : options->mixed_precision,
-                      &work->precision);
+    if (precision_is_mixed(options->mixed_precision))
+        work->precision = PRECISION_MIXED;
+    precision_by_name(options->precision, &work->precision);
     return 0;
 }
 
@@ -117,8 +118,7 @@ static const char *launch_command(const struct invocation *call, const struct es
             STRINGS("--virtual-hbm", arena_printf(arena, "%.0f", e->scenario.hardware.hbm)));
     if (!memory_plan_is_ordinary(e->best.plan))
         strings_extend(arena, &words, fit_plan_flags(arena, e->best.plan));
-    if (e->scenario.work.precision == PRECISION_BF16)
-        strings_extend(arena, &words, STRINGS("--mixed_precision", "bf16"));
+    strings_extend(arena, &words, fit_precision_flags(arena, e->scenario.work.precision));
     strings_push(arena, &words, call->options.script);
     add_script_arguments(arena, &e->scenario, &words);
     if (e->scenario.work.accumulates)
@@ -189,8 +189,13 @@ static void add_notes(struct arena *arena, struct estimate *e)
                                   (long long)model->shape.max_positions));
     if (work->precision == PRECISION_BF16)
         strings_push(arena, &e->notes,
-                     "With bf16, torch_xla stores everything in bf16, optimizer state included.");
-    if (work->precision == PRECISION_FP32 &&
+                     "XLA_USE_BF16 stores everything in bf16, optimizer state included, so small "
+                     "updates are lost to rounding.");
+    if (work->precision == PRECISION_MIXED)
+        strings_push(arena, &e->notes,
+                     "Mixed precision keeps weights, gradients and optimizer state in fp32. For "
+                     "everything in bf16, use --precision bf16.");
+    if (precision_weight_bytes(work->precision) == sizeof(float) &&
         text_ends_with(model->dtype ? model->dtype : "", "float16"))
         strings_push(arena, &e->notes,
                      "The weights are stored in 16 bits, and Transformers 5 loads them so unless "

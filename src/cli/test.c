@@ -114,7 +114,7 @@ static int plan_checks(struct run *run, struct plan *plan, struct check_results 
     request.kind = PROGRAM_MODULE;
     request.traits = (struct traits){.imports_jax = is_jax, .imports_torch = !is_jax};
     request.mixed_precision = NULL; /* the checks choose their own types */
-    request.downcast_bf16 = false;
+    request.downcast_bf16 = request.stores_bf16 = false;
     strings_extend(arena, &request.command,
                    STRINGS(arena_printf(arena, "_slicerun._checks.with_%s", framework),
                            is_tpu ? "tpu" : "cpu", arena_printf(arena, "%d", devices)));

@@ -147,6 +147,20 @@ static void read_spmd_variable(struct scanner *s, struct token variable)
         note_evidence(s, &s->traits->uses_spmd, variable);
 }
 
+/* dist.init_process_group(...), or os.environ["RANK"], which fails where .get would not. */
+static bool needs_ranks(const struct scanner *s, struct token token)
+{
+    if (!token_is(s->token, token.kind == TOKEN_STRING ? "]" : "("))
+        return false;
+    SCOPED_ARENA arena = {0};
+    const char *text = arena_strndup(&arena, token.text, token.size);
+    if (token.kind == TOKEN_STRING)
+        return strings_contain(STRINGS("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"),
+                               text);
+    return text_ends_with(text, "init_process_group") || text_ends_with(text, "init_device_mesh") ||
+           text_ends_with(text, "init_distributed");
+}
+
 static void skip_if_main_block(struct scanner *s)
 {
     if (!take_if(s, "__name__") || !take_if(s, "="))
@@ -168,6 +182,7 @@ struct strings python_scan(struct arena *arena, const struct python_source *sour
             read_spmd_variable(&s, token);
         if (token.kind == TOKEN_STRING && token_is(token, "tpu_dist"))
             traits->imports_torch_tpu = true;
+        traits->needs_ranks |= needs_ranks(&s, token);
         if (token.kind != TOKEN_NAME)
             continue;
         if (token_is(token, "import"))

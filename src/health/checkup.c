@@ -72,12 +72,12 @@ static void examine_setting(struct arena *arena, struct env env, struct checkup 
     if (nodes > 0)
         try_port(arena, DEFAULT_MASTER_PORT, checkup);
 
-    struct strings choosers = STRINGS("PJRT_DEVICE", "JAX_PLATFORMS", "JAX_PLATFORM_NAME",
-                                      "USE_TORCH_XLA", "TPU_LOAD_LIBRARY");
+    struct strings watched = STRINGS("PJRT_DEVICE", "JAX_PLATFORMS", "JAX_PLATFORM_NAME",
+                                     "USE_TORCH_XLA", "TPU_LOAD_LIBRARY", "XLA_FLAGS");
     for (size_t i = 0; i < env.count; i++) {
         const char *name = env.vars[i].name;
         if (env_get(env, name) && (variable_places_process(name) || text_after(name, "XRT_") ||
-                                   strings_contain(choosers, name)))
+                                   strings_contain(watched, name)))
             env_set(arena, &checkup->variables, name, env.vars[i].value);
     }
 }

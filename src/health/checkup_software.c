@@ -5,6 +5,7 @@
 #include "discover/libtpu.h"
 #include "discover/packages_path.h"
 #include "health/libpython.h"
+#include "health/repair_table.h"
 
 #include <string.h>
 
@@ -53,7 +54,7 @@ static void add_packages(struct arena *arena, const struct packages *packages, s
 {
     for (size_t i = 0; i < names.count; i++) {
         const struct package *package = packages_find(packages, names.items[i]);
-        if (!package)
+        if (!package || software_find(software, package->name))
             continue;
         struct installed installed = {.name = package->name,
                                       .version = package->version,
@@ -64,6 +65,22 @@ static void add_packages(struct arena *arena, const struct packages *packages, s
             arena_grow(arena, software->packages, software->count, sizeof *software->packages);
         software->packages[software->count++] = installed;
     }
+}
+
+/* The launcher has the same table, and says so if it is damaged. */
+static struct strings repaired_packages(struct arena *arena)
+{
+    struct install install;
+    struct repair_table table = {0};
+    struct error ignored;
+    struct strings names = {0};
+    if (install_find(arena, &install, &ignored) == 0)
+        repair_table_read(arena, &install, &table, &ignored);
+    for (size_t i = 0; i < table.count; i++) {
+        if (!strings_contain(names, table.rows[i].package))
+            strings_push(arena, &names, table.rows[i].package);
+    }
+    return names;
 }
 
 /* "3.11" of ".../_XLAC.cpython-311-x86_64-linux-gnu.so". */
@@ -101,6 +118,7 @@ struct software software_examine(struct arena *arena, const char *python, struct
     software.python_version = packages.python_version;
     add_packages(arena, &packages, FRAMEWORKS, &software);
     add_packages(arena, &packages, OTHERS, &software);
+    add_packages(arena, &packages, repaired_packages(arena), &software);
     const struct package *torch_xla = packages_find(&packages, "torch-xla");
     if (torch_xla)
         examine_extension(arena, torch_xla->folder, env, &software);
@@ -118,4 +136,12 @@ const struct installed *software_find(const struct software *software, const cha
             return &software->packages[i];
     }
     return NULL;
+}
+
+const char *software_version(const struct software *software, const char *name)
+{
+    if (text_equal(name, "python"))
+        return software->python_version;
+    const struct installed *package = software_find(software, name);
+    return package ? package->version : NULL;
 }

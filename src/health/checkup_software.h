@@ -7,3 +7,6 @@ struct software software_examine(struct arena *arena, const char *python, struct
 
 /* By normalised name; NULL if it is not installed. */
 const struct installed *software_find(const struct software *software, const char *name);
+
+/* That of a package, or of "python". NULL if it is not there. */
+const char *software_version(const struct software *software, const char *name);

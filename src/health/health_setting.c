@@ -1,6 +1,7 @@
 /* What surrounds a job on its host: the log folder, ports, variables and the metadata server. */
 #include "base/text.h"
 #include "health/health_checks.h"
+#include "health/xla_flags.h"
 #include "topology/variables.h"
 
 #include <string.h>
@@ -81,6 +82,11 @@ const char *check_variables(const struct exam *exam)
         "set for every process; slicerun overrides that, but xmp.spawn alone does not");
     report_variables(exam, "stale-variable", obsolete, "for XRT, which torch-xla 2.1 dropped");
     report_variables(exam, "wrong-backend", diverting, "set to keep a framework off the TPU");
+    const char *misplaced = xla_flags_of_libtpu(exam->arena, env_get(variables, "XLA_FLAGS"));
+    if (misplaced)
+        exam_report(exam, HEALTH_WARNING, "bad-xla-flag",
+                    "XLA_FLAGS has %s, which only libtpu knows, so JAX will abort", misplaced)
+            ->advice = XLA_FLAGS_ADVICE;
     return "none is stale";
 }
 

@@ -173,14 +173,6 @@ const char *check_jax(const struct exam *exam)
     return pair;
 }
 
-static const char *version_on(const struct checkup *host, const char *name)
-{
-    if (text_equal(name, "python"))
-        return host->software.python_version;
-    const struct installed *package = software_find(&host->software, name);
-    return package ? package->version : NULL;
-}
-
 /* The version that most of the hosts with a Python have, by Boyer and Moore's vote; with no
  * majority, one of theirs. A tie goes to the earlier host. */
 static const char *usual_version(const struct exam *exam, const char *name)
@@ -188,7 +180,7 @@ static const char *usual_version(const struct exam *exam, const char *name)
     const char *leader = NULL;
     size_t lead = 0;
     for (size_t i = 0; i < exam->host_count; i++) {
-        const char *version = version_on(&exam->hosts[i], name);
+        const char *version = software_version(&exam->hosts[i].software, name);
         if (!version)
             continue;
         leader = lead == 0 ? version : leader;
@@ -199,7 +191,7 @@ static const char *usual_version(const struct exam *exam, const char *name)
 
 static void compare_version(const struct exam *exam, const char *name)
 {
-    const char *own = version_on(exam->host, name);
+    const char *own = software_version(exam->software, name);
     const char *usual = usual_version(exam, name);
     if (text_equal(own, usual))
         return;

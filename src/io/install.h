@@ -6,6 +6,7 @@
 
 #define INSTALL_CACHE "lib/slicerun/libslicerun_cache.so"
 #define INSTALL_PROBE "lib/slicerun/slicerun-probe"
+#define INSTALL_REPAIRS "lib/slicerun/python/slicerun/_repairs/table.json"
 #define INSTALL_TRACER "lib/slicerun/libslicerun_trace.so"
 
 struct install {

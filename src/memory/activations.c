@@ -13,6 +13,7 @@ struct pass {
     const struct model_shape *shape;
     double value;  /* the bytes of an element */
     double upcast; /* and of one computed in fp32 */
+    double stream; /* and of one between layers, which autocast leaves in the weights' type */
     double length;
     double hidden;
     double heads;
@@ -44,9 +45,9 @@ static double dropout_mask(const struct pass *p, double rate, double width)
 static double norm(const struct pass *p, double width)
 {
     if (has_layer_norm(p))
-        return (width + 2) * p->value;
-    double normalized = is_gemma(p) ? p->upcast : p->value;
-    double input = p->upcast + (p->family == FAMILY_T5 ? downcast(p) : 0);
+        return (width + 2) * p->stream;
+    double normalized = is_gemma(p) ? p->upcast : p->stream;
+    double input = p->upcast + (p->family == FAMILY_T5 && p->stream < p->upcast ? p->stream : 0);
     return width * (input + normalized) + p->upcast;
 }
 
@@ -146,7 +147,7 @@ static double positions(const struct pass *p)
 /* For a whole batch: the masks and biases that checkpointed layers take as arguments. */
 static double shared_inputs(const struct pass *p, double batch)
 {
-    double square = p->length * p->length * p->value;
+    double square = p->length * p->length * p->stream;
     if (p->family == FAMILY_T5)
         return square * (3 * p->heads + batch);
     return p->family == FAMILY_GPT2 ? square * batch : 0;
@@ -165,8 +166,9 @@ struct activations activations_estimate(const struct model *model, const struct 
     const struct model_shape *s = &model->shape;
     struct pass p = {.family = model->family,
                      .shape = s,
-                     .value = precision_bytes(work->precision),
+                     .value = precision_activation_bytes(work->precision),
                      .upcast = precision_upcast_bytes(work->precision),
+                     .stream = precision_weight_bytes(work->precision),
                      .length = work->length,
                      .hidden = (double)s->hidden,
                      .heads = fmax((double)s->heads, 1)};
@@ -187,7 +189,7 @@ struct activations activations_estimate(const struct model *model, const struct 
     if (p.family == FAMILY_BERT) /* its token types are a view of a buffer */
         outside += (double)s->max_positions * INDEX_BYTES;
     return (struct activations){.saved = outside + tokens * all_layers + positions(&p),
-                                .checkpointed = outside + tokens * layers * p.hidden * p.value +
+                                .checkpointed = outside + tokens * layers * p.hidden * p.stream +
                                                 shared_inputs(&p, work->batch),
                                 .layer = tokens * largest + positions(&p) / 2,
                                 .logits = loss};

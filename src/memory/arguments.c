@@ -86,8 +86,8 @@ static void read_precision(struct env flags, struct script_arguments *read)
     read->names_precision = dtype && !text_equal(dtype, "auto");
     if (dtype && text_ends_with(dtype, "16"))
         read->work.precision = PRECISION_BF16_WEIGHTS;
-    if (means_on(env_get(flags, "bf16")) || text_equal(env_get(flags, "mixed_precision"), "bf16"))
-        read->work.precision = PRECISION_BF16;
+    read->mixes_precision = is_any_on(flags, STRINGS("bf16", "fp16")) ||
+                            precision_is_mixed(env_get(flags, "mixed_precision"));
 }
 
 static void read_optimizer(struct env flags, struct script_arguments *read)
@@ -123,6 +123,11 @@ struct script_arguments script_arguments_read(struct arena *arena, struct string
     read.work.has_no_backward =
         only_evaluates(flags) && (env_get(flags, "do_train") || !read.shows_training);
     read.work.is_frozen = read.work.has_no_backward || uses_adapters(flags);
+    /* With an --fsdp_config, it may be Trainer's FSDP for XLA. */
+    if (means_on(env_get(flags, "fsdp")) && !env_get(flags, "fsdp_config"))
+        read.gpu_sharding = "--fsdp";
+    if (means_on(env_get(flags, "deepspeed")))
+        read.gpu_sharding = "--deepspeed";
     read_precision(flags, &read);
     read_optimizer(flags, &read);
     return read;

@@ -10,9 +10,11 @@ struct script_arguments {
 
     /* A batch or a length that was not given is 0. */
     struct workload work;
-    bool names_precision;
+    bool names_precision; /* that the weights are loaded in */
+    bool mixes_precision;
     const char *unknown_optimizer; /* or NULL */
 
+    const char *gpu_sharding; /* "--fsdp", "--deepspeed" or NULL */
     bool checkpoints;
     bool shows_training;
     bool manages_memory; /* it shards or quantizes the model by itself */

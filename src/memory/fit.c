@@ -51,7 +51,7 @@ static double largest_module(const struct model *model)
 
 static void add_state(const struct scenario *s, struct footprint *f)
 {
-    double element = precision_bytes(s->work.precision);
+    double element = precision_weight_bytes(s->work.precision);
     f->weights = (double)s->model->parameters * element;
     if (!s->work.is_frozen) {
         f->gradients = f->weights;
@@ -68,6 +68,11 @@ static void add_state(const struct scenario *s, struct footprint *f)
      * Under --shard, a hook lets go of the base. */
     if (s->work.accumulates && memory_plan_is_ordinary(f->plan))
         f->copies = f->gradients;
+    /* Autocast makes a bf16 copy of each weight, which the backward pass needs. */
+    if (s->work.precision == PRECISION_MIXED) {
+        bool holds_one_layer = f->plan.checkpoints || s->work.has_no_backward;
+        f->copies += holds_one_layer ? largest_module(s->model) * 2 : f->weights / 2;
+    }
 }
 
 static void add_activations(const struct scenario *s, struct footprint *f)

@@ -15,7 +15,8 @@ const char *precision_name(enum precision precision)
 {
     static const char *const NAMES[PRECISION_COUNT] = {[PRECISION_FP32] = "fp32",
                                                        [PRECISION_BF16] = "bf16",
-                                                       [PRECISION_BF16_WEIGHTS] = "bf16-weights"};
+                                                       [PRECISION_BF16_WEIGHTS] = "bf16-weights",
+                                                       [PRECISION_MIXED] = "bf16-mixed"};
     return NAMES[precision];
 }
 
@@ -30,7 +31,17 @@ bool precision_by_name(const char *name, enum precision *precision)
     return false;
 }
 
-int precision_bytes(enum precision precision)
+bool precision_is_mixed(const char *name)
+{
+    return text_equal(name, "bf16") || text_equal(name, "fp16");
+}
+
+int precision_weight_bytes(enum precision precision)
+{
+    return precision == PRECISION_FP32 || precision == PRECISION_MIXED ? 4 : 2;
+}
+
+int precision_activation_bytes(enum precision precision)
 {
     return precision == PRECISION_FP32 ? 4 : 2;
 }

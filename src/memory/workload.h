@@ -8,6 +8,7 @@ enum precision {
     PRECISION_FP32,
     PRECISION_BF16,         /* XLA_USE_BF16: the device stores every float in bf16 */
     PRECISION_BF16_WEIGHTS, /* loaded in 16 bits; norms, softmax and the loss still use fp32 */
+    PRECISION_MIXED,        /* autocast: fp32 state, and most activations in bf16 */
     PRECISION_COUNT,
 };
 
@@ -32,8 +33,12 @@ struct workload {
 const char *precision_name(enum precision precision);
 bool precision_by_name(const char *name, enum precision *precision);
 
-/* The bytes of a weight or an activation, and of one that the model computes in fp32. */
-int precision_bytes(enum precision precision);
+/* Whether a value of --mixed_precision means bf16 on a TPU, which runs fp16 so too. */
+bool precision_is_mixed(const char *name);
+
+/* The bytes of a weight, of an activation, and of one that the model computes in fp32. */
+int precision_weight_bytes(enum precision precision);
+int precision_activation_bytes(enum precision precision);
 int precision_upcast_bytes(enum precision precision);
 
 /* Takes Trainer's names too, such as adamw_torch_fused. NULL for one that it does not know. */

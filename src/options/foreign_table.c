@@ -10,7 +10,8 @@
 #define MOOT(name, value, why) name, FOR_LAUNCH, OPTION_MOOT, AT(foreign), value, .help = why
 #define REFUSED(name, why) name, FOR_LAUNCH, OPTION_REFUSED, .help = why
 
-static const char DEEPSPEED[] = "it is for DeepSpeed, which slicerun does not launch";
+static const char DEEPSPEED[] =
+    "it is for DeepSpeed, which slicerun does not launch; on a TPU, --shard does what ZeRO does";
 static const char MEGATRON[] = "it is for Megatron-LM, which slicerun does not launch";
 static const char OWN_LOGS[] = "slicerun shows every process's output, and logs each to a file";
 

@@ -1,5 +1,7 @@
 #include "options/options.h"
 
+#include "base/text.h"
+
 int options_check_exclusive(const struct options *options, struct error *err)
 {
     enum { PLACE = 1, TYPE = 2, TPU = 4, CPU = 8 };
@@ -21,9 +23,12 @@ int options_check_exclusive(const struct options *options, struct error *err)
     };
     for (size_t a = 0; a < COUNT_OF(flags); a++) {
         for (size_t b = a + 1; b < COUNT_OF(flags); b++) {
-            if (flags[a].is_given && flags[b].is_given && (flags[a].is & flags[b].excludes))
-                return error_usage(err, "%s and %s exclude each other", flags[a].name,
-                                   flags[b].name);
+            if (!flags[a].is_given || !flags[b].is_given || !(flags[a].is & flags[b].excludes))
+                continue;
+            error_usage(err, "%s and %s exclude each other", flags[a].name, flags[b].name);
+            if (text_equal(flags[b].name, "--use_fsdp") && flags[a].is != CPU)
+                error_hint(err, "--use_fsdp is for GPUs; on a TPU, use --shard fsdp");
+            return -1;
         }
     }
     if (options->injections.count > 0 && !options->virtual_type)

@@ -90,6 +90,7 @@ struct options {
     bool gradient_checkpointing;
     const char *mixed_precision;
     bool downcast_bf16;
+    struct strings skipped_repairs;
     bool debug;
     const char *main_process_ip;
     int main_process_port;

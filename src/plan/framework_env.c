@@ -49,5 +49,7 @@ void planner_set_tpu_variables(const struct planner *p, struct env *env, size_t 
     if (p->request->downcast_bf16) {
         env_set(p->arena, env, "XLA_DOWNCAST_BF16", "1");
         env_set(p->arena, env, "ACCELERATE_DOWNCAST_BF16", "1");
+    } else if (p->request->stores_bf16) {
+        env_set(p->arena, env, "XLA_USE_BF16", "1");
     }
 }

@@ -37,6 +37,8 @@ struct request {
     struct shard_request shard;
     const char *mixed_precision; /* or NULL */
     bool downcast_bf16;
+    bool stores_bf16;               /* every float on the device, and not only the activations */
+    struct strings skipped_repairs; /* `extra` has them too, for the workers */
     bool debug;
 
     const char *run_id;

@@ -8,6 +8,7 @@ struct traits {
     bool imports_torch_xla; /* or Accelerate, which stands on it */
     bool imports_torch_tpu; /* or names its device, module or process group */
     bool imports_jax;
+    bool needs_ranks; /* starts a process group, or looks up one of torchrun's variables */
 
     /* The evidence, such as "xmp.spawn at train.py:80", or NULL. */
     const char *spawns;

@@ -2,12 +2,15 @@
 
 #include "base/text.h"
 #include "discover/machine.h"
+#include "run/shard_config.h"
 #include "topology/pci.h"
 
 /* A flag that names the device overrides the file, which exec has no use for. */
-static bool config_decides(const struct invocation *call)
+static bool config_decides(const struct invocation *call, const struct config *config)
 {
     const struct options *options = &call->options;
+    if (options->shard && config_is_for_sharding(config))
+        return false;
     return !options->cpu && !options->tpu && !options->multi_gpu && !options->use_fsdp &&
            !options->virtual_type && !options->accelerator_type && !options->tpu_names.count &&
            (call->command->bit & (FOR_LAUNCH | FOR_TEST));
@@ -34,11 +37,16 @@ static int check_config_device(const struct invocation *call, const struct confi
         return error_hint(err, "correct the file, or choose with %s or --cpu",
                           is_for_gpus(config) ? "--multi_gpu" : "--tpu");
     }
+    struct config_sharding sharding = config_sharding(call->arena, config);
+    const char *effect = sharding.name && call->command->bit == FOR_LAUNCH
+                             ? arena_printf(call->arena, "; a TPU runs this one as %s",
+                                            config_sharding_flags(call->arena, sharding))
+                             : "";
     if (is_for_gpus(config) && !place_is_named(&call->options) &&
         pci_find_chips(machine_root(call->env)).count > 0) {
         error_usage(err, "%s:%d: distributed_type %s is for GPUs, and this machine has a TPU",
                     config->path, line, type);
-        return error_hint(err, "add --tpu, or name another --config_file");
+        return error_hint(err, "add --tpu, or name another --config_file%s", effect);
     }
     if (is_for_gpus(config) ? call->command->bit == FOR_LAUNCH
                             : config->distributed_type != DISTRIBUTED_OTHER)
@@ -46,7 +54,8 @@ static int check_config_device(const struct invocation *call, const struct confi
     error_usage(err, "%s:%d: `slicerun %s` does not support distributed_type %s", config->path,
                 line, call->command->name, type);
     return error_hint(
-        err, "add --tpu, --virtual TYPE, --cpu or --multi_gpu, or name another --config_file");
+        err, "add --tpu, --virtual TYPE, --cpu or --multi_gpu, or name another --config_file%s",
+        effect);
 }
 
 const char *device_gpu_ids(const struct options *options, const struct config *config)
@@ -57,12 +66,12 @@ const char *device_gpu_ids(const struct options *options, const struct config *c
 
 bool device_uses_fsdp(const struct invocation *call, const struct config *config)
 {
-    return call->options.use_fsdp || (config_decides(call) && is_fsdp(config));
+    return call->options.use_fsdp || (config_decides(call, config) && is_fsdp(config));
 }
 
 static int no_tpu(const struct invocation *call, const struct config *config, struct error *err)
 {
-    if (config_decides(call))
+    if (config_decides(call, config))
         error_usage(err, "%s:%d asks for a TPU, and this machine has none", config->path,
                     config->distributed_type_line);
     else
@@ -75,7 +84,7 @@ int device_choose(const struct invocation *call, const struct config *config, st
                   struct error *err)
 {
     const struct options *options = &call->options;
-    bool from_config = config_decides(call);
+    bool from_config = config_decides(call, config);
     /* Again, since the config may have added a --tpu_name. */
     if (options_check_exclusive(options, err) < 0 ||
         (from_config && check_config_device(call, config, err) < 0))

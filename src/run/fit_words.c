@@ -24,6 +24,16 @@ struct strings fit_plan_flags(struct arena *arena, struct memory_plan plan)
     return flags;
 }
 
+struct strings fit_precision_flags(struct arena *arena, enum precision precision)
+{
+    struct strings flags = {0};
+    if (precision == PRECISION_MIXED || precision == PRECISION_BF16)
+        strings_extend(arena, &flags, STRINGS("--mixed_precision", "bf16"));
+    if (precision == PRECISION_BF16)
+        strings_extend(arena, &flags, STRINGS("--env", "XLA_USE_BF16=1"));
+    return flags;
+}
+
 const char *fit_usage(struct arena *arena, const struct footprint *footprint, double hbm)
 {
     return arena_printf(arena, "%s of %s on each device (%.0f%%%s)",
@@ -62,15 +72,26 @@ static void try_shorter(struct arena *arena, struct scenario trial, struct strin
     }
 }
 
+/* Mixed precision costs no accuracy, so the other is named only if that is not enough. */
+static void try_bf16(struct arena *arena, struct scenario trial, struct strings *remedies)
+{
+    bool is_fp32 = trial.work.precision == PRECISION_FP32;
+    trial.work.precision = PRECISION_MIXED;
+    if (is_fp32 && try_change(arena, &trial, "--mixed_precision bf16", remedies))
+        return;
+    trial.work.precision = PRECISION_BF16;
+    const char *flags = strings_join(arena, fit_precision_flags(arena, PRECISION_BF16), " ");
+    try_change(arena, &trial, arena_printf(arena, "%s, which stores everything in bf16", flags),
+               remedies);
+}
+
 struct strings fit_remedies(struct arena *arena, const struct scenario *scenario)
 {
     struct strings remedies = {0};
     try_smaller_batch(arena, *scenario, &remedies);
     try_shorter(arena, *scenario, &remedies);
+    try_bf16(arena, *scenario, &remedies);
     struct scenario trial = *scenario;
-    trial.work.precision = PRECISION_BF16;
-    try_change(arena, &trial, "--mixed_precision bf16", &remedies);
-    trial = *scenario;
     trial.work.optimizer = optimizer_by_name("adafactor");
     try_change(arena, &trial, "the Adafactor optimizer", &remedies);
     return remedies;

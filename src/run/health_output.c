@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { REPORT_VERSION = 1, INDENT = 21 };
+enum { INDENT = 21 };
 
 struct group {
     const struct health_finding *finding;
@@ -138,6 +138,21 @@ void health_append_text(struct buf *out, const struct run *run, struct health_fi
     }
 }
 
+void health_append_entry_json(struct buf *out, const struct env_var *fields, size_t count,
+                              struct numbers workers)
+{
+    buf_putc(out, '{');
+    for (size_t i = 0; i < count; i++) {
+        buf_printf(out, "\"%s\": ", fields[i].name);
+        escape_json(out, fields[i].value);
+        buf_puts(out, ", ");
+    }
+    buf_puts(out, "\"workers\": [");
+    for (size_t i = 0; i < workers.count; i++)
+        buf_printf(out, "%s%d", i ? ", " : "", workers.at[i]);
+    buf_puts(out, "]}");
+}
+
 static void append_group_json(struct buf *out, const struct run *run, const struct group *group)
 {
     const struct health_finding *finding = group->finding;
@@ -149,25 +164,16 @@ static void append_group_json(struct buf *out, const struct run *run, const stru
         {"fix", command_for(run, group)},
         {"hint", finding->advice},
     };
-    buf_putc(out, '{');
-    for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        buf_printf(out, "\"%s\": ", fields[i].name);
-        escape_json(out, fields[i].value);
-        buf_puts(out, ", ");
-    }
-    buf_puts(out, "\"workers\": [");
-    for (size_t i = 0; i < group->workers.count; i++)
-        buf_printf(out, "%s%d", i ? ", " : "", group->workers.at[i]);
-    buf_puts(out, "]}");
+    health_append_entry_json(out, fields, COUNT_OF(fields), group->workers);
 }
 
 void health_append_json(struct buf *out, const struct run *run, struct health_findings findings)
 {
     struct groups groups = group_findings(run, findings);
-    buf_printf(out, "{\n  \"report_version\": %d,\n  \"findings\": [", REPORT_VERSION);
+    buf_putc(out, '[');
     for (size_t i = 0; i < groups.count; i++) {
         buf_puts(out, i ? ",\n    " : "\n    ");
         append_group_json(out, run, &groups.items[i]);
     }
-    buf_puts(out, "\n  ]\n}\n");
+    buf_puts(out, "\n  ]");
 }

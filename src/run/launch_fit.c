@@ -4,6 +4,7 @@
 #include "memory/arguments.h"
 #include "run/fit_words.h"
 #include "run/health_output.h"
+#include "run/precision.h"
 
 #include <unistd.h>
 
@@ -22,21 +23,8 @@ struct forecast {
      * least that the job could need, and a choice on what it is likely to need. */
     struct scenario least;
     struct scenario likely;
+    bool may_narrow; /* its mixed precision may give way to storing everything in bf16 */
 };
-
-static const char *job_variable(const struct run *run, const char *name)
-{
-    const char *value = env_get(run->user_env, name);
-    return value ? value : env_get(run->call->env, name);
-}
-
-static bool stores_bf16(const struct run *run, const struct request *request)
-{
-    return text_equal(request->mixed_precision, "bf16") ||
-           text_equal(job_variable(run, "ACCELERATE_MIXED_PRECISION"), "bf16") ||
-           text_equal(job_variable(run, "XLA_USE_BF16"), "1") ||
-           text_equal(job_variable(run, "XLA_DOWNCAST_BF16"), "1");
-}
 
 static bool find_model(const struct run *run, struct forecast *f)
 {
@@ -80,8 +68,8 @@ static bool make_forecast(const struct run *run, const struct request *request, 
     if (!find_model(run, f))
         return false;
     struct workload given = f->arguments.work;
-    if (stores_bf16(run, request))
-        given.precision = PRECISION_BF16;
+    given.precision = precision_of_job(run, request, &f->arguments);
+    f->may_narrow = given.precision == PRECISION_MIXED && !precision_is_pinned(run);
     given.accumulates &= !request->shard.is_wanted; /* it costs nothing then, even if replicated */
     f->least = (struct scenario){.model = &f->model, .work = given, .hardware = find_hardware(run)};
     const struct slice *slice = run->target.place.slices;
@@ -111,6 +99,70 @@ static const char *describe_work(const struct forecast *f, const struct workload
 static const char *flags_of(const struct forecast *f, struct memory_plan plan)
 {
     return strings_join(f->arena, fit_plan_flags(f->arena, plan), " ");
+}
+
+static struct scenario in_bf16(struct scenario scenario)
+{
+    scenario.work.precision = PRECISION_BF16;
+    return scenario;
+}
+
+static struct scenario without_training(struct scenario scenario)
+{
+    scenario.work.is_frozen = scenario.work.has_no_backward = true;
+    return scenario;
+}
+
+static bool fits(struct scenario scenario, struct memory_plan plan)
+{
+    struct footprint need = fit_measure(&scenario, plan);
+    return footprint_fits(&need);
+}
+
+static bool state_fits(struct scenario scenario, struct memory_plan plan)
+{
+    struct footprint need = fit_measure(&scenario, plan);
+    return footprint_state(&need) <= scenario.hardware.hbm;
+}
+
+/* The state is exact, and the rest may be too high, so a job whose state fits has a chance. */
+static bool fits_only_in_bf16(struct scenario scenario, struct memory_plan plan)
+{
+    if (!state_fits(scenario, plan))
+        return state_fits(in_bf16(scenario), plan);
+    return !fits(scenario, plan) && fits(in_bf16(scenario), plan);
+}
+
+/* Gives up the fp32 weights, with which `scenario` would take `need`. */
+static void narrow(struct forecast *f, const struct scenario *scenario,
+                   const struct footprint *need, struct request *request)
+{
+    say("warning: %s can fit only with everything stored in bf16, so XLA_USE_BF16=1 is set, and "
+        "small "
+        "updates will be lost to rounding: with fp32 weights, %s needs %s for %s",
+        f->name, fit_plan_name(f->arena, need->plan),
+        fit_usage(f->arena, need, scenario->hardware.hbm), describe_work(f, &scenario->work));
+    struct footprint best = fit_choose(&f->likely, false);
+    if (footprint_fits(&best))
+        say("hint: launch with %s to keep fp32 weights", flags_of(f, best.plan));
+    else
+        say("hint: --env XLA_USE_BF16=0 keeps fp32 weights all the same");
+    request->stores_bf16 = true;
+    f->least = in_bf16(f->least);
+    f->likely = in_bf16(f->likely);
+}
+
+/* Goes by the most demanding reading of the arguments for which bf16 makes the difference. */
+static void narrow_if_needed(struct forecast *f, struct memory_plan plan, struct request *request)
+{
+    struct scenario readings[] = {f->likely, f->least, without_training(f->least)};
+    for (size_t i = 0; i < COUNT_OF(readings) - f->arguments.shows_training; i++) {
+        if (fits_only_in_bf16(readings[i], plan)) {
+            struct footprint need = fit_measure(&readings[i], plan);
+            narrow(f, &readings[i], &need, request);
+            return;
+        }
+    }
 }
 
 static void say_ways_out(const struct forecast *f)
@@ -151,8 +203,7 @@ static void say_what_fits(const struct forecast *f)
 /* What the verdict rests on that the arguments do not show, or "". */
 static const char *doubt(const struct forecast *f, struct memory_plan plan)
 {
-    struct scenario other = f->least;
-    other.work.is_frozen = other.work.has_no_backward = true;
+    struct scenario other = without_training(f->least);
     if (!f->arguments.shows_training && fit_measure(&other, plan).verdict != VERDICT_TOO_LARGE)
         return "if the script trains it, ";
     other = f->least;
@@ -208,8 +259,12 @@ void launch_fit_choose(const struct run *run, struct request *request)
                     : "the script's arguments name no model (--model_name_or_path)");
         return;
     }
-    struct footprint best =
-        fit_choose(&f.likely, request->shard.checkpoints || f.arguments.checkpoints);
+    bool must_checkpoint = request->shard.checkpoints || f.arguments.checkpoints;
+    struct footprint best = fit_choose(&f.likely, must_checkpoint);
+    if (f.may_narrow && fits_only_in_bf16(f.likely, best.plan)) {
+        narrow(&f, &f.likely, &best, request);
+        best = fit_choose(&f.likely, must_checkpoint);
+    }
     request->shard.sharding = best.plan.sharding;
     request->shard.checkpoints = best.plan.checkpoints;
     if (!is_quiet)
@@ -218,7 +273,7 @@ void launch_fit_choose(const struct run *run, struct request *request)
             describe_work(&f, &f.likely.work));
 }
 
-void launch_fit_warn(const struct run *run, const struct request *request)
+void launch_fit_check(const struct run *run, struct request *request)
 {
     enum framework framework = traits_framework(&request->traits);
     /* These lay their models out in ways that the arguments do not show. */
@@ -231,5 +286,13 @@ void launch_fit_warn(const struct run *run, const struct request *request)
     /* XLA undoes Transformers' own checkpointing; under --shard, ours takes its place. */
     bool checkpoints =
         request->shard.is_wanted && (request->shard.checkpoints || f.arguments.checkpoints);
-    warn(&f, (struct memory_plan){.sharding = request->shard.sharding, .checkpoints = checkpoints});
+    struct memory_plan plan = {.sharding = request->shard.sharding, .checkpoints = checkpoints};
+    if (f.may_narrow)
+        narrow_if_needed(&f, plan, request);
+    warn(&f, plan);
+    if (f.likely.work.precision == PRECISION_MIXED && f.may_narrow &&
+        fit_measure(&f.likely, plan).verdict == VERDICT_TIGHT && !run->call->options.quiet)
+        say("fp32 weights leave %s little room; if HBM runs out, --env XLA_USE_BF16=1 stores "
+            "everything in bf16",
+            f.name);
 }

@@ -3,8 +3,10 @@
 
 #include "run/run.h"
 
+/* Both set `request->stores_bf16`, with a warning, for mixed precision that fits no other way. */
+
 /* Sets `request->shard` for --shard auto, and says why. */
 void launch_fit_choose(const struct run *run, struct request *request);
 
 /* Warns if the model will not fit as `request` has it. */
-void launch_fit_warn(const struct run *run, const struct request *request);
+void launch_fit_check(const struct run *run, struct request *request);

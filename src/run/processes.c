@@ -106,6 +106,12 @@ static void check_gpus(const struct run *run, const struct survey *survey,
             each == 1 ? "" : "es", gpus, text_plural(gpus));
 }
 
+/* Given a rank, even that of a lone process, Accelerate and Trainer wrap the model in DDP. */
+static bool is_better_alone(const struct traits *traits)
+{
+    return traits_framework(traits) == FRAMEWORK_TORCH && !traits->needs_ranks;
+}
+
 int processes_count(const struct run *run, const struct survey *survey, struct request *request,
                     struct error *err)
 {
@@ -115,8 +121,10 @@ int processes_count(const struct run *run, const struct survey *survey, struct r
     request->num_processes = count_off_tpu(run, survey, request->gpus, err);
     if (request->num_processes < 0)
         return -1;
-    request->has_ranks = request->num_processes > 1 || request->device == DEVICE_CPU ||
-                         run->target.needs_gpus || run->call->options.torchrun.is_used;
+    request->has_ranks =
+        request->num_processes > 1 ||
+        (request->device == DEVICE_CPU && !is_better_alone(&survey->script.traits)) ||
+        run->target.needs_gpus || run->call->options.torchrun.is_used;
     check_gpus(run, survey, request);
     return 0;
 }

@@ -1,11 +1,16 @@
 #include "run/request.h"
 
 #include "base/text.h"
+#include "health/xla_flags.h"
 #include "io/net.h"
 #include "plan/tpu_env.h"
 #include "pod/executor.h"
+#include "run/health_output.h"
+#include "run/job_variable.h"
+#include "run/precision.h"
 #include "run/processes.h"
 #include "run/settings.h"
+#include "run/skipped_repairs.h"
 #include "run/xla_runtime.h"
 
 #include <time.h>
@@ -56,6 +61,26 @@ static struct env forwarded_variables(const struct run *run)
     return forwarded;
 }
 
+/* JAX aborts on them. With torch_xla, they may only have no effect. */
+static int check_xla_flags(const struct run *run, const struct traits *traits, struct error *err)
+{
+    const struct options *options = &run->call->options;
+    struct arena *arena = run->call->arena;
+    const char *names = xla_flags_of_libtpu(arena, job_variable(run, "XLA_FLAGS"));
+    bool is_on_tpu = run->target.device == DEVICE_TPU;
+    bool is_jax = traits_framework(traits) == FRAMEWORK_JAX;
+    if (!names || (!is_on_tpu && !is_jax))
+        return 0;
+    names = health_printable(arena, names);
+    if (is_jax && is_on_tpu && !options->no_checks && !options->dry_run) {
+        error_usage(err, "XLA_FLAGS has %s, which only libtpu knows, so JAX would abort", names);
+        return error_hint(err, XLA_FLAGS_ADVICE ", or add --no-checks to launch all the same");
+    }
+    say("warning: XLA_FLAGS has %s, which only libtpu knows, so the job may abort", names);
+    say("hint: " XLA_FLAGS_ADVICE);
+    return 0;
+}
+
 int request_from_options(const struct run *run, const struct survey *survey,
                          struct request *request, struct error *err)
 {
@@ -87,10 +112,13 @@ int request_from_options(const struct run *run, const struct survey *survey,
     if (options->downcast_bf16 && !text_equal(request->mixed_precision, "bf16"))
         return error_usage(err, "--downcast_bf16 needs --mixed_precision bf16");
     request->downcast_bf16 &= text_equal(request->mixed_precision, "bf16");
-    if (processes_count(run, survey, request, err) < 0 ||
+    if (skipped_repairs_read(run, request, err) < 0 ||
+        check_xla_flags(run, &survey->script.traits, err) < 0 ||
+        processes_count(run, survey, request, err) < 0 ||
         settings_add(run, survey, request, err) < 0 ||
         xla_runtime_choose(run, survey, request, err) < 0)
         return -1;
+    precision_follow_repairs(request);
     return choose_ports(run, request, err);
 }
 

@@ -72,6 +72,9 @@ static int measure(const struct run *run, struct selection selection, struct ext
 {
     const struct shape *shape = &run->target.place.slices->shape;
     bool is_multislice = run->target.place.slice_count > 1;
+    /* --shard runs one process on each host, which drives all of its devices. */
+    if (run->call->options.shard && selection.processes_per_host == 1)
+        selection.processes_per_host = selection.chips.count ? 0 : shape_nodes_per_host(shape);
     if (is_multislice && selection.devices == target_devices(&run->target))
         selection.devices = 0;
     if (is_multislice)

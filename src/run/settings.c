@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "run/device.h"
+#include "run/shard_config.h"
 
 /* The flags with one prefix, and the config section that stands in for them. */
 struct group {
@@ -57,6 +58,15 @@ static void warn_unused(const struct config *config, const struct config_section
         say("warning: %s:%d: %s is not used by this job", config->path, section->line, name);
 }
 
+/* run/shard.c says what becomes of such a section. */
+static bool is_read_for_sharding(const struct run *run, const struct config_section *section)
+{
+    const struct config *config = &run->config;
+    bool is_fsdp = text_equal(config->distributed_type_name, "FSDP");
+    return run->target.device == DEVICE_TPU && config_is_for_sharding(config) &&
+           section == (is_fsdp ? &config->fsdp_config : &config->deepspeed_config);
+}
+
 static struct env read_section(const struct run *run, const struct group *group)
 {
     struct arena *arena = run->call->arena;
@@ -69,7 +79,7 @@ static struct env read_section(const struct run *run, const struct group *group)
         else
             warn_unused(&run->config, group->section, key.name);
     }
-    if (!group->is_on)
+    if (!group->is_on && !is_read_for_sharding(run, group->section))
         warn_unused(&run->config, group->section, group->section_name);
     return values;
 }
@@ -89,8 +99,10 @@ static int add_group(const struct run *run, const struct group *group, struct re
             continue;
         const char *name = variable_name(arena, group, option->name);
         const char *value = env_get(values, option->name);
-        if (value && !group->is_on)
-            return error_usage(err, "--%s needs --%s", option->name, group->switch_name);
+        if (value && !group->is_on) {
+            error_usage(err, "--%s needs --%s", option->name, group->switch_name);
+            return error_hint(err, "that is for GPUs; on a TPU, --shard spreads a model");
+        }
         if (value)
             env_set(arena, &request->settings, name, variable_value(arena, option, value));
         else if (option->fallback && group->is_on && group->has_defaults)
@@ -124,16 +136,18 @@ static int add_groups(const struct run *run, bool is_accelerates, struct request
     return 0;
 }
 
-static int check_other_sections(const struct config *config, const struct request *request,
+static int check_other_sections(const struct run *run, const struct request *request,
                                 struct error *err)
 {
+    const struct config *config = &run->config;
     if (config->fp8_config.line > 0 && text_equal(request->mixed_precision, "fp8")) {
         error_usage(err, "%s:%d: fp8_config is not supported", config->path,
                     config->fp8_config.line);
         return error_hint(err, "give Accelerator the recipe, or set ACCELERATE_FP8_* with --env");
     }
     warn_unused(config, &config->fp8_config, "fp8_config");
-    warn_unused(config, &config->deepspeed_config, "deepspeed_config");
+    if (!is_read_for_sharding(run, &config->deepspeed_config))
+        warn_unused(config, &config->deepspeed_config, "deepspeed_config");
     warn_unused(config, &config->megatron_lm_config, "megatron_lm_config");
     warn_unused(config, &config->mpirun_config, "mpirun_config");
     return 0;
@@ -176,7 +190,7 @@ int settings_add(const struct run *run, const struct survey *survey, struct requ
     add_threads(run, survey, is_accelerates, request);
     if (run->call->command->bit != FOR_LAUNCH)
         return 0;
-    return check_other_sections(&run->config, request, err) < 0
+    return check_other_sections(run, request, err) < 0
                ? -1
                : add_groups(run, is_accelerates, request, err);
 }

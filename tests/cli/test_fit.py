@@ -63,7 +63,9 @@ def test_llama_7b_fits_a_v3_8_only_when_sharded_and_checkpointed(slicerun):
     ("flags", "bytes_each"),
     [
         ("--precision bf16", 8),
-        ("--mixed_precision bf16 --optimizer sgd", 4),
+        ("--mixed_precision bf16 --optimizer sgd", 8),
+        ("--mixed_precision fp16", 16),
+        ("--precision bf16-mixed", 16),
         ("--optimizer lion_32bit", 12),
         ("--optimizer adamw_torch_fused", 16),
         ("--optimizer adafactor", 8),
@@ -80,7 +82,7 @@ def test_advice_holds_when_it_is_followed(slicerun):
     for _ in range(25):
         model = draw.choice(["125M", "1B", "3B", "llama", "30B", "70B"])
         work = f"{model} --seq-len {draw.choice([64, 512, 4096])}"
-        work += f" --precision {draw.choice(['fp32', 'bf16'])}"
+        work += f" --precision {draw.choice(['fp32', 'bf16', 'bf16-mixed'])}"
         where = f"--accelerator-type {draw.choice(['v2-8', 'v4-32', 'v5e-1', 'v6e-16'])}"
         batch = f"--batch-size {draw.choice([1, 4])}"
         answer = estimate(slicerun, f"{work} {where} {batch}")
@@ -119,7 +121,7 @@ def test_the_command_can_be_pasted(slicerun):
     run = slicerun(words[1], "--dry-run", "--json", *words[2:])
     env = json.loads(run.stdout)["processes"][0]["env"]
     assert chosen(env) == (best["sharding"], best["gradient_checkpointing"]) == ("fsdp", True)
-    assert env["ACCELERATE_MIXED_PRECISION"] == "bf16"
+    assert (env["ACCELERATE_MIXED_PRECISION"], env["XLA_USE_BF16"]) == ("bf16", "1")
     assert "warning" not in run.stderr
 
 
@@ -157,20 +159,22 @@ def test_bad_questions(slicerun, words, complaint):
     ("flags", "arguments", "warning"),
     [
         ("", TRAINS, "llama cannot fit as planned (replicated)"),
-        ("", f"{TRAINS} --bf16 True", "take 50.21G"),
+        ("", f"{TRAINS} --bf16 True", "take 100.41G"),
+        ("--env XLA_USE_BF16=1", TRAINS, "take 50.21G"),
+        ("--mixed_precision bf16 --downcast_bf16", TRAINS, "take 50.21G"),
         ("", f"{TRAINS} --bf16 False", "take 100.41G"),
-        ("--mixed_precision bf16", f"{TRAINS} --optim=sgd", "take 25.10G"),
+        ("--mixed_precision bf16", f"{TRAINS} --optim=sgd", "take 50.21G"),
         ("", "--model-name-or-path=llama --do_train", "llama cannot fit"),
         ("", "--model_name_or_path llama --bf16", "if the script trains it"),
         ("", f"{TRAINS} --use_peft", "its weights alone take 25.10G"),
-        ("", f"{TRAINS} --bf16 --use_lora False --lora_r 8", "take 50.21G"),
+        ("", f"{TRAINS} --bf16 --use_lora False --lora_r 8", "take 100.41G"),
         ("--shard fsdp", TRAINS, "is unlikely to fit as planned (fsdp)"),
         ("--shard fsdp --chips 0,1", f"{TRAINS} --gradient_checkpointing", "take 25.10G"),
         ("--shard auto --virtual-hbm 8G", TRAINS, "which has 8.00G"),
         ("--shard fsdp", f"{TRAINS} --gradient_checkpointing", None),
         ("--shard fsdp", "--model_name_or_path llama --do_train", None),
-        ("", "--model_name_or_path llama --bf16 --lora_r 8 --do_train", None),
-        ("", "--model_name_or_path llama --bf16 --do_eval", None),
+        ("", "--model_name_or_path llama --dtype bfloat16 --lora_r 8 --do_train", None),
+        ("--env XLA_USE_BF16=1", "--model_name_or_path llama --do_eval", None),
         ("", f"{TRAINS} --fsdp full_shard", None),
         ("", "--model_name_or_path 70B --do_train", None),
         ("", "--model_name_or_path nobody/nothing --do_train", None),
@@ -187,8 +191,35 @@ def test_the_warning_names_a_way_out(slicerun):
     said, _ = launch(slicerun, "--virtual v3-8")
     assert "launch with --shard fsdp --gradient-checkpointing" in said
     said, _ = launch(slicerun, "--virtual v3-8 --virtual-hbm 10G")
-    assert "it would fit with --mixed_precision bf16" in said
+    assert "it would fit with --mixed_precision bf16 --env XLA_USE_BF16=1" in said
     assert "the smallest v3 slice that would do is a v3-32" in said
+
+
+@pytest.mark.parametrize(
+    ("flags", "arguments", "narrows"),
+    [
+        ("--shard fsdp", f"{TRAINS} --bf16 True", True),
+        ("--shard fsdp --mixed_precision bf16", TRAINS, True),
+        ("--shard fsdp --mixed_precision fp16", TRAINS, True),
+        ("--shard auto --virtual-hbm 10G", f"{TRAINS} --bf16", True),
+        ("--shard auto --virtual-hbm 7G", f"{TRAINS} --bf16", True),
+        ("", "--model_name_or_path llama --bf16 --lora_r 8 --do_train", True),
+        ("--shard fsdp", TRAINS, False),
+        ("--shard fsdp --env XLA_USE_BF16=0", f"{TRAINS} --bf16", False),
+        ("--shard auto", f"{TRAINS} --bf16", False),
+        ("", f"{TRAINS} --bf16", False),
+    ],
+)
+def test_bf16_storage_is_kept_where_nothing_else_fits(slicerun, flags, arguments, narrows):
+    said, env = launch(slicerun, f"--virtual v3-8 {flags}", arguments)
+    assert (env.get("XLA_USE_BF16") == "1") == narrows
+    assert ("warning: llama can fit only with everything stored in bf16" in said) == narrows
+
+
+def test_a_tight_fit_of_fp32_weights_names_the_switch(slicerun):
+    said, env = launch(slicerun, "--virtual v3-8 --shard auto", f"{TRAINS} --bf16")
+    assert chosen(env) == ("fsdp", True)
+    assert "if HBM runs out, --env XLA_USE_BF16=1" in said
 
 
 def test_a_checkpoint_in_16_bits_may_be_loaded_so(slicerun):

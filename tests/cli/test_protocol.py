@@ -44,7 +44,7 @@ if "-G" not in sys.argv:
             pass
         os.write(1, open(host + ".job", "rb").read())
 """
-PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 0, 0, 0, "", "")
+PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 0, 0, 0, 0, "", "")
 PROCESSORS = 2, 2, 0, ""
 LOGIN = "192.0.2.1", "22", "boot"
 GREETING = [

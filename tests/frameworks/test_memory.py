@@ -30,7 +30,7 @@ def test_activations_are_what_pytorch_saves(slicerun):
             errors[case] = plan["activations"] / saved[checkpoints] - 1
     sizes = sorted(map(abs, errors.values()))
     print(f"{len(sizes)} cases: median {sizes[len(sizes) // 2]:.1%}, worst {sizes[-1]:.1%}")
-    assert len(errors) == 340
+    assert len(errors) == 510
     assert {case: round(e, 2) for case, e in errors.items() if abs(e) > 0.15} == {}
 
 

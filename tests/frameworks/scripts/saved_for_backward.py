@@ -43,21 +43,33 @@ MODELS = [
     ("T5ForConditionalGeneration", {**T5, "feed_forward_proj": "gated-gelu"}),
 ]
 BATCHES = [(1, 16), (1, 128), (2, 48), (6, 16), (3, 128)]
-DTYPES = {"fp32": torch.float32, "bf16-weights": torch.bfloat16}
+DTYPES = {"fp32": torch.float32, "bf16-mixed": torch.float32, "bf16-weights": torch.bfloat16}
 
 
-def saved_bytes(model, batch, length):
+def is_cast_weight(tensor):
+    """Autocast's copy of a weight, or a view of that."""
+    base = tensor if tensor._base is None else tensor._base
+    node = base.grad_fn
+    is_cast = node is not None and node.name() == "ToCopyBackward0"
+    return is_cast and hasattr(node.next_functions[0][0], "variable")
+
+
+def saved_bytes(model, batch, length, is_mixed):
     """Each storage once, and no weights."""
     storages = {}
 
     def pack(tensor):
-        storages[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
+        if not is_cast_weight(tensor):
+            storages[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
         return tensor
 
     tokens = torch.randint(3, 100, (batch, length))
     classifies = type(model).__name__.endswith("Classification")
     labels = torch.zeros(batch, dtype=torch.long) if classifies else tokens
-    with torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor):
+    with (
+        torch.autocast("cpu", torch.bfloat16, enabled=is_mixed),
+        torch.autograd.graph.saved_tensors_hooks(pack, lambda tensor: tensor),
+    ):
         model(input_ids=tokens, labels=labels)
     for parameter in model.parameters():
         storages.pop(parameter.untyped_storage().data_ptr(), None)
@@ -77,7 +89,9 @@ def main():
             for checkpoints, shape in itertools.product((False, True), BATCHES):
                 if checkpoints and not model.is_gradient_checkpointing:
                     model.gradient_checkpointing_enable()
-                saved.setdefault(shape, []).append(saved_bytes(model, *shape))
+                saved.setdefault(shape, []).append(
+                    saved_bytes(model, *shape, precision == "bf16-mixed")
+                )
             for shape, pair in saved.items():
                 print("RESULT", json.dumps([folder, precision, *shape, pair]))
 
