@@ -41,10 +41,7 @@ def main():
     set_seed(0, device_specific=True)
 
     dropouts = dict.fromkeys(("attn_pdrop", "embd_pdrop", "resid_pdrop"), arguments.dropout)
-    # Transformers would otherwise look for optimized kernels, and it refuses XLA devices there.
-    model = AutoModelForCausalLM.from_pretrained(arguments.model, use_kernels=False, **dropouts)
-    model.to(accelerator.device)
-    model.tie_weights()  # moving to an XLA device unties the embedding from the output layer
+    model = AutoModelForCausalLM.from_pretrained(arguments.model, **dropouts)
     optimizer = torch.optim.AdamW(model.parameters(), arguments.learning_rate)
 
     tokenizer = AutoTokenizer.from_pretrained(arguments.model)
@@ -56,7 +53,7 @@ def main():
     accelerator.print(f"Fine-tuning on {accelerator.num_processes} x {accelerator.device.type}")
     model.train()
     for step, batch in enumerate(loader, 1):
-        loss = model(batch, labels=batch, use_cache=False).loss
+        loss = model(batch, labels=batch).loss
         accelerator.backward(loss)
         optimizer.step()
         optimizer.zero_grad()

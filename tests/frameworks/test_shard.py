@@ -85,7 +85,7 @@ def assert_same_weights(folder, expected_folder):
 
 def test_a_model_too_large_for_one_core_is_warned_about_and_diagnosed(slicerun, deep):
     torchrun = "--nproc_per_node=1", "--master_port=23456"
-    own = *deep.flag, "--bf16", True, "--model_max_length", 16, "--optim", "adamw_torch"
+    own = *deep.flag, "--bf16", True, "--model_max_length", 16
     flags = *deep.hbm(slicerun, "v3-8"), *torchrun, TRAINER, *own, *batch(1)
     said = slicerun("launch", *flags, "--output_dir", "out", status=1).stderr
     warning = said.partition("logs are in")[0]
@@ -118,7 +118,6 @@ def test_a_pod_resumes_accumulates_evaluates_and_keeps_weights_tied(slicerun, sh
     flags += ("--load_best_model_at_end",)
     expected = shallow.train_on_cpu(*flags)
     start = shutil.copytree(shallow.folder / "cpu/checkpoint-1", slicerun.folder / "start")
-    (start / "rng_state.pth").unlink()  # it has no state for XLA
     flags += "--resume_from_checkpoint", start, "--output_dir", "out"
 
     launch = "launch", "--virtual", "v4-16", "--shard", "fsdp", TRAINER

@@ -6,6 +6,7 @@ in the host's memory that are tied in the same way.
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -86,7 +87,17 @@ def serve_safetensors(patch: Patch, module: Any) -> None:
 
 
 def serve_accelerate(patch: Patch, module: Any) -> None:
+    def is_state_dict(
+        obj: Any, f: Any, save_on_each_node: bool = False, safe_serialization: bool = False
+    ) -> bool:
+        return safe_serialization and isinstance(obj, OrderedDict) and _has_device_tensor(obj)
+
+    def save(original: Function, obj: Any, *rest: Any, **named: Any) -> None:
+        """It drops tied copies from an OrderedDict alone, which torch_xla turns into a dict."""
+        original(module.clean_state_dict_for_safetensors(obj), *rest, **named)
+
     _fetch_first(patch, module, "clean_state_dict_for_safetensors", "state_dict")
+    patch.replace(module, "save", save, only_if=is_state_dict)
 
 
 def serve_transformers(patch: Patch, module: Any) -> None:
