@@ -1,44 +1,80 @@
-"""Corrects operations for which torch_xla computes something else than PyTorch's other devices."""
+"""Corrects operations for which torch_xla computes something else than PyTorch's other devices.
+
+These are kernels and not replaced functions, so that methods, TorchScript and C++ get them too.
+"""
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import torch
 
 from .patch import Function, Patch
 
+_SELU_ALPHA = 1.6732632423543772
+_SELU_SCALE = 1.0507009873554805
+_ABOVE_AUTOGRAD = "AutogradXLA"  # PyTorch differentiates what such a kernel calls
 
-def _tracks_variance(
-    input: Any,
-    running_mean: Any,
-    running_var: Any,
-    weight: Any = None,
-    bias: Any = None,
-    training: bool = False,
-    *_rest: Any,
-    **_named: Any,
-) -> bool:
-    return training and running_var is not None and input.device.type == "xla"
-
-
-def _batch_norm(
-    original: Function,
-    input: Any,
-    running_mean: Any,
-    running_var: Any,
-    weight: Any = None,
-    bias: Any = None,
-    training: bool = False,
-    momentum: float = 0.1,
-    eps: float = 1e-5,
-) -> Any:
-    kept = running_var * (1 - momentum)
-    output = original(input, running_mean, running_var, weight, bias, training, momentum, eps)
-    samples = input.numel() // input.size(1)
-    running_var.data.add_((running_var.data - kept) / (samples - 1))
-    return output
+_kernels = torch.library.Library("aten", "IMPL")
 
 
 def unbias_variance(patch: Patch, _torch: Any) -> None:
-    patch.replace(torch.nn.functional, "batch_norm", _batch_norm, only_if=_tracks_variance)
+    """Instance normalization comes here too."""
+
+    def batch_norm(input: Any, *rest: Any) -> Any:
+        _weight, _bias, _mean, variance, is_training, momentum, *_ = rest
+        if not is_training or variance is None:
+            return torch._batch_norm_impl_index(input, *rest)[0]
+        patch.report()
+        variance = variance.data  # the backward pass must not see a change
+        kept = variance * (1 - momentum)
+        output = torch._batch_norm_impl_index(input, *rest)[0]
+        variance.add_((variance - kept) / (input.numel() // input.size(1) - 1))
+        return output
+
+    _kernels.impl("batch_norm", batch_norm, _ABOVE_AUTOGRAD)
+
+
+def compose_elu(patch: Patch, _torch: Any) -> None:
+    """torch_xla's backward pass takes the input for the output."""
+
+    def elu(x: Any, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Any:
+        patch.report()
+        return scale * torch.where(x > 0, x, alpha * torch.expm1(x.clamp(max=0) * input_scale))
+
+    def celu(x: Any, alpha: float = 1) -> Any:
+        return elu(x, alpha, input_scale=1 / alpha)
+
+    def selu(x: Any) -> Any:
+        return elu(x, _SELU_ALPHA, _SELU_SCALE)
+
+    def in_place(unit: Function, x: Any, *rest: Any) -> Any:
+        return x.copy_(unit(x.clone(), *rest))
+
+    for unit in elu, celu, selu:
+        _kernels.impl(unit.__name__, unit, _ABOVE_AUTOGRAD)
+        _kernels.impl(f"{unit.__name__}_", functools.partial(in_place, unit), _ABOVE_AUTOGRAD)
+
+
+def reduce_all_dimensions(patch: Patch, _torch: Any) -> None:
+    key = torch._C.DispatchKey.BackendSelect  # unlike autograd's, it is used in inference mode
+
+    def reduce(operation: Any, keys: Any, x: Any, dim: Any = (), keepdim: bool = False) -> Any:
+        if not dim and x.device.type == "xla":
+            patch.report()
+            dim = list(range(x.dim()))
+        return operation.redispatch(keys.remove(key), x, dim, keepdim)
+
+    for operation in torch.ops.aten.amax.default, torch.ops.aten.amin.default:
+        _kernels.impl(operation, functools.partial(reduce, operation), key.name, with_keyset=True)
+
+
+def fall_back_from_scan(patch: Patch, gru: Any) -> None:
+    def is_beyond_scan(_layer: Any, input: Any, hx: Any = None) -> bool:
+        return not isinstance(input, torch.Tensor) or input.device.type != "xla"
+
+    def forward(_original: Function, layer: Any, input: Any, hx: Any = None) -> Any:
+        return gru.GRU.__base__.forward(layer, input, hx)
+
+    patch.replace(gru.GRU, "forward", forward, only_if=is_beyond_scan)

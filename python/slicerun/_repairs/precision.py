@@ -25,8 +25,8 @@ def keep_float32_weights(patch: Patch, module: Any) -> None:
     def is_first_bf16(
         state: Any, mixed_precision: Any = None, cpu: bool = False, *_rest: Any, **_named: Any
     ) -> bool:
-        is_asked = not state.initialized and _asks_for("bf16", mixed_precision, cpu)
-        return is_asked and not _stores_bf16()
+        is_first = "_mixed_precision" not in state._shared_state
+        return is_first and _asks_for("bf16", mixed_precision, cpu) and not _stores_bf16()
 
     def start_state(
         original: Function, state: Any, mixed_precision: Any = None, *rest: Any, **named: Any
