@@ -98,6 +98,8 @@ def _enable_repairs(role: str, framework: str) -> None:
     installer.enable("tpu")
     if framework in ("torch", "any") and importlib.util.find_spec("torch_xla"):
         installer.enable("torch_xla")
+        if role != "device" and os.environ.get("TPU_ACCELERATOR_TYPE", "")[:3] in ("v2-", "v3-"):
+            installer.enable("threads")
     if role == "host" and framework != "jax":
         status.write_whole_lines()  # for the children that it may fork
 

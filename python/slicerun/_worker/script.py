@@ -115,6 +115,7 @@ def _defines(statements: list[ast.stmt], function: str) -> bool:
 class Script:
     def __init__(self, path: str, source: bytes | str, attributes: dict[str, Any]) -> None:
         self.path = path
+        self.first_arguments = list(sys.argv)
         self.module = types.ModuleType("__main__")
         vars(self.module).update(attributes, __file__=path, __builtins__=builtins)
         self._statements = ast.parse(source, path).body

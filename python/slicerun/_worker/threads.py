@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import signal
+import sys
 import threading
 import types
 from collections.abc import Callable
 from typing import Any
 
-from .._repairs import installer
-from .._repairs.patch import Function, Patch
+from .._repairs import device_threads
 from . import failure, stacks, status
 from .chip import Chip
 from .script import Script
@@ -33,28 +32,9 @@ def run_body(program: Script, template: dict[str, Any]) -> None:
     else:
         program.module.__class__ = _MainModule
         _own.namespace = dict(template)
+        if "argv" in program.prologue.co_names:  # this thread repeats what the prologue did to it
+            sys.argv = list(program.first_arguments)
         exec(program.for_another_thread, _own.namespace)
-
-
-def share_signal_handlers(patch: Patch, module: Any) -> None:
-    """Python lets only the main thread set a handler. Its handler now calls the others' too."""
-    others: dict[int, dict[int, Any]] = {}
-
-    def set_handler(install: Function, signalnum: int, handler: Any) -> Any:
-        if getattr(_own, "is_device_thread", False):
-            others.setdefault(signalnum, {})[threading.get_ident()] = handler
-            return signal.SIG_DFL
-        if not callable(handler):
-            return install(signalnum, handler)
-
-        def call_all(*arguments: Any) -> None:
-            for other in filter(callable, list(others.get(signalnum, {}).values())):
-                other(*arguments)
-            handler(*arguments)
-
-        return install(signalnum, call_all)
-
-    patch.replace(module, "signal", set_handler)
 
 
 def run_on_each(chip: Chip, work: Callable[[int], None]) -> None:
@@ -70,14 +50,10 @@ def run_on_each(chip: Chip, work: Callable[[int], None]) -> None:
                 os._exit(code)
         stacks.leave_rank(rank)
 
-    def run_in_thread(device: str) -> None:
-        _own.is_device_thread = True
-        run(device)
-
     status.write_whole_lines()
-    installer.enable("threads")
+    device_threads.part()
     threads = [
-        threading.Thread(target=run_in_thread, args=(device,), name=device, daemon=False)
+        threading.Thread(target=run, args=(device,), name=device, daemon=False)
         for device in chip.devices[1:]
     ]
     for thread in threads:

@@ -1,0 +1,77 @@
+"""Lets each device's thread set signal handlers. Python runs them all in the main thread."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from typing import Any
+
+from . import device_threads
+from .device_threads import own
+from .patch import Function, Patch
+
+_ERRAND = signal.SIGRTMAX - 3  # has the main thread install what another has asked for
+_ERRAND_SECONDS = 1.0  # in a collective the main thread runs no Python, and may wait for the caller
+
+
+class _Handlers:
+    def __init__(self, install: Function, installed: Function) -> None:
+        self._install, self._installed = install, installed
+        self._inherited: dict[int, Any] = {}
+        self._chosen: dict[int, list[Any]] = {}
+        self._pending: list[tuple[int, threading.Event]] = []
+
+    def get(self, number: int) -> Any:
+        chosen = self._chosen.get(number)
+        return chosen[own.index] if chosen else self._installed(number)
+
+    def set(self, number: int, handler: Any) -> Any:
+        inherited = self._inherited.setdefault(number, self._installed(number))
+        chosen = self._chosen.setdefault(number, [inherited, inherited])
+        earlier, chosen[own.index] = chosen[own.index], handler
+        if threading.current_thread() is threading.main_thread():
+            self._update(number)
+        elif self._wanted(number) != self._installed(number):
+            done = threading.Event()
+            self._pending.append((number, done))
+            signal.pthread_kill(threading.main_thread().ident or 0, _ERRAND)
+            done.wait(_ERRAND_SECONDS)
+        return earlier
+
+    def run_errands(self, *_signal: Any) -> None:
+        while self._pending:
+            number, done = self._pending.pop()
+            self._update(number)
+            done.set()
+
+    def _wanted(self, number: int) -> Any:
+        changed = [h for h in self._chosen[number] if h is not self._inherited[number]]
+        if any(map(callable, changed)):
+            return self._call_each
+        return changed[0] if changed else self._inherited[number]
+
+    def _update(self, number: int) -> None:
+        self._install(number, self._wanted(number) or signal.SIG_DFL)
+
+    def _call_each(self, number: int, frame: Any) -> None:
+        first, second = self._chosen[number]
+        if callable(second) and second is not self._inherited[number]:
+            with device_threads.acting_for(1):
+                second(number, frame)
+        if callable(first):
+            first(number, frame)
+
+
+def share(patch: Patch, module: Any) -> None:
+    handlers = _Handlers(module.signal, module.getsignal)
+    module.signal(_ERRAND, handlers.run_errands)
+
+    def is_shared(signalnum: int, *_rest: Any, **_keywords: Any) -> bool:
+        can_be_caught = signalnum not in (signal.SIGKILL, signal.SIGSTOP)
+        return can_be_caught and device_threads.have_parted() and not device_threads.is_fork()
+
+    def set_handler(_original: Function, signalnum: int, handler: Any) -> Any:
+        return handlers.set(signalnum, handler)
+
+    patch.replace(module, "signal", set_handler, only_if=is_shared)
+    patch.replace(module, "getsignal", lambda _, signalnum: handlers.get(signalnum), is_shared)
