@@ -63,7 +63,7 @@ def on_cpu(launch):
 
 @pytest.fixture(scope="module")
 def repaired(launch):
-    return launch(ONE_CHIP, ALL)
+    return launch(ONE_CHIP, [*ALL[:1], "device_draws", *ALL[1:]])
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +90,7 @@ def test_the_repairs_that_others_rest_on_are_needed(launch, on_cpu, repair, chec
 
 def test_threads_that_nobody_seeded_draw_differently(repaired):
     assert all(first != second for first, second in zip(*repaired["first_draws"], strict=True))
+    assert repaired["device_draws"][0] != repaired["device_draws"][1]
 
 
 def test_an_argument_taken_between_the_imports_is_taken_once(slicerun):

@@ -89,10 +89,7 @@ def for_both_if_importing(original: Function, *arguments: Any, **keywords: Any) 
 def track(patch: Patch, runtime: Any) -> None:
     """Each device's thread calls this function first, in a worker or a child of xmp.spawn."""
 
-    def enter(original: Function) -> None:
-        original()
-        if runtime.addressable_device_count() != 2:
-            return
+    def enter() -> None:
         if threading.current_thread() is not threading.main_thread():
             part()
         own.index = int(runtime.torch_xla._XLAC._xla_get_default_device().rpartition(":")[2])
@@ -100,9 +97,14 @@ def track(patch: Patch, runtime: Any) -> None:
             for action in on_entering:
                 action()
 
+    def begin(original: Function) -> None:
+        if runtime.addressable_device_count() == 2:
+            enter()  # first, since other repairs of this function read the thread's seed
+        original()
+
     def start(original: Function, thread: threading.Thread) -> None:
         setattr(thread, _MARK, own.index)
         original(thread)
 
-    patch.replace(runtime, "_init_world_size_ordinal", enter)
+    patch.replace(runtime, "_init_world_size_ordinal", begin)
     patch.replace(threading.Thread, "start", start)

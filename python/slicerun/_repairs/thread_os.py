@@ -25,23 +25,23 @@ def _device_variables(process: dict[bytes, bytes]) -> dict[bytes, bytes]:
 
 def divide_variables(patch: Patch, pjrt: Any) -> None:
     """C code, and a program that is started without `env`, still see the last value set."""
-    environ: Any = os.environ
-    process = environ._data
-    copies = [process, process]
     patch.require(pjrt, "initialize_multiprocess")
+    environ_type = type(os.environ)
 
+    # Both are kept in the instance, since Datasets replaces os.environ with a deep copy.
     def data(mapping: Any) -> Any:
-        stored = vars(mapping)["_data"]
-        return copies[own.index] if stored is process else stored
+        stored = vars(mapping)
+        return stored.get("_second_data", stored["_data"]) if own.index else stored["_data"]
 
     def store(mapping: Any, value: Any) -> None:
         vars(mapping)["_data"] = value
 
     def part() -> None:
-        copies[1] = dict(process)
-        patch.set(type(environ), "_data", property(data, store))
+        second = dict(vars(os.environ)["_data"])
+        vars(os.environ)["_second_data"] = vars(os.environb)["_second_data"] = second
+        patch.set(environ_type, "_data", property(data, store))
         for name in "__setitem__", "__delitem__":
-            patch.replace(type(environ), name, device_threads.for_both_if_importing)
+            patch.replace(environ_type, name, device_threads.for_both_if_importing)
         patch.replace(pjrt, "initialize_multiprocess", initialize)
 
     def initialize(_original: Function, *_place: Any, **_keywords: Any) -> None:
@@ -50,9 +50,9 @@ def divide_variables(patch: Patch, pjrt: Any) -> None:
         model.set_replication(pjrt.torch_xla.device(), model.get_xla_supported_devices())
 
     def enter() -> None:
-        if "TORCHELASTIC_RUN_ID" in environ:
+        if "TORCHELASTIC_RUN_ID" in os.environ:
             patch.report()
-            copies[own.index].update(_device_variables(process))
+            data(os.environ).update(_device_variables(data(os.environ)))
 
     device_threads.when_parting(patch, part)
     device_threads.on_entering.append(enter)

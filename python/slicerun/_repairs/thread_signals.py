@@ -55,20 +55,24 @@ class _Handlers:
 
     def _call_each(self, number: int, frame: Any) -> None:
         first, second = self._chosen[number]
-        if callable(second) and second is not self._inherited[number]:
-            with device_threads.acting_for(1):
-                second(number, frame)
-        if callable(first):
-            first(number, frame)
+        try:
+            if callable(second) and second is not self._inherited[number]:
+                with device_threads.acting_for(1):
+                    second(number, frame)
+        finally:  # a handler often ends with sys.exit
+            if callable(first):
+                first(number, frame)
 
 
 def share(patch: Patch, module: Any) -> None:
     handlers = _Handlers(module.signal, module.getsignal)
     module.signal(_ERRAND, handlers.run_errands)
 
-    def is_shared(signalnum: int, *_rest: Any, **_keywords: Any) -> bool:
-        can_be_caught = signalnum not in (signal.SIGKILL, signal.SIGSTOP)
-        return can_be_caught and device_threads.have_parted() and not device_threads.is_fork()
+    def is_shared(signalnum: int, handler: Any = signal.SIG_DFL) -> bool:
+        """A mistake is left to Python, to be raised in the thread that made it."""
+        is_handler = callable(handler) or handler in (signal.SIG_DFL, signal.SIG_IGN)
+        is_right = is_handler and signalnum not in (signal.SIGKILL, signal.SIGSTOP)
+        return is_right and device_threads.have_parted() and not device_threads.is_fork()
 
     def set_handler(_original: Function, signalnum: int, handler: Any) -> Any:
         return handlers.set(signalnum, handler)

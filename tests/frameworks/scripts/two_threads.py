@@ -4,6 +4,7 @@ The arguments name the checks. The ranks meet through files, so they may be thre
 """
 
 import contextlib
+import copy
 import io
 import json
 import logging
@@ -93,6 +94,11 @@ class Rank:
     def first_draws(self):
         return self.in_order(lambda: [random.random(), numpy.random.rand(), torch.rand(1).item()])
 
+    def device_draws(self):
+        import torch_xla
+
+        return torch.rand(4, device=torch_xla.device()).tolist()
+
     def random(self):
         self.in_order(lambda: random.seed(self.rank))
         state = random.getstate()
@@ -169,6 +175,7 @@ class Rank:
 
     def variables(self):
         self.in_order(lambda: os.environ.update(MINE=str(self.rank)))
+        self.in_order(lambda: setattr(os, "environ", copy.deepcopy(os.environ)))  # as Datasets does
         names = "RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"
         return [self.in_order(lambda: os.environ.pop("MINE", None)), *map(os.getenv, names)]
 
