@@ -156,6 +156,20 @@ static void offer_cache(struct arena *arena, int64_t max_bytes, struct survey *s
         survey->cache_problem = arena_strdup(arena, problem.message);
 }
 
+static int read_script(struct arena *arena, const struct survey_request *request,
+                       struct survey *survey)
+{
+    struct script_setting setting = {.python = survey->python,
+                                     .reads_packages = request->reads_packages,
+                                     .env = env_from_strings(arena, environ),
+                                     .function = request->function};
+    env_apply(arena, &setting.env, request->variables);
+    if (request->kind == PROGRAM_SCRIPT)
+        return script_read_file(arena, request->program, &setting, &survey->script,
+                                &survey->problem);
+    return script_read_module(arena, request->program, &setting, &survey->script, &survey->problem);
+}
+
 static int look(struct arena *arena, const struct survey_request *request, struct survey *survey)
 {
     bool needs_python = survey_needs_python(request);
@@ -178,10 +192,7 @@ static int look(struct arena *arena, const struct survey_request *request, struc
         hash_program(request->program, survey);
         return 0;
     }
-    if (request->kind == PROGRAM_SCRIPT)
-        return script_read_file(arena, request->program, &survey->script, &survey->problem);
-    return script_read_module(arena, request->program, survey->python, &survey->script,
-                              &survey->problem);
+    return read_script(arena, request, survey);
 }
 
 void survey_run(struct arena *arena, const struct survey_request *request, struct survey *survey)
@@ -206,6 +217,9 @@ void survey_put_request(struct buf *out, const struct survey_request *request)
     wire_put_strings(out, request->pythons);
     wire_put_u32(out, request->kind);
     wire_put_optional(out, request->program);
+    wire_put_optional(out, request->function);
+    wire_put_env(out, request->variables, (struct env){0});
+    wire_put_u32(out, request->reads_packages);
     wire_put_strings(out, request->packages);
     wire_put_u32(out, request->wants_type);
     wire_put_u32(out, request->expects_gpus);
@@ -225,6 +239,9 @@ struct survey_request survey_take_request(struct arena *arena, struct frame *fra
     frame->malformed |= kind > PROGRAM_EXECUTABLE;
     request.kind = kind > PROGRAM_EXECUTABLE ? PROGRAM_SCRIPT : (enum program_kind)kind;
     request.program = frame_optional(arena, frame);
+    request.function = frame_optional(arena, frame);
+    request.variables = frame_env(arena, frame, (struct env){0});
+    request.reads_packages = frame_u32(frame);
     request.packages = frame_strings(arena, frame);
     request.wants_type = frame_u32(frame);
     request.expects_gpus = frame_u32(frame);
@@ -256,6 +273,10 @@ void survey_put(struct buf *out, const struct survey *survey)
     wire_put_u32(out, traits->needs_ranks);
     wire_put_optional(out, traits->spawns);
     wire_put_optional(out, traits->uses_spmd);
+    wire_put_optional(out, traits->uses_fsdp_v2);
+    wire_put_optional(out, traits->needs_cuda);
+    wire_put_u32(out, traits->is_surely_torch);
+    wire_put_u32(out, traits->is_surely_per_host);
     wire_put_u32(out, (uint32_t)survey->processors.cpus);
     wire_put_u32(out, (uint32_t)survey->processors.cores);
     wire_put_u32(out, (uint32_t)survey->processors.gpus);
@@ -289,6 +310,10 @@ void survey_take(struct arena *arena, struct frame *frame, struct survey *survey
     traits->needs_ranks = frame_u32(frame);
     traits->spawns = frame_optional(arena, frame);
     traits->uses_spmd = frame_optional(arena, frame);
+    traits->uses_fsdp_v2 = frame_optional(arena, frame);
+    traits->needs_cuda = frame_optional(arena, frame);
+    traits->is_surely_torch = frame_u32(frame);
+    traits->is_surely_per_host = frame_u32(frame);
     survey->processors.cpus = (int)frame_u32(frame);
     survey->processors.cores = (int)frame_u32(frame);
     survey->processors.gpus = (int)frame_u32(frame);

@@ -15,6 +15,9 @@ struct survey_request {
     struct strings pythons;
     enum program_kind kind;
     const char *program;     /* or NULL, if the host is to look for none */
+    const char *function;    /* the program's main_training_function, or NULL */
+    struct env variables;    /* those of the job's own that bear on what it imports */
+    bool reads_packages;     /* to learn which framework the program's libraries stand on */
     struct strings packages; /* to look for in that Python */
     bool wants_type;
     bool expects_gpus;      /* even if none is found */

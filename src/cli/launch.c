@@ -1,6 +1,8 @@
 #include "cli/command.h"
 #include "run/interpreter.h"
+#include "run/obstacles.h"
 #include "run/processes.h"
+#include "run/replan.h"
 #include "run/request.h"
 #include "run/run_health.h"
 #include "run/shard.h"
@@ -44,6 +46,37 @@ static int read_job_options(const struct invocation *call, struct job_options *j
     return 0;
 }
 
+static void prepare_survey(struct run *run)
+{
+    const struct invocation *call = run->call;
+    const struct options *options = &call->options;
+    run->survey.program = options->operands.items[0];
+    run->survey.kind = options->no_python ? PROGRAM_EXECUTABLE
+                       : options->module  ? PROGRAM_MODULE
+                                          : PROGRAM_SCRIPT;
+    bool may_be_on_tpu =
+        run->target.device == DEVICE_TPU ||
+        (run->target.device == DEVICE_ANY && run->target.place.kind == PLACE_LISTED);
+    if (!options->no_python || may_be_on_tpu)
+        run->survey.pythons = interpreter_for_job(call, run->target.remote_count > 0);
+    if (may_be_on_tpu && !options->no_python && !options->no_compile_cache)
+        run->survey.cache_bytes = options->compile_cache_size;
+    run->survey.expects_gpus =
+        run->target.needs_gpus ||
+        (run->target.device == DEVICE_ANY &&
+         (env_get(call->env, "PJRT_DEVICE") || env_get(run->user_env, "PJRT_DEVICE")));
+    run->survey.reads_packages = may_be_on_tpu;
+    const char *function = options->main_training_function ? options->main_training_function
+                                                           : run->config.main_training_function;
+    run->survey.function = function ? function : "main";
+    struct strings names = STRINGS("PYTHONPATH", "KERAS_BACKEND", "KERAS_HOME");
+    for (size_t i = 0; i < names.count; i++) {
+        const char *value = env_get(run->user_env, names.items[i]);
+        if (value)
+            env_set(call->arena, &run->survey.variables, names.items[i], value);
+    }
+}
+
 static int launch(struct invocation *call, struct error *err)
 {
     const struct options *options = &call->options;
@@ -61,20 +94,7 @@ static int launch(struct invocation *call, struct error *err)
     if (read_job_options(call, &job, err) < 0 || run_configure(&run, call, err) < 0 ||
         run_open(&run, err) < 0)
         return -1;
-    run.survey.program = options->operands.items[0];
-    run.survey.kind = options->no_python ? PROGRAM_EXECUTABLE
-                      : options->module  ? PROGRAM_MODULE
-                                         : PROGRAM_SCRIPT;
-    bool may_be_on_tpu = run.target.device == DEVICE_TPU ||
-                         (run.target.device == DEVICE_ANY && run.target.place.kind == PLACE_LISTED);
-    if (!options->no_python || may_be_on_tpu)
-        run.survey.pythons = interpreter_for_job(call, run.target.remote_count > 0);
-    if (may_be_on_tpu && !options->no_python && !options->no_compile_cache)
-        run.survey.cache_bytes = options->compile_cache_size;
-    run.survey.expects_gpus =
-        run.target.needs_gpus ||
-        (run.target.device == DEVICE_ANY &&
-         (env_get(call->env, "PJRT_DEVICE") || env_get(run.user_env, "PJRT_DEVICE")));
+    prepare_survey(&run);
     const struct survey *survey = run_survey(&run, err);
     if (!survey)
         return -1;
@@ -86,11 +106,14 @@ static int launch(struct invocation *call, struct error *err)
     request.kind = run.survey.kind;
     request.command = options->operands;
     request.traits = survey->script.traits;
+    request.is_checked = true;
 
     struct plan plan;
     if (shard_choose(&run, &request, err) < 0 || request_plan(&run, &request, &plan, err) < 0 ||
+        obstacles_check(&run, &request, &plan, err) < 0 ||
         run_check_health(&run, &request, &plan, err) < 0)
         return -1;
+    job.replanner = replanner_create(&run, &request);
     return run_start(&run, &plan, job, err);
 }
 

@@ -9,8 +9,7 @@
 #include <json-c/json.h>
 #include <string.h>
 
-/* PEP 503: lower case, and one "-" for each run of separators. */
-static const char *normalise(struct arena *arena, const char *name)
+const char *packages_normalise(struct arena *arena, const char *name)
 {
     char *normal = arena_strdup(arena, name);
     size_t size = 0;
@@ -58,7 +57,7 @@ static void add_package(struct arena *arena, struct packages *packages, const ch
     parts.count = name_parts;
     packages->items = arena_grow(arena, packages->items, packages->count, sizeof *packages->items);
     packages->items[packages->count++] = (struct package){
-        normalise(arena, strings_join(arena, parts, "-")), version, folder, metadata};
+        packages_normalise(arena, strings_join(arena, parts, "-")), version, folder, metadata};
 }
 
 static void add_packages_in(struct arena *arena, struct packages *packages, const char *folder)
@@ -94,7 +93,7 @@ int packages_list(struct arena *arena, const char *python, struct env env,
 const struct package *packages_find(const struct packages *packages, const char *name)
 {
     SCOPED_ARENA arena = {0};
-    const char *wanted = normalise(&arena, name);
+    const char *wanted = packages_normalise(&arena, name);
     for (size_t i = 0; i < packages->count; i++) {
         if (text_equal(packages->items[i].name, wanted))
             return &packages->items[i];

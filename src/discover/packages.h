@@ -24,6 +24,9 @@ struct packages {
 int packages_list(struct arena *arena, const char *python, struct env env,
                   struct packages *packages, struct error *err);
 
+/* PEP 503: lower case, and one "-" for each run of separators. */
+const char *packages_normalise(struct arena *arena, const char *name);
+
 /* The copy that Python would import, or NULL. The name may be in any spelling: "Torch_XLA". */
 const struct package *packages_find(const struct packages *packages, const char *name);
 

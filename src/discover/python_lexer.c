@@ -74,17 +74,24 @@ static bool is_name_part(char c)
     return isalnum((unsigned char)c) || c == '_' || c == '.' || (unsigned char)c >= 0x80;
 }
 
+static bool is_quote(char c)
+{
+    return c == '"' || c == '\'';
+}
+
 struct token lexer_next(struct lexer *lexer)
 {
     skip_blanks(lexer);
     struct token token = {.text = lexer->next,
                           .line = lexer->line,
-                          .is_at_margin = lexer->next == lexer->line_start && lexer->depth == 0};
+                          .column = (size_t)(lexer->next - lexer->line_start)};
     if (lexer->next == lexer->end)
         return token;
 
+    if (lexer->end - lexer->next > 1 && *lexer->next == 'f' && is_quote(lexer->next[1]))
+        lexer->next++;
     char c = *lexer->next;
-    if (c == '"' || c == '\'') {
+    if (is_quote(c)) {
         token.kind = TOKEN_STRING;
         read_string(lexer, &token);
         return token;

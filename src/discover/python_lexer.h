@@ -18,7 +18,7 @@ struct token {
     const char *text;
     size_t size;
     int line;
-    bool is_at_margin; /* it stands in the first column, outside brackets */
+    size_t column; /* in bytes, from 0 */
 };
 
 struct lexer {

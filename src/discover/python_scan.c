@@ -1,20 +1,80 @@
 #include "discover/python_scan.h"
 
 #include "base/env.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "discover/python_lexer.h"
 
+#include <ctype.h>
+#include <stdio.h>
 #include <string.h>
+
+enum {
+    MAX_BLOCKS = 100, /* Python's own limit */
+    MAX_WORD = 256,   /* no longer name or string is a sign of anything */
+};
+
+/* How a name is looked up. A name of the file's own has that file's path instead. */
+#define IMPORTED "import"
+#define ATTRIBUTE "attribute"
+#define WHOLE_MODULE "module"
+
+struct word {
+    char text[MAX_WORD];
+};
+
+struct block {
+    size_t column;
+    struct scope *scope;
+    enum certainty certainty;
+    bool is_class;
+    bool is_skipped; /* the main block of an imported file */
+};
 
 struct scanner {
     struct arena *arena;
     const struct python_source *source;
-    struct traits *traits;
+    struct python_outline outline;
+    struct scope *last_scope;
     struct lexer lexer;
     struct token token;
-    struct env aliases; /* from a local name to what it was imported as */
-    struct strings imports;
+
+    struct env aliases;     /* from a local name to what it was imported as */
+    struct strings starred; /* the modules of `from MODULE import *` */
+    struct block blocks[MAX_BLOCKS];
+    size_t depth;
+    enum certainty certainty; /* of the statement being read */
+    bool is_signature;        /* whose defaults a caller may replace */
+    bool follows_decorator;
+    bool has_main_block;
 };
+
+static uint64_t key_of(const char *space, const char *name, size_t size)
+{
+    return hash_bytes(hash_bytes(HASH_START, space, strlen(space) + 1), name, size) | 1;
+}
+
+uint64_t python_file_key(const char *path)
+{
+    return key_of(path, "", 0);
+}
+
+void scope_mention(struct arena *arena, struct scope *scope, struct mention mention)
+{
+    scope->mentions = arena_grow(arena, scope->mentions, scope->mention_count, sizeof mention);
+    scope->mentions[scope->mention_count++] = mention;
+}
+
+void scope_sight(struct arena *arena, struct scope *scope, sign_set signs, struct sighting seen)
+{
+    if (signs && !scope->sightings)
+        scope->sightings = arena_array(arena, SIGN_COUNT, sizeof seen);
+    for (int sign = 0; sign < SIGN_COUNT; sign++) {
+        if (signs & 1U << sign &&
+            (!scope->sightings[sign].evidence || scope->sightings[sign].certainty < seen.certainty))
+            scope->sightings[sign] = seen;
+    }
+}
 
 static struct token take(struct scanner *s)
 {
@@ -23,12 +83,31 @@ static struct token take(struct scanner *s)
     return taken;
 }
 
+static bool is_word(struct token token, const char *text)
+{
+    return token.kind != TOKEN_STRING && token_is(token, text);
+}
+
 static bool take_if(struct scanner *s, const char *text)
 {
-    if (s->token.kind == TOKEN_STRING || !token_is(s->token, text))
+    if (!is_word(s->token, text))
         return false;
     take(s);
     return true;
+}
+
+static bool ends_statement(struct token token)
+{
+    return token.kind == TOKEN_END || token.kind == TOKEN_NEWLINE;
+}
+
+static struct word word_of(struct token token)
+{
+    struct word word;
+    size_t size = token.size < MAX_WORD ? token.size : 0;
+    memcpy(word.text, token.text, size);
+    word.text[size] = '\0';
+    return word;
 }
 
 static const char *text_of(const struct scanner *s, struct token token)
@@ -36,60 +115,78 @@ static const char *text_of(const struct scanner *s, struct token token)
     return arena_strndup(s->arena, token.text, token.size);
 }
 
-static void note_evidence(const struct scanner *s, const char **evidence, struct token token)
+static struct scope *current_scope(const struct scanner *s)
 {
-    if (!*evidence) {
-        *evidence =
-            arena_printf(s->arena, "%s at %s:%d", text_of(s, token), s->source->path, token.line);
+    return s->blocks[s->depth].scope;
+}
+
+static struct sighting sighting_at(const struct scanner *s, const char *what, int line)
+{
+    return (struct sighting){arena_printf(s->arena, "%s at %s:%d", what, s->source->path, line),
+                             s->certainty};
+}
+
+static void sight(struct scanner *s, sign_set signs, const char *what, int line)
+{
+    if (signs)
+        scope_sight(s->arena, current_scope(s), signs, sighting_at(s, what, line));
+}
+
+static void mention(struct scanner *s, uint64_t key, enum certainty at_most)
+{
+    scope_mention(s->arena, current_scope(s),
+                  (struct mention){key, s->certainty < at_most ? s->certainty : at_most});
+}
+
+static void mention_parts(struct scanner *s, const char *space, const char *name)
+{
+    for (const char *end = name + strlen(name); name < end; name++) {
+        size_t size = strcspn(name, ".");
+        if (size > 0)
+            mention(s, key_of(space, name, size), SURELY);
+        name += size;
     }
 }
 
-static bool is_within(const char *name, const char *module)
+static const char *last_part(const char *name)
 {
-    const char *rest = text_after(name, module);
-    return rest && (*rest == '\0' || *rest == '.');
+    const char *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
 }
 
-static bool is_torch_tpu_name(const char *name)
+static void note_import(struct scanner *s, const char *name, struct token token)
 {
-    return is_within(name, "torch_tpu") || is_within(name, "torch.tpu");
-}
-
-static void note_import(struct scanner *s, const char *module, struct token token)
-{
-    strings_push(s->arena, &s->imports, module);
-    const char *package = arena_strndup(s->arena, module, strcspn(module, "."));
-    struct traits *traits = s->traits;
-    if (strings_contain(STRINGS("torch_xla", "accelerate"), package))
-        traits->imports_torch_xla = true;
-    if (is_torch_tpu_name(module))
-        traits->imports_torch_tpu = true;
-    if (strings_contain(STRINGS("torch", "torchvision", "transformers", "diffusers", "timm", "trl"),
-                        package))
-        traits->imports_torch = true;
-    if (strings_contain(STRINGS("jax", "flax", "optax", "equinox", "haiku", "orbax"), package))
-        traits->imports_jax = true;
-    /* Lightning's XLA strategy calls xmp.spawn. */
-    if (strings_contain(STRINGS("lightning", "lightning_fabric", "pytorch_lightning"), package)) {
-        traits->imports_torch_xla = true;
-        note_evidence(s, &traits->spawns, token);
-    }
+    struct python_outline *outline = &s->outline;
+    struct python_import import = {name, current_scope(s),
+                                   sighting_at(s, word_of(token).text, token.line)};
+    outline->imports = arena_grow(s->arena, outline->imports, outline->import_count, sizeof import);
+    outline->imports[outline->import_count++] = import;
+    scope_sight(s->arena, import.scope, signs_of_import(name), import.sighting);
 }
 
 /* The list after "import". `parent` is the module after "from", or NULL. */
 static void read_imported_names(struct scanner *s, const char *parent)
 {
+    if (parent && take_if(s, "*") && !strings_contain(s->starred, parent))
+        strings_push(s->arena, &s->starred, parent);
     take_if(s, "(");
-    do {
-        if (s->token.kind != TOKEN_NAME)
-            return;
+    while (s->token.kind == TOKEN_NAME) {
         struct token token = take(s);
         const char *name = text_of(s, token);
         const char *dot = parent && text_ends_with(parent, ".") ? "" : ".";
         const char *full = parent ? arena_printf(s->arena, "%s%s%s", parent, dot, name) : name;
         note_import(s, full, token);
-        env_set(s->arena, &s->aliases, take_if(s, "as") ? text_of(s, take(s)) : name, full);
-    } while (take_if(s, ","));
+        if (take_if(s, "as") && s->token.kind == TOKEN_NAME) {
+            env_set(s->arena, &s->aliases, text_of(s, take(s)), full);
+            if (!s->source->is_main) /* another file may import it by its new name */
+                mention(s, key_of(IMPORTED, last_part(name), strlen(last_part(name))), PERHAPS);
+        } else {
+            const char *head = arena_strndup(s->arena, name, strcspn(name, "."));
+            env_set(s->arena, &s->aliases, head, parent ? full : head);
+        }
+        if (!take_if(s, ","))
+            return;
+    }
 }
 
 static void read_from(struct scanner *s)
@@ -103,96 +200,277 @@ static void read_from(struct scanner *s)
     }
 }
 
-/* Only as a call's first argument: "tpu" is also a word of JAX, Lightning and many flags. */
-static bool is_given_tpu_device(const struct scanner *s, struct arena *arena, const char *callee)
+/* Looks at what follows a name or a string, and takes nothing. */
+static void read_setting(struct scanner *s, struct token key)
 {
-    if (s->token.kind != TOKEN_STRING)
-        return false;
-    const char *argument = arena_strndup(arena, s->token.text, s->token.size);
-    return (text_equal(argument, "tpu") || text_after(argument, "tpu:")) &&
-           (text_ends_with(callee, ".to") ||
-            strings_contain(STRINGS("torch.device", "torch.set_default_device"), callee));
-}
-
-static void read_call(struct scanner *s, struct token callee)
-{
-    SCOPED_ARENA arena = {0};
-    const char *name = arena_strndup(&arena, callee.text, callee.size);
-    size_t head = strcspn(name, ".");
-    const char *origin = env_get(s->aliases, arena_strndup(&arena, name, head));
-    if (origin)
-        name = arena_printf(&arena, "%s%s", origin, name + head);
-
-    if (strings_contain(STRINGS("torch_xla.distributed.xla_multiprocessing.spawn", "xmp.spawn",
-                                "torch_xla.launch", "accelerate.notebook_launcher",
-                                "accelerate.launchers.notebook_launcher"),
-                        name))
-        note_evidence(s, &s->traits->spawns, callee);
-    if (is_torch_tpu_name(name) || is_given_tpu_device(s, &arena, name))
-        s->traits->imports_torch_tpu = true;
-    /* It is meant for the parent of the workers. The second is its earlier name. */
-    if (is_torch_tpu_name(name) && (text_ends_with(name, ".set_tpu_launch_env") ||
-                                    text_ends_with(name, ".prepare_tpu_environment")))
-        note_evidence(s, &s->traits->spawns, callee);
-    if (text_equal(name, "torch_xla.runtime.use_spmd"))
-        note_evidence(s, &s->traits->uses_spmd, callee);
-}
-
-/* os.environ["XLA_USE_SPMD"] = "1", or setdefault("XLA_USE_SPMD", "1"). */
-static void read_spmd_variable(struct scanner *s, struct token variable)
-{
-    bool is_on = false;
-    if ((take_if(s, "]") ? take_if(s, "=") : take_if(s, ",")) && s->token.kind == TOKEN_STRING &&
-        text_to_bool(text_of(s, s->token), &is_on) && is_on)
-        note_evidence(s, &s->traits->uses_spmd, variable);
-}
-
-/* dist.init_process_group(...), or os.environ["RANK"], which fails where .get would not. */
-static bool needs_ranks(const struct scanner *s, struct token token)
-{
-    if (!token_is(s->token, token.kind == TOKEN_STRING ? "]" : "("))
-        return false;
-    SCOPED_ARENA arena = {0};
-    const char *text = arena_strndup(&arena, token.text, token.size);
-    if (token.kind == TOKEN_STRING)
-        return strings_contain(STRINGS("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"),
-                               text);
-    return text_ends_with(text, "init_process_group") || text_ends_with(text, "init_device_mesh") ||
-           text_ends_with(text, "init_distributed");
-}
-
-static void skip_if_main_block(struct scanner *s)
-{
-    if (!take_if(s, "__name__") || !take_if(s, "="))
+    struct lexer ahead = s->lexer;
+    struct token link = is_word(s->token, "]") ? lexer_next(&ahead) : s->token;
+    bool is_pair = key.kind == TOKEN_STRING && (is_word(link, ":") || is_word(link, ","));
+    if (s->is_signature || !(is_pair || is_word(link, "=")))
         return;
-    while (s->token.kind != TOKEN_END && (!s->token.is_at_margin || s->token.kind == TOKEN_NEWLINE))
+    struct token value = lexer_next(&ahead);
+    if (value.kind != TOKEN_STRING && !is_word(value, "True"))
+        return;
+    struct word name = word_of(key);
+    struct word text = word_of(value);
+    sign_set signs = signs_of_setting(name.text, text.text);
+    if (signs & (1U << SIGN_CUDA_USED | 1U << SIGN_CUDA_NAMED))
+        sight(s, signs, arena_printf(s->arena, "%s=\"%s\"", name.text, text.text), key.line);
+    else
+        sight(s, signs, name.text, key.line);
+}
+
+static void read_call(struct scanner *s, const char *name, struct token callee, sign_set possible)
+{
+    struct lexer ahead = s->lexer;
+    struct token first = lexer_next(&ahead);
+    struct word argument = word_of(first);
+    bool has_string = first.kind == TOKEN_STRING;
+    if (has_string &&
+        (text_equal(name, "importlib.import_module") || text_equal(name, "__import__")))
+        note_import(s, text_of(s, first), first);
+    sign_set signs = signs_of_call(name, has_string ? argument.text : NULL) & possible;
+    struct word written = word_of(callee);
+    if (signs & ~signs_of_call(name, NULL))
+        sight(s, signs, arena_printf(s->arena, "%s(\"%s\")", written.text, argument.text),
+              callee.line);
+    else
+        sight(s, signs, written.text, callee.line);
+}
+
+/* With these a file can call any of its functions without naming it. */
+static bool is_reflection(const char *name)
+{
+    return strings_contain(STRINGS("globals", "locals", "eval", "fire.Fire", "sys.modules"), name);
+}
+
+static void read_own_name(struct scanner *s, const char *name, int line)
+{
+    size_t head = strcspn(name, ".");
+    mention(s, key_of(s->source->path, name, head), SURELY);
+    if (s->starred.count > 0)
+        mention(s, key_of(IMPORTED, name, head), SURELY);
+    for (size_t i = 0; i < s->starred.count; i++) {
+        char full[2 * MAX_WORD];
+        if (snprintf(full, sizeof full, "%s.%s", s->starred.items[i], name) < (int)sizeof full)
+            sight(s, signs_of_name(full) & ~(1U << SIGN_LIGHTNING_PART), name, line);
+    }
+}
+
+static void read_name(struct scanner *s, struct token token)
+{
+    struct word written = word_of(token);
+    size_t head = strcspn(written.text, ".");
+    const char *origin =
+        env_get(s->aliases, word_of((struct token){.text = token.text, .size = head}).text);
+    char name[2 * MAX_WORD];
+    snprintf(name, sizeof name, "%s%s", origin ? origin : "", written.text + (origin ? head : 0));
+    bool is_call = is_word(s->token, "(");
+
+    mention_parts(s, ATTRIBUTE, written.text + head);
+    if (origin)
+        mention_parts(s, IMPORTED, name);
+    else if (head > 0)
+        read_own_name(s, name, token.line);
+    if (origin && !is_call) /* as in getattr(module, name) */
+        mention(s, key_of(WHOLE_MODULE, last_part(name), strlen(last_part(name))), PERHAPS);
+    if (is_reflection(name))
+        mention(s, key_of(s->source->path, "*", 1), PERHAPS);
+    /* The script may have a haiku() of its own. */
+    sign_set possible = origin ? ~0U : ~(1U << SIGN_JAX_CALLED | 1U << SIGN_JAX_COMPILED);
+    if (origin || is_call)
+        sight(s, signs_of_name(name) & possible, written.text, token.line);
+    if (is_call)
+        read_call(s, name, token, possible);
+    else
+        read_setting(s, token);
+}
+
+/* The key of the name under which the file is imported. */
+static uint64_t module_key(const char *path)
+{
+    const char *end = path + strlen(path);
+    end -= text_ends_with(path, "/__init__.py") ? strlen("/__init__.py")
+           : text_ends_with(path, ".py")        ? strlen(".py")
+                                                : 0;
+    const char *start = end;
+    while (start > path && start[-1] != '/')
+        start--;
+    return key_of(WHOLE_MODULE, start, (size_t)(end - start));
+}
+
+/* A library may call any method of an object, and anything that a decorator has handed to it. */
+static struct scope *open_scope(struct scanner *s, struct token name)
+{
+    const char *path = s->source->path;
+    struct scope *scope = arena_array(s->arena, 1, sizeof *scope);
+    s->last_scope = s->last_scope->next = scope;
+    scope->parent = current_scope(s);
+    if (s->blocks[s->depth].is_class) {
+        scope->keys[0] = key_of(ATTRIBUTE, name.text, name.size);
+        scope->unasked = token_is(name, "__init__") || token_is(name, "forward") ? SURELY : PERHAPS;
+        return scope;
+    }
+    scope->keys[0] = key_of(path, name.text, name.size);
+    scope->keys[1] = key_of(path, "*", 1);
+    if (!s->source->is_main) {
+        scope->keys[2] = key_of(IMPORTED, name.text, name.size);
+        scope->keys[3] = module_key(path);
+    }
+    scope->unasked = s->follows_decorator ? PERHAPS : NEVER;
+    return scope;
+}
+
+static bool is_one_of(struct token token, struct strings words)
+{
+    return token.kind == TOKEN_NAME && strings_contain(words, word_of(token).text);
+}
+
+static bool statement_has(const struct scanner *s, struct strings words)
+{
+    struct lexer ahead = s->lexer;
+    for (struct token token = s->token; !ends_statement(token); token = lexer_next(&ahead)) {
+        if (is_one_of(token, words))
+            return true;
+    }
+    return false;
+}
+
+static bool is_main_test(const struct scanner *s)
+{
+    struct lexer ahead = s->lexer;
+    struct token first = lexer_next(&ahead);
+    return is_word(s->token, "if") &&
+           (token_is(first, "__name__") || token_is(first, "__main__")) &&
+           is_word(lexer_next(&ahead), "=");
+}
+
+static bool is_type_checking_test(const struct scanner *s)
+{
+    struct lexer ahead = s->lexer;
+    return is_word(s->token, "if") &&
+           is_one_of(lexer_next(&ahead), STRINGS("TYPE_CHECKING", "typing.TYPE_CHECKING")) &&
+           is_word(lexer_next(&ahead), ":");
+}
+
+static void open_block(struct scanner *s)
+{
+    struct block block = s->blocks[s->depth];
+    block.column = s->token.column;
+    bool is_class = is_word(s->token, "class");
+    if (is_class || is_word(s->token, "def")) {
+        take(s);
+        if (s->token.kind != TOKEN_NAME)
+            return;
+        block.scope = open_scope(s, take(s));
+        block.certainty = SURELY;
+        block.is_class = is_class;
+        s->is_signature = true;
+    } else if (is_main_test(s)) {
+        s->has_main_block = true;
+        block.is_skipped = !s->source->is_main;
+    } else if (is_one_of(s->token, STRINGS("if", "elif", "else", "try", "except", "case"))) {
+        block.certainty = is_type_checking_test(s) || block.certainty == NEVER ? NEVER : PERHAPS;
+    } else {
+        return;
+    }
+    if (s->depth + 1 < MAX_BLOCKS)
+        s->blocks[++s->depth] = block;
+}
+
+/* What follows a `return` in a branch may not run. */
+static void note_return(struct scanner *s)
+{
+    for (size_t i = s->depth; i > 0 && s->blocks[i].scope == current_scope(s); i--) {
+        if (s->blocks[i].certainty == SURELY)
+            s->blocks[i].certainty = PERHAPS;
+    }
+}
+
+static void read_tokens(struct scanner *s)
+{
+    while (!ends_statement(s->token)) {
+        struct token token = take(s);
+        if (token.kind == TOKEN_STRING) {
+            struct word text = word_of(token);
+            sight(s, signs_of_string(text.text, is_word(s->token, "]")), text.text, token.line);
+            read_setting(s, token);
+        } else if (token_is(token, "import")) {
+            read_imported_names(s, NULL);
+        } else if (token_is(token, "from")) {
+            read_from(s);
+        } else if (token_is(token, "return")) {
+            note_return(s);
+        } else if (token.kind == TOKEN_NAME && !isdigit((unsigned char)*token.text)) {
+            read_name(s, token);
+        }
+    }
+}
+
+static void read_statement(struct scanner *s)
+{
+    while (s->depth > 0 && s->blocks[s->depth].column >= s->token.column)
+        s->depth--;
+    if (s->blocks[s->depth].is_skipped) {
+        while (!ends_statement(s->token))
+            take(s);
+        return;
+    }
+    size_t column = s->token.column;
+    if (take_if(s, "async"))
+        s->token.column = column;
+    s->is_signature = false;
+    bool is_main_block = is_main_test(s);
+    open_block(s);
+    s->follows_decorator = is_word(s->token, "@");
+    s->certainty = s->blocks[s->depth].certainty;
+    if (s->certainty == SURELY && !is_main_block &&
+        statement_has(s, STRINGS("if", "and", "or", "lambda")))
+        s->certainty = PERHAPS;
+    if (!s->blocks[s->depth].is_skipped)
+        read_tokens(s);
+    while (!ends_statement(s->token))
         take(s);
 }
 
-struct strings python_scan(struct arena *arena, const struct python_source *source,
-                           struct traits *traits)
+static void start(struct scanner *s)
 {
-    struct scanner s = {.arena = arena,
-                        .source = source,
-                        .traits = traits,
-                        .lexer = lexer_start(source->text, source->size)};
-    for (take(&s); s.token.kind != TOKEN_END;) {
-        struct token token = take(&s);
-        if (token.kind == TOKEN_STRING && token_is(token, "XLA_USE_SPMD"))
-            read_spmd_variable(&s, token);
-        if (token.kind == TOKEN_STRING && token_is(token, "tpu_dist"))
-            traits->imports_torch_tpu = true;
-        traits->needs_ranks |= needs_ranks(&s, token);
-        if (token.kind != TOKEN_NAME)
-            continue;
-        if (token_is(token, "import"))
-            read_imported_names(&s, NULL);
-        else if (token_is(token, "from"))
-            read_from(&s);
-        else if (token_is(token, "if") && token.is_at_margin && !source->is_main)
-            skip_if_main_block(&s);
-        else if (take_if(&s, "("))
-            read_call(&s, token);
+    s->lexer = lexer_start(s->source->text, s->source->size);
+    s->last_scope = arena_array(s->arena, 1, sizeof *s->last_scope);
+    s->last_scope->keys[0] = python_file_key(s->source->path);
+    s->last_scope->unasked = s->source->is_main ? SURELY : NEVER;
+    s->outline = (struct python_outline){.top = s->last_scope};
+    s->blocks[0] = (struct block){.scope = s->last_scope, .certainty = SURELY};
+    take(s);
+}
+
+/* A function may use a name that is imported further down. */
+static void learn_aliases(struct scanner *s)
+{
+    for (start(s); s->token.kind != TOKEN_END;) {
+        struct token token = take(s);
+        if (is_word(token, "import"))
+            read_imported_names(s, NULL);
+        else if (is_word(token, "from"))
+            read_from(s);
     }
-    return s.imports;
+}
+
+struct python_outline python_scan(struct arena *arena, const struct python_source *source)
+{
+    struct scanner s = {.arena = arena, .source = source};
+    learn_aliases(&s);
+    for (start(&s); s.token.kind != TOKEN_END;) {
+        if (s.token.kind == TOKEN_NEWLINE)
+            take(&s);
+        else
+            read_statement(&s);
+    }
+    if (source->function && !s.has_main_block) {
+        s.depth = 0;
+        s.certainty = SURELY;
+        s.starred = (struct strings){0}; /* the worker calls only what the script names */
+        read_name(&s, (struct token){TOKEN_NAME, source->function, strlen(source->function), 1, 0});
+    }
+    return s.outline;
 }

@@ -1,7 +1,7 @@
-/* Finds a job's Python source, and reads it and the modules beside it that it imports. */
+/* Finds a job's Python source, and reads it and the user's own modules that it imports. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/env.h"
 #include "base/error.h"
 #include "plan/traits.h"
 
@@ -12,10 +12,19 @@ struct script {
     uint64_t hash; /* of the script's own file; 0 for a module that only Python can find */
 };
 
-/* `path` may also be a folder with a __main__.py. */
-int script_read_file(struct arena *arena, const char *path, struct script *script,
-                     struct error *err);
+/* How the script will be run. */
+struct script_setting {
+    const char *python;  /* or NULL */
+    bool reads_packages; /* whether to look at what is installed for that Python */
+    struct env env;
+    const char *function; /* called if the script has no entry point; or NULL */
+};
 
-/* Looks in the current folder, then along the path of `python`, which may be NULL. */
-int script_read_module(struct arena *arena, const char *module, const char *python,
-                       struct script *script, struct error *err);
+/* `path` may also be a folder with a __main__.py. */
+int script_read_file(struct arena *arena, const char *path, const struct script_setting *setting,
+                     struct script *script, struct error *err);
+
+/* Looks in the current folder, then along Python's path. */
+int script_read_module(struct arena *arena, const char *module,
+                       const struct script_setting *setting, struct script *script,
+                       struct error *err);

@@ -2,9 +2,11 @@
 
 #include "base/text.h"
 #include "io/process.h"
+#include "launch/device_use.h"
 #include "launch/traces.h"
 #include "launch/view.h"
 #include "launch/watchdog.h"
+#include "plan/surprise.h"
 #include "wire/lists.h"
 
 #include <errno.h>
@@ -103,7 +105,7 @@ static void end_if_idle(struct job *job)
             job->options->observer->on_idle(job->options->observer->context);
         if (job->fold)
             fold_finish(job->fold);
-        if (!job->options->is_quiet)
+        if (!job->options->is_quiet && job->cause != CAUSE_SURPRISE)
             remarks_say_repairs(job->arena, &job->remarks, job->console);
         traces_report(job);
         job_report(job);
@@ -225,6 +227,18 @@ static void tell_everyone(struct job *job, const char *line)
     }
 }
 
+/* The worker waits for its end. SIGTERM would have a script save a checkpoint of nothing. */
+static void on_surprise(struct job *job, const char *text)
+{
+    size_t size = strcspn(text, " ");
+    const struct surprise *what = surprise_find(arena_strndup(job->arena, text, size));
+    if (!what || !text[size] || job->is_stopping)
+        return;
+    job->surprise = (struct job_surprise){what, arena_strdup(job->cluster->arena, text + size + 1)};
+    stop_everywhere(job, SIGKILL, 0);
+    fail(job, CAUSE_SURPRISE, EXIT_USAGE, NULL, NULL);
+}
+
 /* The lines are listed in python/slicerun/_worker/status.py. */
 static void on_status(struct job *job, struct job_task *task, const char *line)
 {
@@ -233,6 +247,8 @@ static void on_status(struct job *job, struct job_task *task, const char *line)
     const char *refused = text_after(line, "refused ");
     const char *note = text_after(line, "note ");
     const char *repair = text_after(line, "repair ");
+    const char *surprise = text_after(line, "surprise ");
+    const char *used = text_after(line, "used ");
     const char *oom = text_after(line, STATUS_OOM);
     int status;
     if (ranks) {
@@ -245,6 +261,10 @@ static void on_status(struct job *job, struct job_task *task, const char *line)
             fail(job, CAUSE_TASK_FAILED, status, task, NULL);
     } else if (refused) {
         fail(job, CAUSE_TASK_REFUSED, EXIT_USAGE, task, arena_strdup(job->arena, refused));
+    } else if (surprise) {
+        on_surprise(job, surprise);
+    } else if (used) {
+        device_use_add(task, used);
     } else if (oom) {
         task->oom_evidence = *oom ? arena_strdup(job->arena, oom) : NULL;
         task->is_oom_ruled_out = !*oom;
@@ -441,7 +461,7 @@ static void run(struct job *job, const char *const *labels)
 }
 
 int job_run(struct cluster *cluster, const struct plan *plan, const struct job_options *options,
-            enum job_cause *cause, struct error *err)
+            struct job_end *end, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     size_t window = ALL_WINDOWS / cluster->count;
@@ -462,6 +482,6 @@ int job_run(struct cluster *cluster, const struct plan *plan, const struct job_o
         run(&job, labels);
     for (size_t i = 0; i < plan->count; i++)
         task_close(&job.tasks[i]);
-    *cause = job.cause;
+    *end = (struct job_end){job.cause, job.surprise};
     return result < 0 ? -1 : job.status;
 }

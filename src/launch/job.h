@@ -12,11 +12,28 @@ enum job_cause {
     CAUSE_NONE,
     CAUSE_TASK_FAILED,
     CAUSE_TASK_REFUSED, /* the worker found, before the script began, that it cannot run */
+    CAUSE_SURPRISE,     /* and this, before any work on the TPU, that it needs other processes */
     CAUSE_HOST_LOST,
     CAUSE_PREEMPTED,
     CAUSE_HUNG,
     CAUSE_SIGNAL,
     CAUSE_OUTPUT_FAILED,
+};
+
+struct job_surprise {
+    const struct surprise *what;
+    const char *where; /* "train.py:80" */
+};
+
+struct job_end {
+    enum job_cause cause;
+    struct job_surprise surprise; /* if that is the cause; it lasts as long as the cluster */
+};
+
+struct job_replanner {
+    void *context;
+    int (*replan)(void *context, const struct job_surprise *surprise, struct plan *plan,
+                  struct error *err);
 };
 
 struct job;
@@ -49,9 +66,10 @@ struct job_options {
     void (*on_status)(void *context, const char *task, const char *line);
     void *context;
 
-    const struct job_observer *observer; /* or NULL */
+    const struct job_observer *observer;   /* or NULL */
+    const struct job_replanner *replanner; /* without one, a surprise ends the job */
 };
 
 /* Every host has been surveyed. Returns the exit status, having reported any failure; or -1. */
 int job_run(struct cluster *cluster, const struct plan *plan, const struct job_options *options,
-            enum job_cause *cause, struct error *err);
+            struct job_end *end, struct error *err);

@@ -1,7 +1,9 @@
 #include "launch/job_state.h"
 
 #include "base/text.h"
+#include "launch/device_use.h"
 #include "launch/job_diagnosis.h"
+#include "plan/surprise.h"
 
 #include <string.h>
 
@@ -57,6 +59,19 @@ static void report_refusal(struct job *job)
         console_say(job->console, "hint: %s", job->detail + size + 1);
 }
 
+static void report_surprise(struct job *job)
+{
+    const struct surprise *what = job->surprise.what;
+    if (job->options->replanner) {
+        console_say(job->console, "at %s the script %s, so it needs other processes",
+                    job->surprise.where, what->deed);
+        return;
+    }
+    console_say(job->console, "error: at %s the script %s, so it needs other processes",
+                job->surprise.where, what->deed);
+    console_say(job->console, "hint: launch it with --process-model %s", what->model);
+}
+
 /* Whatever ended the job, these hosts could not confirm that it has. */
 static void report_lost_hosts(struct job *job)
 {
@@ -96,7 +111,12 @@ void job_report(struct job *job)
     case CAUSE_HUNG:
         console_say(job->console, "error: the job hung, and --hang-timeout ended it");
         break;
+    case CAUSE_SURPRISE:
+        report_surprise(job);
+        break;
     case CAUSE_NONE:
+        device_use_report(job);
+        break;
     case CAUSE_SIGNAL:
     case CAUSE_OUTPUT_FAILED:
         break;

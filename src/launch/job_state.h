@@ -38,6 +38,7 @@ struct job {
     int status;
     const struct job_task *culprit;
     const char *detail; /* what the cause has to add, or NULL */
+    struct job_surprise surprise;
     bool is_stopping;
     uint64_t signalled_at_ms; /* or 0 */
     bool is_overdue;          /* some host has outlasted SIGKILL */

@@ -10,6 +10,7 @@ static void put_plan(struct buf *out, const struct plan *plan)
     wire_put_u32(out, plan->runs_python);
     wire_put_u32(out, plan->reports_ranks);
     wire_put_u32(out, plan->may_fork);
+    wire_put_u32(out, (uint32_t)plan->devices_per_process);
     wire_put_u32(out, (uint32_t)plan->count);
     for (size_t i = 0; i < plan->count; i++) {
         wire_put_u32(out, (uint32_t)plan->processes[i].host);
@@ -26,6 +27,7 @@ static void take_plan(struct arena *arena, struct frame *frame, struct plan *pla
     plan->runs_python = frame_u32(frame);
     plan->reports_ranks = frame_u32(frame);
     plan->may_fork = frame_u32(frame);
+    plan->devices_per_process = (int)frame_u32(frame);
     plan->count = frame_count(frame, MIN_PROCESS_SIZE);
     plan->processes = arena_array(arena, plan->count, sizeof *plan->processes);
     for (size_t i = 0; i < plan->count; i++) {

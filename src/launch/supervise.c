@@ -3,6 +3,7 @@
 #include "io/process.h"
 #include "launch/message.h"
 #include "launch/retention.h"
+#include "plan/surprise.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -102,21 +103,40 @@ static bool recover(struct supervisor *s, enum job_cause cause)
            recover_from_failure(s);
 }
 
-static int run_attempts(enum job_cause *cause, struct cluster *cluster,
+/* Nothing has run on the TPU yet, so this is no restart. */
+static int change_plan(const struct supervisor *s, const struct job_surprise *surprise,
+                       struct plan *plan, struct error *err)
+{
+    const struct job_replanner *replanner = s->options->replanner;
+    if (replanner->replan(replanner->context, surprise, plan, err) < 0)
+        return -1;
+    say("starting again with %s; --process-model %s skips the first try", plan->summary,
+        surprise->what->model);
+    return 0;
+}
+
+static int run_attempts(struct job_end *end, struct cluster *cluster,
                         const struct survey_request *request, struct plan *plan,
                         const struct job_options *options, struct error *err)
 {
     struct supervisor s = {cluster, request, options, .pause_ms = FIRST_PAUSE_MS};
-    for (int attempt = 1;; attempt++) {
+    for (int restart_count = 0;;) {
         uint64_t start = loop_now_ms();
-        int status = job_run(cluster, plan, options, cause, err);
+        int status = job_run(cluster, plan, options, end, err);
         if (loop_now_ms() - start > STEADY_RUN_MS)
             s.pause_ms = FIRST_PAUSE_MS;
         if (status <= 0 || cluster->signal)
             return status;
-        if (!recover(&s, *cause))
-            return cluster->signal ? EXIT_SIGNAL_BASE + cluster->signal : status;
-        plan_set_restart_count(cluster->arena, plan, attempt);
+        bool is_replanned = end->cause == CAUSE_SURPRISE && options->replanner;
+        if (is_replanned && change_plan(&s, &end->surprise, plan, err) < 0)
+            return -1;
+        if (is_replanned ? !are_hosts_ready(&s) : !recover(&s, end->cause)) {
+            return cluster->signal ? EXIT_SIGNAL_BASE + cluster->signal
+                   : is_replanned  ? EXIT_HOST_LOST
+                                   : status;
+        }
+        restart_count += !is_replanned;
+        plan_set_restart_count(cluster->arena, plan, restart_count);
     }
 }
 
@@ -125,17 +145,17 @@ int supervise(struct cluster *cluster, const struct survey_request *request, str
 {
     options.log_folder = record->folder;
     cluster->is_quiet |= options.is_quiet;
-    enum job_cause cause;
+    struct job_end end;
     struct retention retention;
     retention_start(&retention, record);
-    int status = run_attempts(&cause, cluster, request, plan, &options, err);
+    int status = run_attempts(&end, cluster, request, plan, &options, err);
     if (options.observer)
         options.observer->on_over(options.observer->context);
     record->exit_status = status < 0 ? EXIT_FAILURE : status;
-    record->outcome = status == 0                ? "succeeded"
-                      : cluster->signal          ? "stopped"
-                      : cause == CAUSE_PREEMPTED ? "preempted"
-                                                 : "failed";
+    record->outcome = status == 0                    ? "succeeded"
+                      : cluster->signal              ? "stopped"
+                      : end.cause == CAUSE_PREEMPTED ? "preempted"
+                                                     : "failed";
     record->ended = time(NULL);
     struct error unsaved;
     if (record_save(record, &unsaved) < 0)

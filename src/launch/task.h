@@ -24,6 +24,9 @@ struct job_task {
     bool is_stopped;       /* by a signal or a debugger */
     uint64_t active_at_ms; /* when it last did anything, by loop_now_ms */
 
+    bool has_counted_devices;
+    int devices_used; /* by it and by the children that it spawned */
+
     bool has_exited;
     int status;         /* as a shell would give it */
     const char *ending; /* "was killed by SIGSEGV (signal 11)" */

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "plan/planner.h"
+#include "plan/surprise.h"
 #include "plan/tpu_env.h"
 #include "topology/variables.h"
 
@@ -84,6 +85,9 @@ static void add_process(struct planner *p, size_t slice, int host, int local_ran
     else
         planner_set_variables_off_tpu(p, &process->edits, host, local_rank);
     planner_set_common_variables(p, &process->edits);
+    const char *surprises = surprises_for(p);
+    if (surprises)
+        env_set(p->arena, &process->edits, SURPRISES_VARIABLE, surprises);
     env_apply(p->arena, &process->edits, p->request->extra);
 }
 
@@ -113,6 +117,29 @@ static bool may_fork(const struct planner *p)
            (p->framework == FRAMEWORK_TORCH || p->framework == FRAMEWORK_JAX);
 }
 
+/* Plain torch reaches no TPU from one process a host, so a script that is told to run so uses
+ * something that it does not name. */
+static enum framework choose_framework(const struct request *request)
+{
+    const struct traits *traits = &request->traits;
+    if (request->shard.is_wanted)
+        return FRAMEWORK_TORCH;
+    enum framework framework = traits_framework(traits);
+    bool is_unnamed = request->model == MODEL_HOST && framework == FRAMEWORK_TORCH &&
+                      !traits->imports_torch_xla && !traits->spawns && !traits->uses_spmd;
+    return is_unnamed && request->device == DEVICE_TPU ? FRAMEWORK_UNKNOWN : framework;
+}
+
+static int count_devices_per_process(const struct planner *p)
+{
+    const struct slice *slice = p->slices;
+    if (!p->request->is_checked || p->request->device != DEVICE_TPU || !p->plan->runs_python)
+        return 0;
+    int per_node =
+        slice->part.is_one_device ? 1 : generation_devices_per_node(slice->shape.generation);
+    return p->model == MODEL_CHIP ? per_node : per_node * slice_processes_per_host(slice);
+}
+
 int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count,
              const struct request *request, struct plan *plan, struct error *err)
 {
@@ -126,8 +153,7 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
                         .slice_count = slice_count,
                         .request = request,
                         .plan = plan,
-                        .framework = request->shard.is_wanted ? FRAMEWORK_TORCH
-                                                              : traits_framework(&request->traits)};
+                        .framework = choose_framework(request)};
 
     const char *layout = NULL;
     if ((request->device == DEVICE_TPU ? lay_out_tpu(&p, &layout, err) : lay_out_evenly(&p, err)) <
@@ -137,6 +163,7 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
     plan->reports_ranks = plan->runs_python && request->device == DEVICE_TPU &&
                           p.model == MODEL_CHIP && p.framework == FRAMEWORK_TORCH;
     plan->may_fork = may_fork(&p);
+    plan->devices_per_process = count_devices_per_process(&p);
     add_processes(&p);
     plan->summary =
         arena_printf(arena, "%zu process%s%s%s", plan->count, plan->count == 1 ? "" : "es",

@@ -33,6 +33,8 @@ struct request {
     const char *boot;
     const char *main_function;
     bool forbids_fork;
+    bool is_checked; /* the workers say if the plan is wrong, and which devices they have used */
+    int revisions;   /* how often that has changed the traits */
 
     struct shard_request shard;
     const char *mixed_precision; /* or NULL */
@@ -73,6 +75,8 @@ struct plan {
     bool runs_python;
     bool reports_ranks; /* each process says which it has, once the whole slice has joined */
     bool may_fork;      /* a host's first process may import for the others, and fork them */
+
+    int devices_per_process; /* that each is expected to use; 0 if nothing is expected */
 
     const char *summary;
     struct strings notes;

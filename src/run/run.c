@@ -152,7 +152,10 @@ int run_start(struct run *run, struct plan *plan, struct job_options options, st
     const struct invocation *call = run->call;
     if (inject_prepare(call, &run->target, &options, err) < 0)
         return -1;
+    size_t whole_count = plan->count;
     keep_own_hosts(run, plan);
+    if (plan->count < whole_count) /* the other hosts' launchers would not follow */
+        options.replanner = NULL;
     if (plan->count == 0) {
         say("another slicerun is already running this command on this host; leaving it to that");
         return 0;

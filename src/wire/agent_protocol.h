@@ -19,7 +19,7 @@
 #define STATUS_OOM "oom "
 
 enum {
-    AGENT_PROTOCOL_VERSION = 2,
+    AGENT_PROTOCOL_VERSION = 3,
 
     /* Each side beats this often in one timeout, and gives up after so many beats of silence. The
      * agent is first, so that its job is already ending when the launcher reports it lost. */

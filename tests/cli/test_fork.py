@@ -208,3 +208,20 @@ def test_the_watchdog_sees_a_hung_import(slicerun, launch):
     result = slicerun(*command, status=124)
     assert "ranks 0-2" in result.stderr
     assert result.stderr.count("train.py:1 in <module>: import torch") == 1
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver", "fork"])
+def test_a_child_can_return_a_class_of_the_script(slicerun, launch, method):
+    source = (
+        "import torch\n"
+        "class Row: pass\n"
+        "def load(_): return Row()\n"
+        "if __name__ == '__main__':\n"
+        "    assert vars(torch.__main__) is globals()\n"
+        f"    with torch.multiprocessing.get_context('{method}').Pool(1) as pool:\n"
+        "        assert type(pool.apply_async(load, [0]).get(30)) is Row\n"
+        "    print('importer', torch.importer)\n"
+    )
+    result = slicerun(*launch(source, on_import="import __main__, multiprocessing"))
+    importers = re.findall(r"importer (\d+)", result.stdout)
+    assert (len(importers), len(set(importers))) == (3, 1)

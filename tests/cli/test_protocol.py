@@ -44,11 +44,11 @@ if "-G" not in sys.argv:
             pass
         os.write(1, open(host + ".job", "rb").read())
 """
-PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 0, 0, 0, 0, "", "")
+PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 0, 0, 0, 0, "", "", "", "", 0, 0)
 PROCESSORS = 2, 2, 0, ""
 LOGIN = "192.0.2.1", "22", "boot"
 GREETING = [
-    [HELLO, 2],
+    [HELLO, 3],
     [
         SURVEYED,
         *PROBLEM,
@@ -168,7 +168,7 @@ def test_spoiled_hosts_do_not_disturb_a_sound_one(slicerun, play):
 # Spoiling can repeat or drop these processes, but never changes their words.
 PROCESSES = [(["echo", "hello"], ["A=b", "C"]), (["sleep", "900"], [])]
 ORDERS = [
-    [SURVEY, 60000, ["."], [], 2, "echo", [], 0, 0, 0, 0, 0, 0, 0, 0, 0],
+    [SURVEY, 60000, ["."], [], 2, "echo", "", [], 0, [], 0, 0, 0, 0, 0, 0, 0, 0, 0],
     [HEARTBEAT],
     [START, 1000, 100, 1, PROCESSES],
     [CREDIT, 1000],

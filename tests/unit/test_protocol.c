@@ -104,11 +104,12 @@ static void invent_survey(struct rng *rng, struct buf *out)
     struct traits *traits = &survey.script.traits;
     bool *flags[] = {&survey.has_failed,         &survey.problem.is_usage,
                      &traits->imports_torch,     &traits->imports_jax,
-                     &traits->imports_torch_xla, &survey.is_claimed_elsewhere};
+                     &traits->imports_torch_xla, &survey.is_claimed_elsewhere,
+                     &traits->is_surely_torch,   &traits->is_surely_per_host};
     const char **texts[] = {
-        &survey.folder, &survey.python,  &survey.boot,       &survey.address,
-        &survey.port,   &survey.boot_id, &traits->uses_spmd, &survey.accelerator_type,
-        &traits->spawns};
+        &survey.folder,  &survey.python,      &survey.boot,         &survey.address,
+        &survey.port,    &survey.boot_id,     &traits->uses_spmd,   &survey.accelerator_type,
+        &traits->spawns, &traits->needs_cuda, &traits->uses_fsdp_v2};
     error_set(&survey.problem, "%s", some_text(rng));
     error_hint(&survey.problem, "%s", some_text(rng));
     for (size_t i = 0; i < COUNT_OF(flags); i++)

@@ -12,7 +12,7 @@ from .executable import PACKAGE_PARENT
 _EVIDENCE = (
     ("torch_tpu", ("torch_tpu",)),
     ("torch", ("torch_xla", "accelerate")),
-    ("jax", ("jax", "jaxlib", "flax", "optax", "equinox", "haiku", "orbax")),
+    ("jax", ("jax", "jaxlib", "flax", "optax", "equinox", "haiku", "orbax", "torchax")),
     ("torch", ("torch", "transformers", "diffusers", "timm", "trl")),
 )
 

@@ -15,6 +15,7 @@ _INSTALL = {
     "torch_tpu": "torch-tpu",
     "jax": "'jax[tpu]'",
 }
+_IF_JAX = "; if it reaches the TPU through JAX, add --process-model host"
 
 
 def _is_installed(package: str) -> bool:
@@ -37,6 +38,10 @@ def _check_chips_for_torch_tpu() -> None:
         )
 
 
+def _can_only_be_jax() -> bool:
+    return "jax" in sys.modules and not any(map(_is_installed, ("torch_xla", "torch_tpu")))
+
+
 def require(framework: str) -> str:
     """Returns the framework to start. Without its backend, a script may quietly use the CPU."""
     if framework == "torch" and _falls_to_torch_tpu():
@@ -48,6 +53,11 @@ def require(framework: str) -> str:
             status.refuse(
                 f"the script needs {package} to use the TPU, and {sys.executable} lacks it",
                 f"run `pip install {_INSTALL[framework]}`, or name another interpreter with "
-                "--python",
+                "--python" + (_IF_JAX if package == "torch_xla" and _is_installed("jax") else ""),
             )
     return framework
+
+
+def settle_open_choice() -> str:
+    """For a script that names no framework, but whose imports have loaded torch."""
+    return "any" if _can_only_be_jax() else require("torch")

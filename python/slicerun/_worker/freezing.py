@@ -32,10 +32,17 @@ def _tie_modules_to_globals(frozen: set[str]) -> None:
             _globals_of(module)["__slicerun_module__"] = module
 
 
-def freeze(main: types.ModuleType) -> types.ModuleType:
-    """Returns a copy of the main module that is not frozen, to take its place."""
+def freeze(main: types.ModuleType) -> None:
+    """Leaves out the main module. No copy could take its place, since multiprocessing and dill
+    keep the one that they found."""
+    try:
+        import ctypes
+
+        untrack, track = ctypes.pythonapi.PyObject_GC_UnTrack, ctypes.pythonapi.PyObject_GC_Track
+    except (ImportError, AttributeError):
+        return
     atexit.register(_tie_modules_to_globals, sys.modules.keys() - {"__main__"})
     gc.freeze()
-    copy = sys.modules["__main__"] = types.ModuleType("__main__")
-    vars(copy).update(vars(main))
-    return copy
+    for kept in map(ctypes.py_object, (main, vars(main))):
+        untrack(kept)
+        track(kept)

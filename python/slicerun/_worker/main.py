@@ -16,7 +16,7 @@ from types import FrameType
 from typing import Any
 
 from .._repairs import installer
-from . import backend, failure, forking, preload, script, stacks, status
+from . import backend, device_use, failure, forking, preload, script, stacks, status, surprises
 from .chip import Chip, share_master_address
 from .script import Script
 
@@ -122,10 +122,9 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
         start()
 
     has_chip = role in ("chip", "device")
+    surprises.check_variables()
     if framework == "any" and has_chip and "torch" in sys.modules:
-        framework = backend.require("torch")
-    elif framework == "any" and has_chip and "jax" in sys.modules:
-        status.send("note the script uses JAX, which usually wants --process-model host")
+        framework = backend.settle_open_choice()
     if framework == "torch_tpu" and has_chip:
         share_master_address(is_leader=os.environ["RANK"] == "0")
     if not has_chip or framework != "torch":
@@ -136,6 +135,7 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
     from . import threads
 
     chip = Chip(is_one_device=role == "device")
+    device_use.note_threads(len(chip.devices))
     work = _prepare_work(program, function, has_threads=len(chip.devices) > 1)
     if len(chip.devices) > 1:
         threads.run_on_each(chip, work)
@@ -153,4 +153,6 @@ def main(arguments: list[str]) -> None:
         code = failure.report(error)
     else:
         code = 0
+    if code == 0 and arguments[0] != "plain":
+        device_use.report_at_exit()
     sys.exit(code)

@@ -122,5 +122,5 @@ def import_and_fork(program: Script, siblings: Siblings) -> None:
     if doubt := _find_doubt(*before):
         siblings.give_up(doubt)
     else:
-        program.module = freeze(program.module)
+        freeze(program.module)
         siblings.fork()

@@ -6,6 +6,8 @@ failed STATUS         the script has failed, though the process may be slow to e
 refused WHAT<tab>HINT the script cannot be run at all
 note TEXT             for the user, said once for the whole job
 repair NAME           a repair has taken effect
+surprise NAME WHERE   the script needs other processes than it was given; see surprises.py
+used COUNT            the devices that this process has used, added to those of its children
 check ...             a result of `slicerun test`
 """
 
@@ -70,7 +72,7 @@ def flush_output() -> None:
 
 
 def remark(line: str) -> bool:
-    """A `note` or `repair`, which any process may send. Returns whether a launcher was there."""
+    """Any process may send a `note`, `repair` or `used`. Returns whether a launcher was there."""
     if descriptor() is None:
         return False
     try:
@@ -80,9 +82,13 @@ def remark(line: str) -> bool:
     return True
 
 
+def is_worker() -> bool:
+    return os.getpid() == _owner
+
+
 def send(line: str) -> bool:
     """A child of the worker does not speak for it."""
-    return os.getpid() == _owner and remark(line)
+    return is_worker() and remark(line)
 
 
 def receive() -> str:

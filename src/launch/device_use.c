@@ -1,0 +1,44 @@
+#include "launch/device_use.h"
+
+#include "base/text.h"
+#include "launch/job_state.h"
+
+enum { MAX_HOST_DEVICES = 1024 };
+
+void device_use_add(struct job_task *task, const char *count)
+{
+    int devices;
+    if (task->devices_used < MAX_HOST_DEVICES &&
+        text_to_int(count, 0, MAX_HOST_DEVICES, &devices)) {
+        task->devices_used += devices;
+        task->has_counted_devices = true;
+    }
+}
+
+void device_use_report(struct job *job)
+{
+    int each = job->plan->devices_per_process;
+    size_t held = job->plan->count * (size_t)each;
+    size_t used = 0;
+    for (size_t i = 0; i < job->plan->count; i++) {
+        const struct job_task *task = &job->tasks[i];
+        /* One that cannot tell is taken to have used its share. */
+        used += (size_t)(task->has_counted_devices && task->devices_used < each ? task->devices_used
+                                                                                : each);
+    }
+    if (used == held)
+        return;
+    if (used == 0) {
+        console_say(job->console, "warning: the job held the TPU and never ran anything on it");
+        console_say(job->console,
+                    "hint: see whether the script falls back to the CPU; PyTorch reaches the TPU "
+                    "as accelerator.device or torch_xla.device(), and not as \"cuda\"");
+        return;
+    }
+    console_say(job->console, "warning: the job used only %zu of its %zu TPU devices", used, held);
+    if (job->plan->count == job->plan->hosts.count) {
+        console_say(job->console,
+                    "hint: JAX and SPMD use the devices that arrays are sharded over; a PyTorch "
+                    "script that does not spawn needs --process-model chip");
+    }
+}

@@ -1,0 +1,60 @@
+#include "plan/surprise.h"
+
+#include "base/text.h"
+
+/* A script that wants both kinds of process is left with the one that it began with. */
+enum { MAX_REVISIONS = 2 };
+
+enum { JAX, SPAWN, SPMD, TORCH_XLA, ACCELERATE };
+
+static const struct surprise SURPRISES[] = {
+    [JAX] = {"jax", "turned to JAX for the TPU", "host"},
+    [SPAWN] = {"spawn", "called xmp.spawn", "host"},
+    [SPMD] = {"spmd", "turned SPMD on", "host"},
+    [TORCH_XLA] = {"torch_xla", "opened the TPU with torch_xla, and neither spawned nor used SPMD",
+                   "chip"},
+    [ACCELERATE] = {"accelerate", "started Accelerate, and neither spawned nor used SPMD", "chip"},
+};
+
+const struct surprise *surprise_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(SURPRISES); i++) {
+        if (text_equal(SURPRISES[i].name, name))
+            return &SURPRISES[i];
+    }
+    return NULL;
+}
+
+const char *surprises_for(const struct planner *p)
+{
+    const struct request *request = p->request;
+    const struct traits *traits = &request->traits;
+    if (!request->is_checked || request->device != DEVICE_TPU || !p->plan->runs_python ||
+        request->model != MODEL_AUTO || request->shard.is_wanted ||
+        request->revisions >= MAX_REVISIONS || p->framework == FRAMEWORK_TORCH_TPU)
+        return NULL;
+    if (p->model == MODEL_CHIP)
+        return traits->is_surely_torch ? "spawn,spmd" : "spawn,spmd,jax";
+    if (traits->is_surely_per_host)
+        return NULL;
+    if (p->framework == FRAMEWORK_JAX)
+        return "spawn,torch_xla";
+    /* use_spmd() may still follow a look at the devices, but hardly the start of Accelerate. */
+    if (traits->uses_spmd)
+        return "accelerate";
+    return traits->spawns ? "torch_xla" : NULL;
+}
+
+void surprise_revise(const struct surprise *surprise, const char *where, struct request *request)
+{
+    request->revisions++;
+    if (surprise == &SURPRISES[JAX]) {
+        request->traits = (struct traits){.imports_jax = true};
+        return;
+    }
+    request->traits = (struct traits){.imports_torch = true,
+                                      .imports_torch_xla = true,
+                                      .spawns = surprise == &SURPRISES[SPAWN] ? where : NULL,
+                                      .uses_spmd = surprise == &SURPRISES[SPMD] ? where : NULL,
+                                      .is_surely_per_host = text_equal(surprise->model, "host")};
+}
