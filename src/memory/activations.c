@@ -30,10 +30,10 @@ static bool has_layer_norm(const struct pass *p)
     return p->family == FAMILY_GPT2 || p->family == FAMILY_BERT;
 }
 
-/* A cast to the same type makes no copy. */
-static double downcast(const struct pass *p)
+/* Under autocast, each linear layer keeps a narrow copy of its input, even of a shared one. */
+static double further_casts(const struct pass *p, int count)
 {
-    return p->upcast > p->value ? p->value : 0;
+    return p->stream > p->value ? count * p->hidden * p->value : 0;
 }
 
 static double dropout_mask(const struct pass *p, double rate, double width)
@@ -62,11 +62,13 @@ static double residual(const struct pass *p)
 static double score(const struct pass *p)
 {
     bool upcasts = !has_layer_norm(p) && p->family != FAMILY_T5;
-    double softmax = upcasts ? p->upcast : p->value;
+    /* Adding a mask or a bias widens the scores to its own type. */
+    double softmax = upcasts ? p->upcast : p->family == FAMILY_BERT ? p->value : p->stream;
     double capped = p->family == FAMILY_GEMMA2 ? p->value : 0;
+    double mask = p->family == FAMILY_GPT2 || p->family == FAMILY_BERT ? p->value : p->stream;
     if (p->shape->attention_dropout > 0)
-        return capped + softmax + 2 * p->value;
-    return capped + softmax + (upcasts ? downcast(p) : 0);
+        return capped + softmax + mask + p->value;
+    return capped + softmax + (softmax > p->value ? p->value : 0);
 }
 
 static double attention(const struct pass *p)
@@ -75,7 +77,7 @@ static double attention(const struct pass *p)
     double bytes = p->heads * (4 * p->head_size * p->value + p->length * score(p));
     if (p->family == FAMILY_QWEN3 || p->family == FAMILY_QWEN3_MOE || p->family == FAMILY_GEMMA3)
         bytes += (p->heads + (double)p->shape->kv_heads) * norm(p, p->head_size);
-    return bytes + residual(p);
+    return bytes + residual(p) + further_casts(p, p->family == FAMILY_GPT2 ? 0 : 2);
 }
 
 /* The tensors that an activation function saves, besides its output. Some are written in Python. */
@@ -99,14 +101,16 @@ static double feed_forward(const struct pass *p, int64_t width)
     int tensors = inner + (p->shape->is_gated ? 3 : 1);
     if (p->family == FAMILY_T5 && p->shape->hidden_dropout > 0)
         tensors += inner == 0 && !p->shape->is_gated ? 2 : 1;
-    return tensors * (double)width * p->value;
+    return tensors * (double)width * p->value + further_casts(p, p->shape->is_gated);
 }
 
 static double experts(const struct pass *p)
 {
     const struct model_shape *s = p->shape;
-    double chosen =
-        feed_forward(p, s->expert_intermediate) + 2 * p->hidden * p->value + 4 * INDEX_BYTES;
+    struct pass grouped = *p; /* autocast leaves their grouped products alone */
+    grouped.value = p->stream;
+    double chosen = feed_forward(&grouped, s->expert_intermediate) + 2 * p->hidden * grouped.value +
+                    4 * INDEX_BYTES;
     double shared = s->shared_expert_intermediate
                         ? feed_forward(p, s->shared_expert_intermediate) + p->hidden * p->value
                         : 0;
@@ -121,7 +125,7 @@ static double logits(const struct pass *p, enum model_head head)
         return 0;
     bool upcasts = p->family != FAMILY_BERT && p->family != FAMILY_T5;
     double capped = p->family == FAMILY_GEMMA2 ? p->value : 0;
-    return (double)p->shape->vocabulary * ((upcasts ? p->upcast : p->value) + capped);
+    return (double)p->shape->vocabulary * ((upcasts ? p->upcast : p->stream) + capped);
 }
 
 /* The embedding, the last norm and the head, without the logits. */

@@ -177,9 +177,9 @@ static void say_ways_out(const struct forecast *f)
     }
 }
 
-static void say_what_fits(const struct forecast *f)
+/* On the job's devices, or else on the whole slice. Returns whether there is such a plan. */
+static bool say_plan(const struct forecast *f, struct scenario scenario)
 {
-    struct scenario scenario = f->likely;
     struct footprint best = fit_choose(&scenario, false);
     const char *where = "";
     if (!footprint_fits(&best) && f->whole.devices > scenario.hardware.devices) {
@@ -188,10 +188,16 @@ static void say_what_fits(const struct forecast *f)
         where = arena_printf(f->arena, "on all %d devices, and not %d, ", f->whole.devices,
                              f->likely.hardware.devices);
     }
-    if (footprint_fits(&best)) {
-        say("hint: launch %swith %s, which needs %s for %s", where, flags_of(f, best.plan),
-            fit_usage(f->arena, &best, scenario.hardware.hbm), describe_work(f, &scenario.work));
-    } else {
+    if (!footprint_fits(&best))
+        return false;
+    say("hint: launch %swith %s, which needs %s for %s", where, flags_of(f, best.plan),
+        fit_usage(f->arena, &best, scenario.hardware.hbm), describe_work(f, &scenario.work));
+    return true;
+}
+
+static void say_what_fits(const struct forecast *f)
+{
+    if (!say_plan(f, f->likely) && !(f->may_narrow && say_plan(f, in_bf16(f->likely)))) {
         say("hint: no plan fits this slice for %s", describe_work(f, &f->likely.work));
         say_ways_out(f);
     }
@@ -283,9 +289,10 @@ void launch_fit_check(const struct run *run, struct request *request)
     if (request->device != DEVICE_TPU || is_foreign || !make_forecast(run, request, &f) ||
         f.arguments.manages_memory)
         return;
-    /* XLA undoes Transformers' own checkpointing; under --shard, ours takes its place. */
-    bool checkpoints =
-        request->shard.is_wanted && (request->shard.checkpoints || f.arguments.checkpoints);
+    /* XLA undoes Transformers' own checkpointing, unless a repair or --shard stands in. */
+    bool can_checkpoint = request->shard.is_wanted ||
+                          !strings_contain(request->skipped_repairs, "gradient-checkpointing");
+    bool checkpoints = request->shard.checkpoints || (can_checkpoint && f.arguments.checkpoints);
     struct memory_plan plan = {.sharding = request->shard.sharding, .checkpoints = checkpoints};
     if (f.may_narrow)
         narrow_if_needed(&f, plan, request);

@@ -187,12 +187,27 @@ def test_warning_at_launch(slicerun, flags, arguments, warning):
     assert warning in said if warning else "warning" not in said
 
 
+def test_trainers_checkpointing_counts_unless_its_repair_is_skipped(slicerun):
+    arguments = f"{TRAINS} --per_device_train_batch_size 16 --gradient_checkpointing"
+    flags = "--virtual v3-8 --virtual-hbm 130G"
+    assert "warning" not in launch(slicerun, flags, arguments)[0]
+    said, _ = launch(slicerun, f"{flags} --skip-repairs gradient-checkpointing", arguments)
+    assert "unlikely to fit" in said
+
+
 def test_the_warning_names_a_way_out(slicerun):
     said, _ = launch(slicerun, "--virtual v3-8")
     assert "launch with --shard fsdp --gradient-checkpointing" in said
     said, _ = launch(slicerun, "--virtual v3-8 --virtual-hbm 10G")
     assert "it would fit with --mixed_precision bf16 --env XLA_USE_BF16=1" in said
     assert "the smallest v3 slice that would do is a v3-32" in said
+    flags = "--virtual v3-8 --virtual-hbm 14G --nproc_per_node=1"
+    said, _ = launch(slicerun, flags, f"{TRAINS} --bf16")
+    assert "launch on all 8 devices, and not 1, with --shard fsdp, which" in said
+    assert (
+        "warning: llama can fit only"
+        in launch(slicerun, f"{flags} --shard fsdp", f"{TRAINS} --bf16")[0]
+    )
 
 
 @pytest.mark.parametrize(

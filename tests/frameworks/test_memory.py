@@ -34,19 +34,29 @@ def test_activations_are_what_pytorch_saves(slicerun):
     assert {case: round(e, 2) for case, e in errors.items() if abs(e) > 0.15} == {}
 
 
-def test_trainers_bf16_stores_the_optimizers_state_in_bf16(slicerun):
+@pytest.mark.parametrize(
+    ("precision", "flags"), [("bf16-mixed", ()), ("bf16", ("--env", "XLA_USE_BF16=1"))]
+)
+def test_trainers_bf16_holds_what_was_estimated(slicerun, precision, flags):
     config = {"model_type": "llama", "hidden_size": 256, "intermediate_size": 688}
     config.update(num_hidden_layers=1, num_attention_heads=4, vocab_size=1000)
     slicerun.write("model/config.json", json.dumps(config))
     run = slicerun(
-        *("launch", "--virtual", "v5e-1", SCRIPTS / "memory_trainer.py"),
+        *("launch", "--virtual", "v5e-1", *flags, SCRIPTS / "memory_trainer.py"),
         *("--model_name_or_path", "model", "--output_dir", "out", "--save_strategy", "no"),
         *("--max_steps", 1, "--optim", "adamw_torch", "--bf16"),
         *("--per_device_train_batch_size", 1, "--gradient_accumulation_steps", 2),
     )
     accumulating, stepped = (ledger["bytes_used"] for ledger in results(run))
     plan = plans(
-        slicerun, "model", "--precision", "bf16", "--gradient-accumulation-steps", 2, "--seq-len", 8
+        slicerun,
+        "model",
+        "--precision",
+        precision,
+        "--gradient-accumulation-steps",
+        2,
+        "--seq-len",
+        8,
     )[0]
     # Trainer has let go of the gradients by the end of a step.
     assert stepped == pytest.approx(plan["weights"] + plan["optimizer"], rel=0.05)
