@@ -2,7 +2,7 @@
 function(refuse what packages)
     message(FATAL_ERROR "slicerun cannot be built without ${what}. On Debian or Ubuntu, run:\n"
                         "  apt-get install ${packages}\n"
-                        "A wheel needs none of them; see docs/install.md.")
+                        "A wheel needs none of them; see docs/start.md.")
 endfunction()
 
 set(ALL_PACKAGES "gcc libc6-dev libuv1-dev libyaml-dev libjson-c-dev")

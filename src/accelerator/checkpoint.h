@@ -1,4 +1,4 @@
-/* What a checkpoint holds besides its tensors. docs/c-training.md describes the format. */
+/* What a checkpoint holds besides its tensors. docs/c-library.md describes the format. */
 #pragma once
 
 #include "accelerator/weights_file.h"

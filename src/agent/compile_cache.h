@@ -1,4 +1,4 @@
-/* The folder in which a host keeps compiled programs. docs/compile-cache.md says who fills it. */
+/* The folder in which a host keeps compiled programs. docs/launch.md says who fills it. */
 #pragma once
 
 #include "base/arena.h"

@@ -2,7 +2,7 @@
  *
  * For each fact the environment wins, then the metadata server, then the PCI bus and the rules
  * for the type. Variables that contradict the metadata count only if they describe a slice of
- * their own. docs/discovery.md has the rules. */
+ * their own. docs/hosts.md has the rules. */
 #pragma once
 
 #include "topology/slice.h"

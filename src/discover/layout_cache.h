@@ -1,4 +1,4 @@
-/* What earlier probes found, in ~/.cache/slicerun/layouts. docs/parts.md gives the format. */
+/* What earlier probes found, in ~/.cache/slicerun/layouts. docs/hosts.md gives the format. */
 #pragma once
 
 #include "topology/layout.h"

@@ -2,7 +2,7 @@
  *
  *     working -> quiet -> stacks asked for -> reported -> [ended by --hang-timeout]
  *
- * Any output, work or launch leads back to the start. docs/hangs.md says what counts. */
+ * Any output, work or launch leads back to the start. docs/troubleshooting.md says what counts. */
 #pragma once
 
 #include "wire/wire.h"

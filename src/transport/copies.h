@@ -1,4 +1,4 @@
-/* The copies of slicerun that launchers leave on a host. docs/pods.md gives their bounds. */
+/* The copies of slicerun that launchers leave on a host. docs/hosts.md gives their bounds. */
 #pragma once
 
 #define COPIES_FOLDER "/.cache/slicerun" /* in the home folder */

@@ -157,7 +157,8 @@ def test_unreadable_input_is_refused(slicerun):
 
 def test_the_manual_lists_every_kind():
     catalogue = (ROOT / "src/diagnose/catalogue.c").read_text()
-    manual = (ROOT / "docs/explain.md").read_text().partition("## Kinds")[2].partition("\n## ")[0]
+    page = (ROOT / "docs/troubleshooting.md").read_text()
+    manual = page.partition("## Kinds")[2].partition("\n## ")[0]
     names = re.findall(r'\.name = "(.*)"', catalogue)
     assert re.findall(r"^\| `(.*?)`", manual, re.MULTILINE) == names == list(FAILURES)
 

@@ -54,7 +54,7 @@ def _say_misfit(row: dict[str, str], version: str | None, reason: str) -> None:
     if row["when"] == "shard":
         status.refuse(
             f"--shard does not work with {package}: {reason}",
-            f"install a release of {row['package']} that docs/sharding.md lists",
+            f"install a release of {row['package']} that docs/memory.md lists",
         )
     status.remark(
         f"note the repair {row['name']} does not fit {package} and is left out ({reason}), "
