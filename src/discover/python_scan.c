@@ -10,8 +10,9 @@
 #include <string.h>
 
 enum {
-    MAX_BLOCKS = 100, /* Python's own limit */
-    MAX_WORD = 256,   /* no longer name or string is a sign of anything */
+    MAX_BLOCKS = 100,      /* Python's own limit */
+    MAX_WORD = 256,        /* no longer name or string is a sign of anything */
+    MAX_CALL_TOKENS = 200, /* searched for keywords, so that nested calls stay cheap */
 };
 
 /* How a name is looked up. A name of the file's own has that file's path instead. */
@@ -214,14 +215,37 @@ static void read_setting(struct scanner *s, struct token key)
     struct word name = word_of(key);
     struct word text = word_of(value);
     sign_set signs = signs_of_setting(name.text, text.text);
-    if (signs & (1U << SIGN_CUDA_USED | 1U << SIGN_CUDA_NAMED))
+    if (value.kind == TOKEN_STRING && signs & (1U << SIGN_CUDA_USED | 1U << SIGN_CUDA_NAMED))
         sight(s, signs, arena_printf(s->arena, "%s=\"%s\"", name.text, text.text), key.line);
     else
         sight(s, signs, name.text, key.line);
 }
 
+/* Those of the call whose bracket is the current token. Takes nothing. */
+static void read_keywords(struct scanner *s, const char *callee)
+{
+    struct lexer ahead = s->lexer;
+    struct token key = {0};
+    struct token link = {0};
+    for (int count = 0; count < MAX_CALL_TOKENS && ahead.depth >= s->lexer.depth; count++) {
+        struct token value = lexer_next(&ahead);
+        if (ahead.depth == s->lexer.depth && value.kind == TOKEN_STRING && is_word(link, "=")) {
+            struct word name = word_of(key);
+            struct word text = word_of(value);
+            sign_set signs = signs_of_keyword(callee, name.text, text.text);
+            if (signs)
+                sight(s, signs, arena_printf(s->arena, "%s=\"%s\"", name.text, text.text),
+                      key.line);
+        }
+        key = link;
+        link = value;
+    }
+}
+
 static void read_call(struct scanner *s, const char *name, struct token callee, sign_set possible)
 {
+    if (signs_may_have_keywords(name))
+        read_keywords(s, name);
     struct lexer ahead = s->lexer;
     struct token first = lexer_next(&ahead);
     struct word argument = word_of(first);
@@ -239,8 +263,11 @@ static void read_call(struct scanner *s, const char *name, struct token callee, 
 }
 
 /* With these a file can call any of its functions without naming it. */
-static bool is_reflection(const char *name)
+static bool is_reflection(const struct scanner *s, const char *name)
 {
+    struct lexer ahead = s->lexer;
+    if (text_equal(name, "vars"))
+        return is_word(s->token, "(") && is_word(lexer_next(&ahead), ")");
     return strings_contain(STRINGS("globals", "locals", "eval", "fire.Fire", "sys.modules"), name);
 }
 
@@ -274,7 +301,7 @@ static void read_name(struct scanner *s, struct token token)
         read_own_name(s, name, token.line);
     if (origin && !is_call) /* as in getattr(module, name) */
         mention(s, key_of(WHOLE_MODULE, last_part(name), strlen(last_part(name))), PERHAPS);
-    if (is_reflection(name))
+    if (is_reflection(s, name))
         mention(s, key_of(s->source->path, "*", 1), PERHAPS);
     /* The script may have a haiku() of its own. */
     sign_set possible = origin ? ~0U : ~(1U << SIGN_JAX_CALLED | 1U << SIGN_JAX_COMPILED);
@@ -299,8 +326,9 @@ static uint64_t module_key(const char *path)
     return key_of(WHOLE_MODULE, start, (size_t)(end - start));
 }
 
-/* A library may call any method of an object, and anything that a decorator has handed to it. */
-static struct scope *open_scope(struct scanner *s, struct token name)
+/* A library may call any method of an object, and anything that a decorator has handed to it. It
+ * may also find the script's subclasses of its own classes, as unittest does. */
+static struct scope *open_scope(struct scanner *s, struct token name, bool is_subclass)
 {
     const char *path = s->source->path;
     struct scope *scope = arena_array(s->arena, 1, sizeof *scope);
@@ -317,7 +345,7 @@ static struct scope *open_scope(struct scanner *s, struct token name)
         scope->keys[2] = key_of(IMPORTED, name.text, name.size);
         scope->keys[3] = module_key(path);
     }
-    scope->unasked = s->follows_decorator ? PERHAPS : NEVER;
+    scope->unasked = s->follows_decorator || (is_subclass && s->source->is_main) ? PERHAPS : NEVER;
     return scope;
 }
 
@@ -353,6 +381,15 @@ static bool is_type_checking_test(const struct scanner *s)
            is_word(lexer_next(&ahead), ":");
 }
 
+static bool may_skip_block(const struct scanner *s)
+{
+    if (is_word(s->token, "with"))
+        return statement_has(s, STRINGS("suppress", "contextlib.suppress"));
+    if (is_word(s->token, "for"))
+        return statement_has(s, STRINGS("torch.cuda.device_count", "cuda.device_count"));
+    return is_one_of(s->token, STRINGS("if", "elif", "else", "try", "except", "case"));
+}
+
 static void open_block(struct scanner *s)
 {
     struct block block = s->blocks[s->depth];
@@ -362,14 +399,15 @@ static void open_block(struct scanner *s)
         take(s);
         if (s->token.kind != TOKEN_NAME)
             return;
-        block.scope = open_scope(s, take(s));
+        struct token name = take(s);
+        block.scope = open_scope(s, name, is_class && is_word(s->token, "("));
         block.certainty = SURELY;
         block.is_class = is_class;
         s->is_signature = true;
     } else if (is_main_test(s)) {
         s->has_main_block = true;
         block.is_skipped = !s->source->is_main;
-    } else if (is_one_of(s->token, STRINGS("if", "elif", "else", "try", "except", "case"))) {
+    } else if (may_skip_block(s)) {
         block.certainty = is_type_checking_test(s) || block.certainty == NEVER ? NEVER : PERHAPS;
     } else {
         return;
@@ -387,11 +425,35 @@ static void note_return(struct scanner *s)
     }
 }
 
+/* An f-string may hold a call, and so may what is given to exec or cProfile.run. */
+static void read_calls_in_string(struct scanner *s, struct token string)
+{
+    size_t start = 0;
+    for (size_t i = 0; i < string.size; i++) {
+        if (string.text[i] == '(' && i > start) {
+            mention(s, key_of(s->source->path, string.text + start, i - start), PERHAPS);
+            mention(s, key_of(IMPORTED, string.text + start, i - start), PERHAPS);
+        }
+        if (!isalnum((unsigned char)string.text[i]) && string.text[i] != '_')
+            start = i + 1;
+    }
+}
+
+/* Unlike a test of it, this stops the script where there is no GPU. */
+static void read_assertion(struct scanner *s)
+{
+    if (is_word(s->token, "torch.cuda.is_available"))
+        sight(s, 1U << SIGN_CUDA_USED, "assert torch.cuda.is_available()", s->token.line);
+}
+
 static void read_tokens(struct scanner *s)
 {
+    bool is_docstring = s->token.kind == TOKEN_STRING;
     while (!ends_statement(s->token)) {
         struct token token = take(s);
         if (token.kind == TOKEN_STRING) {
+            if (!is_docstring)
+                read_calls_in_string(s, token);
             struct word text = word_of(token);
             sight(s, signs_of_string(text.text, is_word(s->token, "]")), text.text, token.line);
             read_setting(s, token);
@@ -401,6 +463,8 @@ static void read_tokens(struct scanner *s)
             read_from(s);
         } else if (token_is(token, "return")) {
             note_return(s);
+        } else if (token_is(token, "assert")) {
+            read_assertion(s);
         } else if (token.kind == TOKEN_NAME && !isdigit((unsigned char)*token.text)) {
             read_name(s, token);
         }

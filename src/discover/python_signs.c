@@ -29,7 +29,7 @@ static const struct rule IMPORTS[] = {
     {BIT(JAX), JAX_PACKAGES},
     {BIT(KERAS), "keras keras_core keras_hub keras_nlp keras_cv keras_rs"},
     {BIT(LIGHTNING), LIGHTNING_PACKAGES},
-    {BIT(CUDA_USED), "flash_attn apex cupy pycuda transformer_engine"},
+    {BIT(CUDA_USED), "flash_attn apex cupy pycuda transformer_engine unsloth"},
 };
 
 static const struct rule NAMES[] = {
@@ -98,6 +98,8 @@ static sign_set signs_of_lightning(const char *name)
 
 sign_set signs_of_import(const char *name)
 {
+    if (text_after(name, "transformers.Flax") || text_after(name, "diffusers.Flax"))
+        return BIT(JAX);
     return look_up(name, IMPORTS, COUNT_OF(IMPORTS)) | signs_of_lightning(name);
 }
 
@@ -145,9 +147,26 @@ sign_set signs_of_call(const char *name, const char *argument)
         signs |= BIT(SPAWN);
     if (text_equal(argument, "nccl") && text_ends_with(name, "init_process_group"))
         signs |= BIT(CUDA_USED);
+    if (argument && text_equal(name, "torch.set_default_tensor_type") &&
+        matches(argument, "torch.cuda"))
+        signs |= BIT(CUDA_USED);
     if (argument && text_equal(name, "keras.config.set_backend"))
         signs |= signs_of_keras_backend(argument);
     return signs;
+}
+
+bool signs_may_have_keywords(const char *callee)
+{
+    return matches(callee, "torch *.to *init_process_group");
+}
+
+sign_set signs_of_keyword(const char *callee, const char *key, const char *value)
+{
+    bool is_cuda = text_ends_with(callee, "init_process_group")
+                       ? text_equal(key, "backend") && text_equal(value, "nccl")
+                       : matches(key, "device map_location") && names_device(value, "cuda");
+    /* These turn themselves off where there is no GPU. */
+    return is_cuda && !matches(callee, "torch.amp torch.GradScaler") ? BIT(CUDA_USED) : 0;
 }
 
 sign_set signs_of_string(const char *text, bool is_key)
@@ -166,6 +185,8 @@ sign_set signs_of_setting(const char *key, const char *value)
         return is_on ? BIT(SPMD) : 0;
     if (text_equal(key, "xla_fsdp_v2"))
         return is_on ? BIT(FSDP_V2) : 0;
+    if (matches(key, "load_in_8bit load_in_4bit"))
+        return is_on ? BIT(CUDA_USED) : 0;
     if (text_equal(key, "KERAS_BACKEND"))
         return signs_of_keras_backend(value);
     if (text_equal(key, "attn_implementation"))

@@ -42,6 +42,10 @@ sign_set signs_of_name(const char *name);
 /* `argument` is the first, if that is a string; else NULL. */
 sign_set signs_of_call(const char *name, const char *argument);
 
+/* For `callee(key="value")`, where the callee acts on the value at once. */
+bool signs_may_have_keywords(const char *callee);
+sign_set signs_of_keyword(const char *callee, const char *key, const char *value);
+
 /* For any string. `is_key` says that it is a subscript. */
 sign_set signs_of_string(const char *text, bool is_key);
 

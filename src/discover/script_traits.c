@@ -51,18 +51,18 @@ static bool runs_on_jax(const struct sighting *seen, enum sign keras)
            keras != SIGN_KERAS_ON_TORCH;
 }
 
-/* A config file may be what names Lightning's Trainer, so it is assumed unless another loop or a
- * borrowed helper explains the import. */
+/* A config file may be what names Lightning's Trainer, so it is assumed unless the script borrows
+ * from Lightning for another loop. */
 static const char *lightning_spawns(const struct sighting *seen)
 {
     if (has(seen, SIGN_LIGHTNING_LOOP, PERHAPS))
         return seen[SIGN_LIGHTNING_LOOP].evidence;
     if (has(seen, SIGN_LIGHTNING_PART, PERHAPS))
         return evidence(seen, SIGN_LIGHTNING, PERHAPS);
-    bool has_other_loop = has(seen, SIGN_XLA_USED, PERHAPS) || has(seen, SIGN_TRAINER, PERHAPS);
-    return has_other_loop || has(seen, SIGN_LIGHTNING_HELPER, PERHAPS)
-               ? NULL
-               : evidence(seen, SIGN_LIGHTNING, PERHAPS);
+    bool has_other_loop =
+        has(seen, SIGN_XLA_USED, PERHAPS) || has(seen, SIGN_TRAINER, PERHAPS) ||
+        (has(seen, SIGN_LIGHTNING_HELPER, PERHAPS) && has(seen, SIGN_XLA, PERHAPS));
+    return has_other_loop ? NULL : evidence(seen, SIGN_LIGHTNING, PERHAPS);
 }
 
 static const char *needs_cuda(const struct sighting *seen)
