@@ -13,6 +13,7 @@ import fan_out
 import first_step
 import imports
 import lines
+import repairs
 import scale
 import start
 import step
@@ -29,6 +30,7 @@ BENCHMARKS = {
     "first-step": first_step,
     "imports": imports,
     "lines": lines,
+    "repairs": repairs,
     "start": start,
     "step": step,
     "tracer": tracer,

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 SCRIPTS = Path(__file__).parent / "scripts"
+ORDINARY = Path(__file__).parent / "ordinary"
 
 
 def results(run):

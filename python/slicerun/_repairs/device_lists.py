@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .collectives import is_on_xla
-from .patch import Patch
+from .patch import Function, Patch
 
 
 def restore_tpu_type(patch: Patch, dataclasses: Any) -> None:
@@ -30,3 +30,17 @@ def allow_local_sgd(patch: Patch, local_sgd: Any) -> None:
             return getattr(types, name)
 
     patch.set(local_sgd, "DistributedType", TypesWithXla())
+
+
+def do_without_kernels(patch: Patch, hub_kernels: Any) -> None:
+    def is_for_xla(_model: Any, **named: Any) -> bool:
+        return named.get("device") == "xla"
+
+    def kernelize(original: Function, model: Any, **named: Any) -> Any:
+        """Only a name is checked against the list. Each layer falls back to its own code."""
+        import torch
+
+        return original(model, **{**named, "device": torch.device("xla")})
+
+    if hasattr(hub_kernels, "_kernels_kernelize"):  # or else no model uses kernels unasked
+        patch.replace(hub_kernels, "_kernels_kernelize", kernelize, only_if=is_for_xla)

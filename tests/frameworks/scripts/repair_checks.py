@@ -156,10 +156,19 @@ def save_model():
 
 def save_pretrained():
     config = transformers.GPT2Config(vocab_size=8, n_embd=8, n_layer=1, n_head=1)
-    model = transformers.GPT2Model(config).to(device)
+    model = transformers.GPT2LMHeadModel(config).to(device)
     model.save_pretrained(own / "gpt2")
-    loaded = transformers.GPT2Model.from_pretrained(own / "gpt2")
-    assert_close(loaded.wte.weight, model.wte.weight.cpu())
+    loaded = transformers.GPT2LMHeadModel.from_pretrained(own / "gpt2")
+    assert_close(loaded.lm_head.weight, model.transformer.wte.weight.cpu())
+    assert "lm_head.weight" not in safetensors.torch.load_file(own / "gpt2/model.safetensors")
+
+
+def hub_kernels():
+    config = transformers.LlamaConfig(vocab_size=8, hidden_size=64, num_hidden_layers=1)
+    transformers.LlamaModel(config).save_pretrained(own / "llama")
+    model, ids = transformers.LlamaModel.from_pretrained(own / "llama"), torch.tensor([[1, 2]])
+    wanted = model(ids)[0]
+    assert_close(model.to(device).train()(ids.to(device))[0].cpu(), wanted, atol=1e-4, rtol=1e-4)
 
 
 def trainer_checkpoints():

@@ -1,0 +1,73 @@
+"""Each repair has a check that passes with it and fails without, so we learn when it is needless."""
+
+import json
+import re
+import sys
+
+import pytest
+import test_repairs_threads
+from virtual_support import SCRIPTS, results
+
+from conftest import ROOT
+
+ROWS = json.loads((ROOT / "python/slicerun/_repairs/table.json").read_text())
+# A launch skips a group at once. No check needs another repair of its own group.
+GROUPS = [
+    "same-weights loader-end bf16-weights device-seed fused-optimizer save-model gather-object "
+    "local-sgd info-logs batch-norm elu-gradient amax gru",
+    "gradients fp16-as-bf16 resumed-seed gradient-checkpointing save-pretrained "
+    "trainer-checkpoints broadcast host-tensors mesh-reduce tpu-type saved-ties",
+    "tied-weights safetensors",
+]
+CHECKS = " ".join(GROUPS).split()
+TWO_RANKS = "--virtual", "v4-8", "--num_processes", 2
+
+
+def failures(slicerun, *flags, checks=CHECKS):
+    slicerun.env["SLICERUN_VIRTUAL_PYTHON"] = sys.executable
+    job = slicerun("launch", *TWO_RANKS, *flags, SCRIPTS / "repair_checks.py", *checks)
+    assert "does not fit" not in job.stderr
+    return results(job)[0], job.stderr
+
+
+def test_no_repair_is_without_a_check():
+    elsewhere = {"trainer-disks", "state-disks", "hub-kernels", "jax-cpu-mesh", "thread-directory"}
+    tested = {*CHECKS, *test_repairs_threads.CHECKS, *elsewhere}
+    assert {row["name"] for row in ROWS if "needed_by" not in row} == tested
+
+
+def test_all_checks_pass_and_one_line_names_the_repairs(slicerun):
+    failed, said = failures(slicerun, checks=[*CHECKS, "torchscript"])
+    assert not failed, "\n".join(failed.values())
+    (line,) = re.findall(r"slicerun: repair.*", said)
+    assert set(CHECKS) <= set(re.findall(r"[\w-]+", line))
+
+
+@pytest.mark.parametrize("group", GROUPS, ids=lambda group: f"{group.split()[0]} and others")
+def test_a_check_fails_without_its_repair(slicerun, group):
+    skipped = group.split()
+    failed, _ = failures(slicerun, "--skip-repairs", ",".join(skipped), checks=skipped)
+    assert sorted(failed) == sorted(skipped)
+
+
+def test_the_newest_releases_pass_every_check_and_need_one_more_repair(slicerun):
+    newest = "--python", ROOT / ".venv-newest/bin/python"
+    failed, _ = failures(slicerun, *newest, checks=[*CHECKS, "hub-kernels"])
+    assert not failed, "\n".join(failed.values())
+    failed, _ = failures(slicerun, *newest, "--skip-repairs", "hub-kernels", checks=["hub-kernels"])
+    assert "Unsupported device type 'xla'" in failed["hub-kernels"]
+
+
+def test_a_row_that_no_longer_fits_says_so_and_leaves_the_module_alone(slicerun):
+    slicerun.write("safetensors/__init__.py", "")
+    slicerun.write("safetensors/torch.py", "def save_file(): ...\ndef save(): ...")
+    script = slicerun.write(
+        "train.py",
+        "import safetensors.torch\n"
+        "print([hasattr(f, '__wrapped__') for f in vars(safetensors.torch).values()])",
+    )
+    job = slicerun("launch", *TWO_RANKS, script)
+    (line,) = re.findall(r".*the repair safetensors does not fit.*", job.stderr)
+    assert "it has no safetensors.torch._remove_duplicate_names" in line
+    assert "False" in job.stdout
+    assert "True" not in job.stdout
