@@ -209,6 +209,15 @@ def test_the_readme_lists_every_page():
     assert not [page.name for page in ROOT.glob("docs/*.md") if page not in linked]
 
 
+def test_every_page_that_the_source_names_exists():
+    sources = [ROOT / "Makefile"]
+    for pattern in "src/**/*.[ch]", "python/**/*.py", "cmake/*.cmake", "requirements/*.txt":
+        sources += ROOT.glob(pattern)
+    named = {page for path in sources for page in re.findall(r"docs/[\w-]+\.md", path.read_text())}
+    assert "docs/reference.md" in named
+    assert not [page for page in named if not (ROOT / page).exists()]
+
+
 def test_every_make_target_and_path_exists():
     makefile = (ROOT / "Makefile").read_text()
     faults = []
