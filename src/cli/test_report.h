@@ -1,5 +1,5 @@
 /* `slicerun test --report`: every check of a slice, in one file that can be posted in public.
- * docs/verified.md gives the format. */
+ * docs/troubleshooting.md gives the format. */
 #pragma once
 
 #include "cli/command.h"
