@@ -32,7 +32,8 @@ void device_use_report(struct job *job)
         console_say(job->console, "warning: the job held the TPU and never ran anything on it");
         console_say(job->console,
                     "hint: see whether the script falls back to the CPU; PyTorch reaches the TPU "
-                    "as accelerator.device or torch_xla.device(), and not as \"cuda\"");
+                    "as accelerator.device or torch_xla.device(), and not as \"cuda\", and JAX "
+                    "only if JAX_PLATFORMS allows it");
         return;
     }
     console_say(job->console, "warning: the job used only %zu of its %zu TPU devices", used, held);

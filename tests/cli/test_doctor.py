@@ -196,7 +196,7 @@ def test_a_mismatch_stops_only_a_script_that_uses_it(slicerun, root):
     python = Environment(root / "env", XLA, LIBTPU, ("torch", "2.8.0")).python
     uses, other = slicerun.write("a.py", "import torch_xla"), slicerun.write("b.py", "print(1)")
     assert "'torch==2.9.*'" in slicerun("launch", "--python", python, uses, status=2).stderr
-    assert "torch" not in slicerun("launch", "--python", python, other).stderr
+    assert "torch==" not in slicerun("launch", "--python", python, other).stderr
 
 
 @pytest.mark.parametrize("call", ["lockf", "flock"])

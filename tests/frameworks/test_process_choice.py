@@ -53,6 +53,11 @@ def test_torch_is_told_of_idle_devices(launch, body, warning):
     assert "starting again" not in said
 
 
+def test_work_counts_though_the_script_has_cleared_its_metrics(launch):
+    body = "import torch_xla.debug.metrics as met; work(); met.clear_all()"
+    assert "slicerun: warning" not in launch(f"{TORCH}    {body}\n").stderr
+
+
 def test_jax_behind_an_import_that_cannot_be_read(slicerun):
     source = (
         "jax = __import__('j' + 'ax')\n"

@@ -15,7 +15,10 @@ from typing import Any
 from . import status
 
 _LEAST_SECONDS_TO_OPEN = 0.5  # of CPU time, for a child that loads a framework and opens the TPU
+_TENSORS = "CreateXlaTensor"
+_PROGRAMS = ("UncachedCompile", "CachedCompile", "PersistentCacheHit")
 
+_cleared_counters: set[str] = set()
 _jax_at_start: dict[int, tuple[int, int]] = {}
 _is_left_to_children = False
 _threads = 1
@@ -48,17 +51,23 @@ def _open_torch_xla() -> Any:
 
 
 def _has_counter(*names: str) -> bool:
-    """A script may reset the counters, but one that has ever been raised stays known."""
     library = _open_torch_xla()
-    return bool(library) and any(library._xla_counter_value(name) is not None for name in names)
+    return bool(library) and any(
+        name in _cleared_counters or library._xla_counter_value(name) for name in names
+    )
+
+
+def remember_counters() -> None:
+    """For when the script is about to clear them."""
+    _cleared_counters.update(filter(_has_counter, (_TENSORS, *_PROGRAMS)))
 
 
 def has_xla_tensors() -> bool:
-    return _has_counter("CreateXlaTensor")
+    return _has_counter(_TENSORS)
 
 
 def _count_torch_xla(threads: int) -> int:
-    if not _has_counter("UncachedCompile", "CachedCompile", "PersistentCacheHit"):
+    if not _has_counter(*_PROGRAMS):
         return 0
     runtime = sys.modules["torch_xla.runtime"]
     if runtime.device_type() != "TPU":

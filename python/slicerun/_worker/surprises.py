@@ -124,6 +124,11 @@ def watch_torch_xla(patch: Patch, torch_xla: Any) -> None:
                 _notice("accelerate")
         return original(plugin)
 
+    def clear_counters(original: Function) -> None:
+        device_use.remember_counters()
+        original()
+
+    patch.replace(torch_xla._XLAC, "_clear_xla_counters", clear_counters)
     patch.replace(pjrt, "spawn", spawn)
     patch.replace(pjrt, "_run_thread_per_device", run_threads)
     patch.replace(torch_xla.runtime, "use_spmd", use_spmd)
