@@ -1,4 +1,4 @@
-"""Each repair has a check that passes with it and fails without, so we learn when it is needless."""
+"""Each repair has a check that fails without it, so that we learn when it is needless."""
 
 import json
 import re
