@@ -65,11 +65,12 @@ static void add_state(const struct scenario *s, struct footprint *f)
         f->gathered = largest_module(s->model) * element * (s->work.is_frozen ? 1 : 2);
     }
     /* A linear layer's gradient is a transposed view, and torch_xla keeps both it and its base.
-     * Under --shard, a hook lets go of the base. */
-    if (s->work.accumulates && memory_plan_is_ordinary(f->plan))
+     * Under --shard, a hook lets go of the base. Under autocast, the gradient is a cast of it. */
+    bool is_mixed = s->work.precision == PRECISION_MIXED;
+    if (s->work.accumulates && memory_plan_is_ordinary(f->plan) && !is_mixed)
         f->copies = f->gradients;
     /* Autocast makes a bf16 copy of each weight, which the backward pass needs. */
-    if (s->work.precision == PRECISION_MIXED) {
+    if (is_mixed) {
         bool holds_one_layer = f->plan.checkpoints || s->work.has_no_backward;
         f->copies += holds_one_layer ? largest_module(s->model) * 2 : f->weights / 2;
     }

@@ -48,21 +48,11 @@ def test_trainers_bf16_holds_what_was_estimated(slicerun, precision, flags):
         *("--per_device_train_batch_size", 1, "--gradient_accumulation_steps", 2),
     )
     accumulating, stepped = (ledger["bytes_used"] for ledger in results(run))
-    plan = plans(
-        slicerun,
-        "model",
-        "--precision",
-        precision,
-        "--gradient-accumulation-steps",
-        2,
-        "--seq-len",
-        8,
-    )[0]
+    work = "model", "--precision", precision, "--seq-len", 8
+    plan = plans(slicerun, *work, "--gradient-accumulation-steps", 2)[0]
     # Trainer has let go of the gradients by the end of a step.
     assert stepped == pytest.approx(plan["weights"] + plan["optimizer"], rel=0.05)
-    # Before the first step there is no state yet, and most gradients are held twice.
-    assert (
-        plan["gradients"] / 2
-        < accumulating - plan["weights"] - plan["gradients"]
-        <= plan["transient"]
-    )
+    # Before the first step there is no state yet. Without autocast most gradients are held twice.
+    copies = plan["transient"] - plans(slicerun, *work)[0]["transient"]
+    held = plan["weights"] + plan["gradients"] + copies
+    assert 0.9 * held < accumulating < 1.01 * held

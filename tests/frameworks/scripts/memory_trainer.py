@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import torch
 import torch_xla
@@ -9,10 +10,19 @@ import transformers
 from torch_xla.core import xla_model
 
 
+def settled_memory():
+    """torch_xla's thread lets go of a program's inputs only after it has ended the wait."""
+    torch_xla.sync(wait=True)
+    last = None
+    while (memory := xla_model.get_memory_info(torch_xla.device())) != last:
+        last = memory
+        time.sleep(1)
+    return memory
+
+
 class Ledger(transformers.TrainerCallback):
     def on_step_end(self, *_arguments, **_keywords):
-        torch_xla.sync(wait=True)
-        print("RESULT", json.dumps(xla_model.get_memory_info(torch_xla.device())))
+        print("RESULT", json.dumps(settled_memory()))
 
     on_substep_end = on_step_end
 
