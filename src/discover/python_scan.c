@@ -225,8 +225,8 @@ static void read_setting(struct scanner *s, struct token key)
 static void read_keywords(struct scanner *s, const char *callee)
 {
     struct lexer ahead = s->lexer;
-    struct token key = {0};
-    struct token link = {0};
+    struct token key = s->token;
+    struct token link = s->token;
     for (int count = 0; count < MAX_CALL_TOKENS && ahead.depth >= s->lexer.depth; count++) {
         struct token value = lexer_next(&ahead);
         if (ahead.depth == s->lexer.depth && value.kind == TOKEN_STRING && is_word(link, "=")) {
