@@ -8,7 +8,7 @@ import torch
 
 # Their content is the device's own, or says which device it was.
 _NOT_COMPARED = ("rng_state", "random_states", "training_args.bin", "README.md")
-_IGNORED_KEYS = ("runtime", "per_second", "total_flos", "best_model_checkpoint", "fused")
+_IGNORED_KEYS = ("runtime", "per_second", "best_model_checkpoint", "fused")
 
 
 def read(path):

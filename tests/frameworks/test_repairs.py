@@ -14,9 +14,9 @@ ROWS = json.loads((ROOT / "python/slicerun/_repairs/table.json").read_text())
 # A launch skips a group at once. No check needs another repair of its own group.
 GROUPS = [
     "same-weights loader-end bf16-weights device-seed fused-optimizer save-model gather-object "
-    "local-sgd info-logs batch-norm elu-gradient amax gru",
+    "local-sgd info-logs batch-norm elu-gradient amax gru autocast-attention profiler-table",
     "gradients fp16-as-bf16 resumed-seed gradient-checkpointing save-pretrained "
-    "trainer-checkpoints broadcast host-tensors mesh-reduce tpu-type saved-ties",
+    "trainer-checkpoints broadcast host-tensors mesh-reduce tpu-type saved-ties trainer-flos",
     "tied-weights safetensors",
 ]
 CHECKS = " ".join(GROUPS).split()

@@ -44,3 +44,13 @@ def do_without_kernels(patch: Patch, hub_kernels: Any) -> None:
 
     if hasattr(hub_kernels, "_kernels_kernelize"):  # or else no model uses kernels unasked
         patch.replace(hub_kernels, "_kernels_kernelize", kernelize, only_if=is_for_xla)
+
+
+def sort_profiles(patch: Patch, profiler: Any) -> None:
+    def is_by_xla(_events: Any, sort_by: Any = None, *_rest: Any, **_named: Any) -> bool:
+        return "xla" in (sort_by or "")
+
+    def table(original: Function, events: Any, sort_by: str, *rest: Any, **named: Any) -> Any:
+        return original(events, sort_by.replace("xla", "device"), *rest, **named)
+
+    patch.replace(profiler.EventList, "table", table, only_if=is_by_xla)

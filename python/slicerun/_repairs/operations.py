@@ -70,6 +70,23 @@ def reduce_all_dimensions(patch: Patch, _torch: Any) -> None:
         _kernels.impl(operation, functools.partial(reduce, operation), key.name, with_keyset=True)
 
 
+def autocast_attention(patch: Patch, _torch: Any) -> None:
+    """Rotary embeddings widen the query and the key, but not the value."""
+    operation = torch.ops.aten.scaled_dot_product_attention.default
+
+    def narrow(value: Any) -> Any:
+        is_wide = isinstance(value, torch.Tensor) and value.dtype == torch.float32
+        return value.to(torch.get_autocast_dtype("xla")) if is_wide else value
+
+    def attend(*arguments: Any, **keywords: Any) -> Any:
+        patch.report()
+        with torch._C._ExcludeDispatchKeyGuard(torch._C.DispatchKeySet(key)):
+            return operation(*map(narrow, arguments), **keywords)
+
+    key = torch._C._dispatch_key_parse("AutocastXLA")
+    _kernels.impl(operation, attend, "AutocastXLA")
+
+
 def fall_back_from_scan(patch: Patch, gru: Any) -> None:
     def is_beyond_scan(_layer: Any, input: Any, hx: Any = None) -> bool:
         return not isinstance(input, torch.Tensor) or input.device.type != "xla"

@@ -1,11 +1,12 @@
 """Keeps a prepared model the same on every rank, as DistributedDataParallel does elsewhere.
 
-The model is not wrapped, and gets no hook or attribute: it must pickle as it did before.
+The model is not wrapped and gets no hook, so that it can be saved whole and loaded anywhere.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import threading
 import weakref
@@ -20,6 +21,8 @@ _PARALLEL_WRAPPERS = ("XlaFullyShardedDataParallel", "DistributedDataParallel")
 
 
 class _Replica:
+    """It is also the model's `no_sync`, which in a copy of the model does nothing."""
+
     def __init__(self, options: Any) -> None:
         self.has_unused = getattr(options, "find_unused_parameters", False)
         self.shares_buffers = getattr(options, "broadcast_buffers", True) is not False
@@ -27,12 +30,15 @@ class _Replica:
         self._seen: list[tuple[Any, int]] = []
 
     @contextlib.contextmanager
-    def no_sync(self) -> Iterator[None]:
+    def __call__(self) -> Iterator[None]:
         before, self.is_deferring = self.is_deferring, True
         try:
             yield
         finally:
             self.is_deferring = before
+
+    def __reduce__(self) -> Any:
+        return functools.partial, (contextlib.nullcontext,)
 
     def remember(self, gradients: list[Any]) -> None:
         self._seen = [(weakref.ref(gradient), gradient._version) for gradient in gradients]
@@ -49,15 +55,6 @@ class _Rank(threading.local):
 
 
 _rank = _Rank()
-
-
-class _NoSync:
-    """Gives `no_sync` to prepared models alone."""
-
-    def __get__(self, model: Any, _owner: Any = None) -> Any:
-        if model is None or model not in _rank.replicas:
-            raise AttributeError("no_sync")
-        return _rank.replicas[model].no_sync
 
 
 def _on_device(tensors: Any) -> list[Any]:
@@ -180,10 +177,11 @@ def average_gradients(patch: Patch, module: Any) -> None:
         return
 
     def enrol(accelerator: Any, model: Any) -> None:
-        _rank.replicas.setdefault(model, _Replica(accelerator.ddp_handler))
+        replica = _rank.replicas.setdefault(model, _Replica(accelerator.ddp_handler))
+        if not hasattr(model, "no_sync"):
+            model.no_sync = replica
 
     _after_prepare(patch, module, enrol)
-    patch.set(torch.nn.Module, "no_sync", _NoSync())
     patch.replace(torch.autograd, "backward", _backward, only_if=_has_replicas)
     patch.replace(module.xm, "_fetch_gradients", _other_gradients, only_if=_has_replicas)
     patch.replace(module.xm, "all_reduce", _reduce_nothing, only_if=_is_empty)

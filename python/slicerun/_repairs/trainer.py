@@ -87,3 +87,14 @@ def save_on_each_disk(patch: Patch, module: Any) -> None:
     arguments = sys.modules["transformers.training_args"].TrainingArguments
     patch.replace(module.Trainer, "train", _choose_writers, only_if=_is_on_pod)
     patch.replace(arguments, "should_save", _should_save, reports=False)
+
+
+def _store_flos(original: Function, trainer: Any) -> None:
+    from . import ranks
+
+    trainer.current_flos = sum(ranks.gather_objects(trainer.current_flos))
+    original(trainer)
+
+
+def count_all_flos(patch: Patch, module: Any) -> None:
+    patch.replace(module.Trainer, "store_flos", _store_flos, only_if=_is_on_xla)

@@ -42,7 +42,8 @@ def cut_like_weights(tensor: Any) -> Any:
 
 
 def cut_by_sample(tensor: Any) -> Any:
-    return _mark(tensor, 0)
+    """A batch that does not divide stays whole: torch_xla loses track of padded shards."""
+    return _mark(tensor, 0) if tensor.dim() > 0 and len(tensor) % size() == 0 else tensor
 
 
 def keep_whole(tensor: Any) -> Any:

@@ -13,7 +13,7 @@ SETTINGS = {
     "logging_steps": 1,
     "disable_tqdm": True,
 }
-TIMES = ("runtime", "per_second", "total_flos", "preparation_time")
+TIMES = ("runtime", "per_second", "preparation_time")
 
 
 def texts(count, seed=0):
@@ -32,7 +32,7 @@ def finish(trainer, folder, **values):
 def causal(folder):
     set_seed(0)
     settings = TrainingArguments(folder, gradient_accumulation_steps=2, **SETTINGS)
-    trainer = Trainer(llama(), settings, train_dataset=texts(96), eval_dataset=texts(19, seed=1))
+    trainer = Trainer(llama(), settings, train_dataset=texts(96), eval_dataset=texts(18, seed=1))
     trainer.train()
     trainer.evaluate()
     finish(trainer, folder)
@@ -52,7 +52,7 @@ def classification(folder):
         hidden_dropout_prob=0,  # each kind of device has random numbers of its own
         attention_probs_dropout_prob=0,
     )
-    rows = [{"input_ids": ids, "label": ids[0] % 2} for ids in sentences(83)]
+    rows = [{"input_ids": ids, "label": ids[0] % 2} for ids in sentences(82)]
     settings = TrainingArguments(
         folder,
         eval_strategy="steps",

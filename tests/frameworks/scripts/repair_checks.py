@@ -65,7 +65,8 @@ def gradients():
     model = Accelerator().prepare(linear())
     model(torch.full((1, 4), float(rank), device=device)).sum().backward()
     assert (of_all_ranks(model.weight.grad) == 0.5).all()
-    torch.save(model, io.BytesIO())
+    torch.save(model, saved := io.BytesIO())
+    assert b"slicerun" not in saved.getvalue()
 
 
 def loader_end():
@@ -92,6 +93,13 @@ def bf16_weights():
     model[0].register_forward_hook(lambda _layer, _input, output: seen.append(output.dtype))
     output = accelerator.prepare(model)(torch.ones(1, 4, device=device))
     assert (*seen, output.dtype) == (torch.bfloat16, torch.float32)
+
+
+def autocast_attention():
+    wide = torch.ones(1, 1, 2, 4, device=device)
+    with torch.autocast("xla", torch.bfloat16):
+        output = torch.nn.functional.scaled_dot_product_attention(wide, wide, wide.bfloat16())
+    assert_close(output.cpu(), wide.cpu().bfloat16())
 
 
 def fp16_as_bf16():
@@ -175,6 +183,19 @@ def trainer_checkpoints():
     transformers.Trainer(linear(), transformers.TrainingArguments("trainer")).save_model()
     if rank == 0:
         assert sorted(os.listdir("trainer")) == ["model.safetensors", "training_args.bin"]
+
+
+def trainer_flos():
+    trainer = transformers.Trainer(linear(), transformers.TrainingArguments("trainer"))
+    trainer.current_flos = 1 + rank
+    trainer.store_flos()
+    assert trainer.state.total_flos == 3
+
+
+def profiler_table():
+    with torch.profiler.profile() as profile:
+        torch.ones(2).neg()
+    assert "aten::neg" in profile.key_averages().table(sort_by="self_xla_time_total")
 
 
 def gather_object():
