@@ -31,7 +31,14 @@ def failures(slicerun, *flags, checks=CHECKS):
 
 
 def test_no_repair_is_without_a_check():
-    elsewhere = {"trainer-disks", "state-disks", "hub-kernels", "jax-cpu-mesh", "thread-directory"}
+    elsewhere = {
+        "trainer-disks",
+        "state-disks",
+        "hub-kernels",
+        "gloo-exit",
+        "jax-cpu-mesh",
+        "thread-directory",
+    }
     tested = {*CHECKS, *test_repairs_threads.CHECKS, *elsewhere}
     assert {row["name"] for row in ROWS if "needed_by" not in row} == tested
 
@@ -56,6 +63,14 @@ def test_the_newest_releases_pass_every_check_and_need_one_more_repair(slicerun)
     assert not failed, "\n".join(failed.values())
     failed, _ = failures(slicerun, *newest, "--skip-repairs", "hub-kernels", checks=["hub-kernels"])
     assert "Unsupported device type 'xla'" in failed["hub-kernels"]
+
+
+def test_ranks_on_the_cpu_can_end_their_group_only_with_the_repair(slicerun, tmp_path_factory):
+    launch, script = ("launch", "--cpu", "--num_processes", 2), SCRIPTS / "ends_its_group.py"
+    assert slicerun(*launch, script, 50).stdout.count("ended") == 2
+    slicerun.folder = tmp_path_factory.mktemp("unrepaired")
+    job = slicerun(*launch, "--skip-repairs", "gloo-exit", script, 5000, status=1)
+    assert "Timeout (0:00:10)!" in job.stderr
 
 
 def test_a_row_that_no_longer_fits_says_so_and_leaves_the_module_alone(slicerun):

@@ -38,12 +38,13 @@ def cut_like_weights(tensor: Any) -> Any:
     def merit(dimension: int) -> tuple[bool, int]:
         return tensor.size(dimension) % size() == 0, tensor.size(dimension)
 
-    return _mark(tensor, max(range(tensor.dim()), key=merit, default=None))
+    long_enough = [each for each in range(tensor.dim()) if tensor.size(each) >= size()]
+    return _mark(tensor, max(long_enough, key=merit, default=None))
 
 
 def cut_by_sample(tensor: Any) -> Any:
-    """A batch that does not divide stays whole: torch_xla loses track of padded shards."""
-    return _mark(tensor, 0) if tensor.dim() > 0 and len(tensor) % size() == 0 else tensor
+    """A batch that does not divide stays whole: torch_xla loses track of empty shards."""
+    return _mark(tensor, 0 if tensor.dim() > 0 and len(tensor) % size() == 0 else None)
 
 
 def keep_whole(tensor: Any) -> Any:
