@@ -60,6 +60,4 @@ def assert_same_files(folder, oracle, tolerance=2e-5, is_one_rank=False):
         if not any(word in name for word in _NOT_COMPARED)
         for difference in differences(read(folder / name), read(oracle / name), name, tolerance)
     ]
-    if is_one_rank:
-        found = [difference for difference in found if "['train_batch_size']" not in difference]
     assert not found, "\n".join(found[:20])

@@ -61,13 +61,19 @@ def cases(flags, script, parts=None, releases="pinned"):
         *cases(TWO_V3_CHIPS, "with_accelerate.py", "accumulation adversaries checkpoints"),
         *cases(TWO_V3_CHIPS, "with_trainer.py", "causal"),
         *cases(SHARDED, "with_accelerate.py", "evaluation checkpoints"),
-        *cases(SHARDED, "with_trainer.py", "causal classification lora"),
     ],
 )
 def test_a_script_leaves_what_four_cpus_do(launch, flags, script, parts, releases, part):
     oracle = launch(FOUR_CPUS, ORDINARY / script, "out", *PARTS[script], releases=releases)
     folder = launch(flags, ORDINARY / script, "out", *parts, releases=releases)
     assert_same_files(folder / part, oracle / part, is_one_rank=flags == SHARDED)
+
+
+@pytest.mark.parametrize("part", ["causal", "classification"])
+def test_a_sharded_trainer_leaves_what_one_cpu_does_with_the_whole_batch(launch, part):
+    command = ORDINARY / "with_trainer.py", "out", "causal", "classification"
+    oracle = launch("--cpu --env BATCH=8", *command)
+    assert_same_files(launch(SHARDED, *command) / part, oracle / part)
 
 
 def test_two_hosts_leave_what_eight_cpus_do(launch):

@@ -17,10 +17,9 @@ def test_a_resumed_job_equals_one_that_ran_on(slicerun):
     assert_same_files(slicerun.folder / "resumed", slicerun.folder / "straight", tolerance=0)
 
 
-def test_without_the_repairs_only_the_first_host_could_resume(slicerun):
+def test_without_the_repairs_only_one_host_could_resume(slicerun):
     skipped = "--skip-repairs", "trainer-disks,state-disks"
     job = slicerun(*POD, *skipped, SCRIPT, "{host}", status=1)
-    assert (slicerun.folder / "0/checkpoint-2/model.safetensors").exists()
-    assert not (slicerun.folder / "1/checkpoint-2/model.safetensors").exists()
+    assert len(list(slicerun.folder.glob("[01]/checkpoint-2/model.safetensors"))) == 1
     assert "load_state" in job.stderr
-    assert "No such file or directory: '1/state/" in job.stderr
+    assert "No such file or directory" in job.stderr

@@ -15,9 +15,9 @@ ROWS = json.loads((ROOT / "python/slicerun/_repairs/table.json").read_text())
 GROUPS = [
     "same-weights loader-end bf16-weights device-seed fused-optimizer save-model gather-object "
     "local-sgd info-logs batch-norm elu-gradient amax gru autocast-attention profiler-table",
-    "gradients fp16-as-bf16 resumed-seed gradient-checkpointing save-pretrained "
+    "gradients fp16-as-bf16 resumed-seed gradient-checkpointing "
     "trainer-checkpoints broadcast host-tensors mesh-reduce tpu-type saved-ties trainer-flos",
-    "tied-weights safetensors",
+    "tied-weights safetensors all-reduce",
 ]
 CHECKS = " ".join(GROUPS).split()
 TWO_RANKS = "--virtual", "v4-8", "--num_processes", 2
@@ -44,7 +44,7 @@ def test_no_repair_is_without_a_check():
 
 
 def test_all_checks_pass_and_one_line_names_the_repairs(slicerun):
-    failed, said = failures(slicerun, checks=[*CHECKS, "torchscript"])
+    failed, said = failures(slicerun, checks=[*CHECKS, "torchscript", "save-pretrained"])
     assert not failed, "\n".join(failed.values())
     (line,) = re.findall(r"slicerun: repair.*", said)
     assert set(CHECKS) <= set(re.findall(r"[\w-]+", line))
@@ -59,7 +59,7 @@ def test_a_check_fails_without_its_repair(slicerun, group):
 
 def test_the_newest_releases_pass_every_check_and_need_one_more_repair(slicerun):
     newest = "--python", ROOT / ".venv-newest/bin/python"
-    failed, _ = failures(slicerun, *newest, checks=[*CHECKS, "hub-kernels"])
+    failed, _ = failures(slicerun, *newest, checks=[*CHECKS, "hub-kernels", "save-pretrained"])
     assert not failed, "\n".join(failed.values())
     failed, _ = failures(slicerun, *newest, "--skip-repairs", "hub-kernels", checks=["hub-kernels"])
     assert "Unsupported device type 'xla'" in failed["hub-kernels"]

@@ -95,3 +95,16 @@ def fall_back_from_scan(patch: Patch, gru: Any) -> None:
         return gru.GRU.__base__.forward(layer, input, hx)
 
     patch.replace(gru.GRU, "forward", forward, only_if=is_beyond_scan)
+
+
+def reduce_into_views(patch: Patch, torch_xla: Any) -> None:
+    """It replaces a tensor's data behind PyTorch's back, so a later view may be of the old."""
+
+    def all_reduce(original: Function, kind: str, tensors: Any, *rest: Any) -> None:
+        with torch.no_grad():
+            sums = [tensor.clone() for tensor in tensors]
+            original(kind, sums, *rest)
+            for tensor, total in zip(tensors, sums):
+                tensor.copy_(total)
+
+    patch.replace(torch_xla._XLAC, "_xla_all_reduce_inplace", all_reduce)

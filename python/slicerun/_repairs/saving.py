@@ -98,24 +98,3 @@ def serve_accelerate(patch: Patch, module: Any) -> None:
 
     _fetch_first(patch, module, "clean_state_dict_for_safetensors", "state_dict")
     patch.replace(module, "save", save, only_if=is_state_dict)
-
-
-def serve_transformers(patch: Patch, module: Any) -> None:
-    def is_on_device(model: Any, *_rest: Any, **named: Any) -> bool:
-        return any(map(_is_on_device, model.parameters())) or _has_device_tensor(
-            named.get("state_dict")
-        )
-
-    def save_pretrained(
-        original: Function,
-        model: Any,
-        save_directory: Any,
-        is_main_process: bool = True,
-        state_dict: Any = None,
-        *rest: Any,
-        **named: Any,
-    ) -> Any:
-        state = fetch(model.state_dict() if state_dict is None else state_dict)
-        return original(model, save_directory, is_main_process, state, *rest, **named)
-
-    patch.replace(module.PreTrainedModel, "save_pretrained", save_pretrained, only_if=is_on_device)

@@ -1,13 +1,16 @@
 """Trainer, with its default optimizer, schedule and saving."""
 
+import os
+
 import torch
 import transformers
 from common import llama, record, run, sentences
 from transformers import Trainer, TrainingArguments, set_seed
 
+BATCH = int(os.environ.get("BATCH", "2"))
 SETTINGS = {
-    "per_device_train_batch_size": 2,
-    "per_device_eval_batch_size": 2,
+    "per_device_train_batch_size": BATCH,
+    "per_device_eval_batch_size": BATCH,
     "learning_rate": 1e-3,
     "max_steps": 3,
     "logging_steps": 1,
@@ -32,7 +35,7 @@ def finish(trainer, folder, **values):
 def causal(folder):
     set_seed(0)
     settings = TrainingArguments(folder, gradient_accumulation_steps=2, **SETTINGS)
-    trainer = Trainer(llama(), settings, train_dataset=texts(96), eval_dataset=texts(18, seed=1))
+    trainer = Trainer(llama(), settings, train_dataset=texts(96), eval_dataset=texts(19, seed=1))
     trainer.train()
     trainer.evaluate()
     finish(trainer, folder)
@@ -52,7 +55,7 @@ def classification(folder):
         hidden_dropout_prob=0,  # each kind of device has random numbers of its own
         attention_probs_dropout_prob=0,
     )
-    rows = [{"input_ids": ids, "label": ids[0] % 2} for ids in sentences(82)]
+    rows = [{"input_ids": ids, "label": ids[0] % 2} for ids in sentences(83)]
     settings = TrainingArguments(
         folder,
         eval_strategy="steps",

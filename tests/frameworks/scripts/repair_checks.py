@@ -24,7 +24,7 @@ from torch.testing import assert_close
 device = torch_xla.device()
 rank = torch_xla.runtime.global_ordinal()
 own = Path(f"rank{rank}")
-own.mkdir()
+own.mkdir(exist_ok=True)
 
 
 def of_all_ranks(tensor):
@@ -67,6 +67,15 @@ def gradients():
     assert (of_all_ranks(model.weight.grad) == 0.5).all()
     torch.save(model, saved := io.BytesIO())
     assert b"slicerun" not in saved.getvalue()
+
+
+def all_reduce():
+    layer = linear()
+    for _ in range(2):
+        layer(torch.full((1, 4), float(rank), device=device)).sum().backward()
+        torch_xla.sync()
+    xm.all_reduce(xm.REDUCE_SUM, [layer.weight.grad])
+    assert (of_all_ranks(layer.weight.grad.detach()) == 2).all()
 
 
 def loader_end():
