@@ -10,7 +10,7 @@ from pathlib import Path
 from measure import SLICERUN, goal, interleave, seconds, timed
 
 MB = 10**6
-CATALOGUE = Path(__file__).resolve().parent.parent / "src/diagnose/catalogue.c"
+CATALOGUE = Path(__file__).resolve().parent.parent / "src/explain/catalogue.c"
 CAUSE = b"\nRuntimeError: INTERNAL: Failed to get global TPU topology.\n"
 MEMORY_LIMIT_KB = 16 << 10
 

@@ -5,11 +5,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-ADD_LAYER = re.compile(r"^add_layer\((\w+)([^)]*)\)", re.MULTILINE)
-INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">/]+)/')
+ADD_LAYER = re.compile(r"^add_layer\(([\w/]+)([^)]*)\)", re.MULTILINE)
+INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)/')
 
 # These are linked on their own. From a layer that it does not link, each takes only constants.
-UNLAYERED = {name: {name, "base", "wire"} for name in ("compat", "preload", "probe")}
+UNLAYERED = {
+    name: {name, "base", "wire"} for name in ("base/compat", "virtual/preload", "library/probe")
+}
 
 
 def read_layers(cmake: str) -> dict[str, set[str]]:
@@ -24,7 +26,7 @@ def find_violations(root: Path) -> Iterator[str]:
     layers = read_layers((root / "CMakeLists.txt").read_text())
     for path in sorted(root.glob("src/*/**/*.[ch]")):
         name = path.relative_to(root)
-        layer = name.parts[1]
+        layer = "/".join(name.parts[1:-1])
         if layer not in layers:
             yield f"{name}: CMakeLists.txt has no add_layer({layer} ...)"
             continue

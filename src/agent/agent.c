@@ -3,12 +3,12 @@
 #include "agent/children.h"
 #include "agent/lookout.h"
 #include "agent/notices.h"
-#include "agent/survey.h"
-#include "agent/workers.h"
+#include "agent/tasks.h"
 #include "base/file.h"
-#include "discover/machine.h"
 #include "io/process.h"
 #include "io/runtime.h"
+#include "machine/machine.h"
+#include "survey/survey.h"
 #include "wire/agent_protocol.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ enum { ENDING_KEY = 0, SURVEY_RETRY_MS = 2, MAX_SURVEY_TRIES = 30000 };
 
 struct agent {
     struct channel channel;
-    struct workers *workers; /* NULL between jobs */
+    struct tasks *tasks;     /* NULL between jobs */
     struct tracing *tracing; /* NULL unless the job is traced */
     struct watch *heartbeat;
     int silent_beats;
@@ -44,10 +44,10 @@ static void send_empty(struct agent *agent, enum agent_message type)
     channel_flush(&agent->channel);
 }
 
-static void on_workers_done(void *context)
+static void on_tasks_done(void *context)
 {
     struct agent *agent = context;
-    agent->workers = NULL;
+    agent->tasks = NULL;
     tracing_close(&agent->tracing);
     if (agent->channel.is_open)
         send_empty(agent, AGENT_DONE);
@@ -60,14 +60,14 @@ static void hang_up(struct agent *agent)
     channel_close(&agent->channel);
     watch_stop(&agent->heartbeat);
     watch_stop(&agent->survey_timer);
-    if (!agent->workers) {
+    if (!agent->tasks) {
         loop_stop();
         return;
     }
     /* Nobody waits for this job any more, so the next one on this host has to. */
     if (agent->ending_lock < 0)
         agent->ending_lock = runtime_lock(agent->root, ENDING_KEY, LOCK_SHARED);
-    workers_abandon(agent->workers);
+    tasks_abandon(agent->tasks);
 }
 
 static void on_end(void *agent, UNUSED bool is_garbled)
@@ -143,11 +143,11 @@ static void begin_survey(struct agent *agent, struct frame *frame)
     try_survey(agent);
 }
 
-static void stop_workers(struct workers *workers, struct frame *frame)
+static void stop_tasks(struct tasks *tasks, struct frame *frame)
 {
     int signal = (int)frame_u32(frame);
     uint32_t grace_ms = frame_u32(frame);
-    workers_stop(workers, signal, grace_ms, frame_u32(frame));
+    tasks_stop(tasks, signal, grace_ms, frame_u32(frame));
 }
 
 /* An order about a job may cross the news that the job is done. */
@@ -159,43 +159,42 @@ static bool on_frame(void *context, struct frame *frame)
     case AGENT_HEARTBEAT:
         return true;
     case AGENT_SURVEY:
-        if (!agent->workers)
+        if (!agent->tasks)
             begin_survey(agent, frame);
-        return !agent->workers;
+        return !agent->tasks;
     case AGENT_TRACE:
-        if (agent->workers || agent->tracing)
+        if (agent->tasks || agent->tracing)
             return false;
         agent->tracing = tracing_open(frame, &agent->channel);
         return true;
     case AGENT_START:
-        if (agent->workers)
+        if (agent->tasks)
             return false;
-        agent->workers =
-            workers_start(frame, &agent->channel, agent->tracing, on_workers_done, agent);
+        agent->tasks = tasks_start(frame, &agent->channel, agent->tracing, on_tasks_done, agent);
         return true;
     case AGENT_CREDIT:
-        if (agent->workers)
-            workers_add_credit(agent->workers, frame_u32(frame));
+        if (agent->tasks)
+            tasks_add_credit(agent->tasks, frame_u32(frame));
         return true;
     case AGENT_TELL:
-        if (agent->workers)
-            workers_tell(agent->workers, frame_string(frame));
+        if (agent->tasks)
+            tasks_tell(agent->tasks, frame_string(frame));
         return true;
     case AGENT_SIGNAL:
-        if (agent->workers)
-            workers_signal(agent->workers, frame_u32(frame) == 1 ? SIGUSR1 : SIGUSR2);
+        if (agent->tasks)
+            tasks_signal(agent->tasks, frame_u32(frame) == 1 ? SIGUSR1 : SIGUSR2);
         return true;
     case AGENT_FEEL:
-        if (agent->workers)
-            lookout_send_pulse(workers_lookout(agent->workers));
+        if (agent->tasks)
+            lookout_send_pulse(tasks_lookout(agent->tasks));
         return true;
     case AGENT_LOCATE:
-        if (agent->workers)
-            lookout_send_stacks(workers_lookout(agent->workers));
+        if (agent->tasks)
+            lookout_send_stacks(tasks_lookout(agent->tasks));
         return true;
     case AGENT_STOP:
-        if (agent->workers)
-            stop_workers(agent->workers, frame);
+        if (agent->tasks)
+            stop_tasks(agent->tasks, frame);
         return true;
     default:
         return false;

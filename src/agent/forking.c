@@ -18,7 +18,7 @@
 enum { MAX_FORKED_WORKERS = 256, MAX_ANSWER = 16 * MAX_FORKED_WORKERS };
 
 /* Importing these opens no device, and their C code reads no variable that differs between ranks.
- * The worker checks all that can be seen from Python. */
+ * The task checks all that can be seen from Python. */
 static const char SAFE_PACKAGES[] =
     "PIL accelerate datasets evaluate flax fsspec huggingface_hub jax numpy optax pandas peft "
     "safetensors "
@@ -93,7 +93,7 @@ pid_t forking_start(struct forking *forking, const struct spawn *spawns, size_t 
     SCOPED_FD orders = write_orders(spawns, count);
     if (orders < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return error_errno(err, "cannot make a socket");
-    SCOPED_FD workers_end = ends[1];
+    SCOPED_FD tasks_end = ends[1];
 
     /* Its own descriptors, the socket, the orders, then all but the input of each of the others. */
     SCOPED_ARENA arena = {0};
@@ -102,7 +102,7 @@ pid_t forking_start(struct forking *forking, const struct spawn *spawns, size_t 
         for (size_t fd = i ? STDOUT_FILENO : STDIN_FILENO; fd < spawns[i].fd_count; fd++)
             numbers_push(&arena, &fds, spawns[i].fds[fd]);
         if (i == 0) {
-            numbers_push(&arena, &fds, workers_end);
+            numbers_push(&arena, &fds, tasks_end);
             numbers_push(&arena, &fds, orders);
         }
     }

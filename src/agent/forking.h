@@ -1,9 +1,9 @@
-/* Lets a host's first Python worker import the script's libraries, and then fork the others.
+/* Lets a host's first Python task import the script's libraries, and then fork the others.
  *
- *     agent:         starts the first worker          adopts the forks, or starts fresh workers
- *     first worker:        imports, forks, and sends their pids; or sends none
+ *     agent:         starts the first task          adopts the forks, or starts fresh tasks
+ *     first task:        imports, forks, and sends their pids; or sends none
  *
- * Until it forks, that worker is like any other, so it can give up at any point. The forks are
+ * Until it forks, that task is like any other, so it can give up at any point. The forks are
  * orphaned at once, which makes them the agent's children. They run only once they are released.
  * python/slicerun/_worker/forking.py is the other side. */
 #pragma once

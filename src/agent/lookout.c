@@ -2,7 +2,7 @@
 
 #include "agent/activity.h"
 #include "agent/stacks.h"
-#include "discover/machine.h"
+#include "machine/machine.h"
 #include "wire/agent_protocol.h"
 
 #include <stdlib.h>
@@ -11,10 +11,10 @@
 struct lookout {
     struct channel *channel;
     size_t count;
-    pid_t (*pid_of)(const void *context, size_t worker);
+    pid_t (*pid_of)(const void *context, size_t task);
     const void *context;
 
-    struct activity *workers;
+    struct activity *tasks;
     pid_t driver;
     struct activity of_driver;
 
@@ -24,8 +24,7 @@ struct lookout {
 };
 
 struct lookout *lookout_open(struct channel *channel, size_t count,
-                             pid_t (*pid_of)(const void *context, size_t worker),
-                             const void *context)
+                             pid_t (*pid_of)(const void *context, size_t task), const void *context)
 {
     SCOPED_ARENA arena = {0};
     struct lookout *lookout = or_abort(malloc(sizeof *lookout));
@@ -33,7 +32,7 @@ struct lookout *lookout_open(struct channel *channel, size_t count,
                                 count,
                                 pid_of,
                                 context,
-                                .workers = or_abort(calloc(count + 1, sizeof *lookout->workers)),
+                                .tasks = or_abort(calloc(count + 1, sizeof *lookout->tasks)),
                                 .driver = machine_driver(env_from_strings(&arena, environ))};
     return lookout;
 }
@@ -46,7 +45,7 @@ void lookout_send_pulse(struct lookout *lookout)
                           activity_has_worked(&lookout->of_driver, lookout->driver, false));
     for (size_t i = 0; i < lookout->count; i++) {
         pid_t pid = lookout->pid_of(lookout->context, i);
-        bool has_worked = pid && activity_has_worked(&lookout->workers[i], pid, true);
+        bool has_worked = pid && activity_has_worked(&lookout->tasks[i], pid, true);
         wire_put_u32(out, pid && proc_is_stopped(pid) ? PULSE_STOPPED
                           : has_worked                ? PULSE_WORKED
                                                       : PULSE_IDLE);
@@ -65,7 +64,7 @@ static void on_stacks_written(void *context)
         stacks_put(out, stacks_collect(&lookout->arena, lookout->requests[i]));
         pid_t pid = lookout->pid_of(lookout->context, i);
         if (pid) /* writing its stacks was no progress */
-            activity_has_worked(&lookout->workers[i], pid, true);
+            activity_has_worked(&lookout->tasks[i], pid, true);
     }
     wire_end(out, start);
     channel_flush(lookout->channel);
@@ -90,10 +89,10 @@ void lookout_close(struct lookout *lookout)
     if (!lookout)
         return;
     for (size_t i = 0; i < lookout->count; i++)
-        activity_free(&lookout->workers[i]);
+        activity_free(&lookout->tasks[i]);
     activity_free(&lookout->of_driver);
     watch_stop(&lookout->timer);
     arena_free(&lookout->arena);
-    free(lookout->workers);
+    free(lookout->tasks);
     free(lookout);
 }

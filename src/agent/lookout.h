@@ -1,4 +1,4 @@
-/* Answers the launcher's watchdog about the workers of this host. It looks only when asked. */
+/* Answers the launcher's watchdog about the tasks of this host. It looks only when asked. */
 #pragma once
 
 #include "io/channel.h"
@@ -7,9 +7,9 @@
 
 struct lookout;
 
-/* `pid_of` gives a worker's process, or 0 once it has gone. */
+/* `pid_of` gives a task's process, or 0 once it has gone. */
 struct lookout *lookout_open(struct channel *channel, size_t count,
-                             pid_t (*pid_of)(const void *context, size_t worker),
+                             pid_t (*pid_of)(const void *context, size_t task),
                              const void *context);
 
 void lookout_send_pulse(struct lookout *lookout);

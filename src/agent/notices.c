@@ -1,9 +1,9 @@
 #include "agent/notices.h"
 
 #include "base/text.h"
-#include "discover/discover.h"
-#include "discover/machine.h"
-#include "discover/metadata.h"
+#include "machine/discover.h"
+#include "machine/machine.h"
+#include "machine/metadata.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -82,7 +82,7 @@ static void on_readable(void *context)
     struct relay_source *source = context;
     struct relay *relay = source->relay;
     if (source == &relay->sources[RELAY_STATUS]) {
-        /* A worker that reports a failure has just printed why. */
+        /* A task that reports a failure has just printed why. */
         drain(&relay->sources[RELAY_STDOUT]);
         drain(&relay->sources[RELAY_STDERR]);
         pass_on(source);
@@ -103,7 +103,7 @@ void relay_resume(struct relay *relay)
 }
 
 int relay_open(struct relay *relay, struct relay_budget *budget, uint32_t process, bool has_status,
-               int worker_ends[RELAY_STREAMS])
+               int task_ends[RELAY_STREAMS])
 {
     *relay = (struct relay){.budget = budget, .process = process};
     int result = 0;
@@ -114,7 +114,7 @@ int relay_open(struct relay *relay, struct relay_budget *budget, uint32_t proces
         else if (result == 0 && has_status)
             result = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends);
         relay->sources[i] = (struct relay_source){.relay = relay, .fd = ends[0]};
-        worker_ends[i] = ends[1];
+        task_ends[i] = ends[1];
     }
     if (result == 0)
         relay_resume(relay);

@@ -3,13 +3,12 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "io/proc.h"
-#include "wire/lists.h"
 
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_FILE = 16 << 20, MAX_SOURCE_SHOWN = 160, MIN_ITEM_SIZE = 16 };
+enum { MAX_FILE = 16 << 20, MAX_SOURCE_SHOWN = 160 };
 
 struct stack_request {
     struct stack_request *next;
@@ -18,12 +17,12 @@ struct stack_request {
     size_t size;      /* of that file, before the signal */
 };
 
-struct stack_request *stacks_request(struct arena *arena, pid_t worker)
+struct stack_request *stacks_request(struct arena *arena, pid_t task)
 {
     struct stack_request *first = NULL;
-    struct numbers tree = proc_tree(arena, worker);
+    struct numbers tree = proc_tree(arena, task);
     if (tree.count == 0)
-        numbers_push(arena, &tree, worker);
+        numbers_push(arena, &tree, task);
     for (size_t i = tree.count; i-- > 0;) {
         struct stat file = {0};
         const char *path = proc_find_open_file(arena, tree.at[i], "/slicerun-stacks-");
@@ -80,46 +79,6 @@ struct stacks stacks_collect(struct arena *arena, const struct stack_request *re
             if (depth == 0 || !stack_frame_library(frame))
                 frame->source = read_source(arena, stacks.items[i].pid, frame);
         }
-    }
-    return stacks;
-}
-
-void stacks_put(struct buf *out, struct stacks stacks)
-{
-    wire_put_u32(out, (uint32_t)stacks.count);
-    for (const struct stack *stack = stacks.items; stack < stacks.items + stacks.count; stack++) {
-        wire_put_u32(out, (uint32_t)stack->rank);
-        wire_put_u32(out, (uint32_t)stack->pid);
-        wire_put_u32(out, stack->is_stopped);
-        wire_put_u32(out, stack->has_finished);
-        wire_put_u32(out, (uint32_t)stack->depth);
-        for (size_t i = 0; i < stack->depth; i++) {
-            wire_put_string(out, stack->frames[i].file);
-            wire_put_u32(out, (uint32_t)stack->frames[i].line);
-            wire_put_string(out, stack->frames[i].function);
-            wire_put_optional(out, stack->frames[i].source);
-        }
-    }
-}
-
-struct stacks stacks_take(struct arena *arena, struct frame *frame)
-{
-    struct stacks stacks = {0};
-    for (size_t left = frame_count(frame, MIN_ITEM_SIZE); left > 0; left--) {
-        struct stack stack;
-        stack.rank = (int)frame_u32(frame);
-        stack.pid = (int)frame_u32(frame);
-        stack.is_stopped = frame_u32(frame);
-        stack.has_finished = frame_u32(frame);
-        stack.depth = frame_count(frame, MIN_ITEM_SIZE);
-        stack.frames = arena_array(arena, stack.depth, sizeof *stack.frames);
-        for (size_t i = 0; i < stack.depth; i++) {
-            stack.frames[i].file = arena_strdup(arena, frame_string(frame));
-            stack.frames[i].line = (int)frame_u32(frame);
-            stack.frames[i].function = arena_strdup(arena, frame_string(frame));
-            stack.frames[i].source = frame_optional(arena, frame);
-        }
-        stacks_push(arena, &stacks, stack);
     }
     return stacks;
 }

@@ -1,7 +1,7 @@
 #include "agent/traced_plugin.h"
 
 #include "base/text.h"
-#include "discover/libtpu.h"
+#include "framework/packages/libtpu.h"
 #include "io/install.h"
 #include "io/process.h"
 #include "wire/trace_memory.h"

@@ -25,7 +25,7 @@ struct reader {
 
 struct share {
     int fd;
-    struct trace_memory *memory; /* NULL if its worker could not be traced */
+    struct trace_memory *memory; /* NULL if its task could not be traced */
     struct reader readers[TRACE_MAX_PROCESSES];
 };
 
@@ -97,18 +97,18 @@ static void put_process(const struct tracing *tracing, const struct trace_slot *
     buf_append(out, buf_text(&spans), spans.size - spans.size % TRACE_SPAN_WIRE_SIZE);
 }
 
-void tracing_report(struct tracing *tracing, size_t worker)
+void tracing_report(struct tracing *tracing, size_t task)
 {
-    if (!tracing || !tracing->shares[worker].memory || !tracing->channel->is_open)
+    if (!tracing || !tracing->shares[task].memory || !tracing->channel->is_open)
         return;
-    struct share *share = &tracing->shares[worker];
+    struct share *share = &tracing->shares[task];
     uint64_t claimed = share->memory->claimed;
     uint32_t count = claimed < TRACE_MAX_PROCESSES ? (uint32_t)claimed : TRACE_MAX_PROCESSES;
     uint64_t now_ns = trace_now_ns();
 
     struct buf *out = &tracing->channel->outgoing;
     size_t start = wire_begin(out, AGENT_TRACED);
-    wire_put_u32(out, (uint32_t)worker);
+    wire_put_u32(out, (uint32_t)task);
     wire_put_u64(out, now_ns);
     wire_put_u32(out, count);
     for (uint32_t i = 0; i < count; i++)

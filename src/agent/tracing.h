@@ -9,10 +9,10 @@
  * accept NULL, for a job that is not traced. */
 struct tracing *tracing_open(struct frame *frame, struct channel *channel);
 
-/* Adds the variables that make the next worker load the tracer. Call it for each in turn. */
+/* Adds the variables that make the next task load the tracer. Call it for each in turn. */
 int tracing_prepare(struct tracing *tracing, struct env *edits, struct error *err);
 
-void tracing_report(struct tracing *tracing, size_t worker);
+void tracing_report(struct tracing *tracing, size_t task);
 
 /* Reports a last time. The memory has no name, so nothing of it is left. */
 void tracing_close(struct tracing **owner);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 void escape_json(struct buf *out, const char *text)
@@ -52,4 +53,12 @@ void escape_xml(struct buf *out, const char *text)
             buf_append(out, text, length);
         text += length ? length : 1;
     }
+}
+
+const char *escape_controls(struct arena *arena, const char *text)
+{
+    char *copy = arena_strdup(arena, text);
+    for (char *c = copy; *c; c++)
+        *c = iscntrl((unsigned char)*c) ? ' ' : *c;
+    return copy;
 }

@@ -1,4 +1,4 @@
-/* Puts arbitrary bytes into JSON and XML as text. */
+/* Puts arbitrary bytes into JSON, XML and terminals as text. */
 #pragma once
 
 #include "base/arena.h"
@@ -11,3 +11,6 @@ void escape_json_list(struct buf *out, struct strings list);
 
 /* Safe in an element or a quoted attribute. What XML 1.0 cannot hold becomes U+FFFD. */
 void escape_xml(struct buf *out, const char *text);
+
+/* For text from elsewhere, such as another user's command line, which must not steer a terminal. */
+const char *escape_controls(struct arena *arena, const char *text);

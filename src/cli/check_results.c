@@ -9,7 +9,7 @@
 static const char *const NAMES[CHECK_COUNT] = {"devices",     "arithmetic",    "barrier",
                                                "collectives", "data-sharding", "training"};
 
-/* In the order of src/probe/check.c. */
+/* In the order of src/library/probe/check.c. */
 static const char *const NATIVE_NAMES[CHECK_COUNT] = {"devices", "arithmetic",  "speed",
                                                       "barrier", "collectives", "all-reduce"};
 enum { NATIVE_SPEED = 2 };

@@ -6,12 +6,12 @@
 #include "cli/completion.h"
 #include "cli/help.h"
 #include "cli/manual.h"
+#include "hosts/route/copies.h"
 #include "io/process.h"
-#include "launch/handover.h"
-#include "run/interpreter.h"
-#include "run/probe.h"
+#include "job/handover.h"
+#include "job/interpreter.h"
+#include "job/probe.h"
 #include "sync/receive.h"
-#include "transport/copies.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* The commands. */
 #pragma once
 
-#include "run/invocation.h"
+#include "job/invocation.h"
 
 extern const struct command LAUNCH_COMMAND;
 extern const struct command TEST_COMMAND;

@@ -4,9 +4,9 @@
 #include "cli/config_prompt.h"
 #include "config/node.h"
 #include "config/value.h"
-#include "discover/discover.h"
-#include "discover/machine.h"
-#include "discover/processors.h"
+#include "machine/discover.h"
+#include "machine/machine.h"
+#include "machine/processors.h"
 
 #include <stdio.h>
 

@@ -2,9 +2,9 @@
 #include "cli/command.h"
 #include "cli/doctor_fix.h"
 #include "cli/doctor_repair_list.h"
-#include "run/health_output.h"
-#include "run/interpreter.h"
-#include "run/run_health.h"
+#include "job/health_output.h"
+#include "job/interpreter.h"
+#include "job/run_health.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "cli/doctor_fix.h"
 
+#include "base/escape.h"
 #include "base/text.h"
-#include "run/health_output.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -33,7 +33,7 @@ static struct offer make_offer(const struct run *run, const struct health_findin
                             ? arena_printf(arena, "on %s, ", host_describe(host))
                             : "";
     return (struct offer){
-        repair, arena_printf(arena, "%s%s", place, health_printable(arena, finding->message))};
+        repair, arena_printf(arena, "%s%s", place, escape_controls(arena, finding->message))};
 }
 
 static void add_repair(struct arena *arena, struct repairs *chosen, struct repair repair)

@@ -1,8 +1,8 @@
 /* Chooses, with the user, what `slicerun doctor --fix` does. */
 #pragma once
 
-#include "health/health.h"
-#include "run/run.h"
+#include "doctor/health.h"
+#include "job/run.h"
 
 /* Says what can be done, and asks. It disconnects the hosts first, since a person may take longer
  * than they would wait. Fails if it must ask and has no terminal. */

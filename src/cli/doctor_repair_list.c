@@ -2,7 +2,7 @@
 
 #include "base/escape.h"
 #include "base/text.h"
-#include "run/health_output.h"
+#include "job/health_output.h"
 
 enum { INDENT = 21 };
 
@@ -69,7 +69,7 @@ void repair_list_append_text(struct buf *out, const struct run *run, struct repa
                    "a job gets these, unless --skip-repairs names them:");
     for (const struct need *need = needs.items; need < needs.items + needs.count; need++) {
         buf_printf(out, "%*s%s (%s %s%s", INDENT, "", need->row->name, need->row->package,
-                   health_printable(run->call->arena, need->version), condition(need->row));
+                   escape_controls(run->call->arena, need->version), condition(need->row));
         if (need->workers.count < run->cluster.count)
             buf_printf(out, ", on %s", cluster_describe_hosts(&run->cluster, need->is_member));
         buf_printf(out, "): %s\n", need->row->fault);

@@ -1,8 +1,8 @@
 /* The repairs that the packages on the hosts need, as doctor lists them. */
 #pragma once
 
-#include "health/repair_table.h"
-#include "run/run.h"
+#include "doctor/checkup/repair_table.h"
+#include "job/run.h"
 
 void repair_list_append_text(struct buf *out, const struct run *run, struct repair_table table);
 

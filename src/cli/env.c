@@ -4,11 +4,11 @@
 #include "cli/env_secrets.h"
 #include "config/emit.h"
 #include "config/node.h"
-#include "discover/discover.h"
-#include "discover/machine.h"
-#include "discover/packages.h"
-#include "discover/processors.h"
-#include "run/interpreter.h"
+#include "framework/packages/packages.h"
+#include "job/interpreter.h"
+#include "machine/discover.h"
+#include "machine/machine.h"
+#include "machine/processors.h"
 #include "topology/pci.h"
 
 #include <sys/utsname.h>

@@ -1,10 +1,10 @@
-#include "cli/estimate.h"
+#include "estimate/report.h"
 
 #include "cli/command.h"
-#include "discover/model_source.h"
-#include "memory/activations.h"
-#include "run/fit_words.h"
-#include "run/place.h"
+#include "estimate/activations.h"
+#include "estimate/fit_words.h"
+#include "estimate/model/source.h"
+#include "job/place.h"
 
 #include <math.h>
 #include <strings.h>

@@ -1,9 +1,9 @@
 #include "base/text.h"
+#include "base/text_file.h"
 #include "cli/command.h"
-#include "discover/scheduler.h"
+#include "job/run.h"
+#include "machine/scheduler.h"
 #include "plan/tpu_env.h"
-#include "run/run.h"
-#include "run/text_file.h"
 
 #define ACCELERATE_SOURCE "git+https://github.com/huggingface/accelerate"
 

@@ -2,9 +2,9 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/job_lookup.h"
-#include "diagnose/interpret.h"
-#include "diagnose/scan.h"
-#include "run/place.h"
+#include "explain/interpret.h"
+#include "explain/scan.h"
+#include "job/place.h"
 
 #include <dirent.h>
 #include <fcntl.h>

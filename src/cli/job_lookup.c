@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "io/process.h"
-#include "run/run.h"
+#include "job/run.h"
 
 #include <json-c/json.h>
 #include <signal.h>

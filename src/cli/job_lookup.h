@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "launch/record.h"
+#include "records/record.h"
 
 /* The operand is an id, or its start or end; with none, the latest job (that may be running). */
 int job_lookup(const struct invocation *call, bool prefers_running, struct record *record,

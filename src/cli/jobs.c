@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/job_lookup.h"
-#include "run/place.h"
+#include "job/place.h"
 
 #include <ctype.h>
 #include <time.h>

@@ -1,13 +1,13 @@
 #include "cli/command.h"
-#include "run/interpreter.h"
-#include "run/obstacles.h"
-#include "run/processes.h"
-#include "run/replan.h"
-#include "run/request.h"
-#include "run/run_health.h"
-#include "run/shard.h"
-#include "run/torchrun.h"
-#include "run/trace_file.h"
+#include "job/interpreter.h"
+#include "job/obstacles.h"
+#include "job/processes.h"
+#include "job/replan.h"
+#include "job/request.h"
+#include "job/run_health.h"
+#include "job/shard.h"
+#include "job/torchrun.h"
+#include "job/trace_file.h"
 
 static void mention_moot_flags(const struct options *options)
 {

@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/job_lookup.h"
 #include "io/process.h"
-#include "launch/lines.h"
-#include "run/place.h"
+#include "job/place.h"
+#include "view/lines.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/job_lookup.h"
-#include "run/place.h"
+#include "job/place.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "io/process.h"
-#include "run/remote_paths.h"
-#include "run/run.h"
+#include "job/remote_paths.h"
+#include "job/run.h"
 #include "sync/source.h"
 
 #include <limits.h>

@@ -3,9 +3,9 @@
 #include "cli/check_results.h"
 #include "cli/command.h"
 #include "cli/test_report.h"
-#include "run/interpreter.h"
-#include "run/probe.h"
-#include "run/request.h"
+#include "job/interpreter.h"
+#include "job/probe.h"
+#include "job/request.h"
 
 #include <libgen.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #include "cli/command.h"
 #include "cli/topology_output.h"
-#include "discover/layout_cache.h"
-#include "discover/machine.h"
+#include "hosts/layout_cache.h"
+#include "job/run.h"
+#include "job/which.h"
+#include "machine/machine.h"
 #include "plan/tpu_env.h"
-#include "run/run.h"
-#include "run/which.h"
 #include "topology/part.h"
 
 /* The probe leaves what it found in the cache. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buf.h"
-#include "discover/holders.h"
+#include "machine/holders.h"
 #include "topology/slice.h"
 
 struct description {

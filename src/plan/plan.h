@@ -1,8 +1,8 @@
 /* Turns slices and a request into the processes of a job. Nothing here does any I/O. */
 #pragma once
 
+#include "framework/traits.h"
 #include "plan/sharding.h"
-#include "plan/traits.h"
 #include "topology/slice.h"
 
 enum device {

@@ -1,8 +1,8 @@
 #include "sync/destination.h"
 
-#include "agent/survey.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "survey/survey.h"
 
 #include <limits.h>
 #include <stdlib.h>

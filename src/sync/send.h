@@ -1,8 +1,8 @@
 /* This machine's end of a sync with one host. Every call blocks. */
 #pragma once
 
+#include "hosts/route/ssh.h"
 #include "sync/manifest.h"
-#include "transport/ssh.h"
 
 struct sender {
     const struct ssh *ssh;

@@ -1,7 +1,7 @@
 #include "sync/source.h"
 
+#include "base/message.h"
 #include "base/text.h"
-#include "launch/message.h"
 #include "sync/git.h"
 #include "sync/tree.h"
 

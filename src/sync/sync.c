@@ -1,9 +1,9 @@
 #include "sync/sync.h"
 
 #include "base/file.h"
+#include "base/message.h"
 #include "base/text.h"
 #include "io/process.h"
-#include "launch/message.h"
 #include "sync/protocol.h"
 #include "sync/summary.h"
 #include "sync/tree.h"

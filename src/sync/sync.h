@@ -1,9 +1,9 @@
 /* Syncs all the remote hosts of a cluster at once, while the event loop keeps running. */
 #pragma once
 
-#include "launch/cluster.h"
+#include "hosts/cluster/cluster.h"
+#include "hosts/route/ssh.h"
 #include "sync/manifest.h"
-#include "transport/ssh.h"
 
 /* Each has an entry for every host, which is NULL where there is nothing to say. */
 struct sync_results {

@@ -11,7 +11,7 @@
 
 #define AGENT_MARKER "\x01slicerun agent\x01"
 
-/* A Python worker's descriptor for lines to and from the launcher; see docs/architecture.md. */
+/* A Python task's descriptor for lines to and from the launcher; see docs/architecture.md. */
 #define STATUS_FD_VARIABLE "SLICERUN_STATUS_FD"
 
 /* The agent's own status line, before a failed process's EXITED. The evidence of an out-of-memory
@@ -28,6 +28,7 @@ enum {
     LAUNCHER_SILENT_BEATS = 7,
 
     NOTICE_INTERVAL_MS = 1000,
+    STACKS_PATIENCE_MS = 500, /* long enough for a blocked process to have answered */
 };
 
 /* Since the last one. */
@@ -41,7 +42,7 @@ enum start_mode {
 
 enum agent_message {
     /* To the agent. */
-    AGENT_SURVEY = 1,  /* u32 timeout in ms or 0, then what agent/survey.c writes */
+    AGENT_SURVEY = 1,  /* u32 timeout in ms or 0, then what survey/survey.c writes */
     AGENT_START = 2,   /* u32 window, u32 grace in ms, u32 start_mode,
                           list of (list of string argument, variables as in wire/lists.h) */
     AGENT_CREDIT = 3,  /* u32: that many more bytes of output may be sent */
@@ -57,7 +58,7 @@ enum agent_message {
 
     /* From the agent. */
     AGENT_HELLO = 7,    /* u32 version */
-    AGENT_SURVEYED = 8, /* what agent/survey.c writes */
+    AGENT_SURVEYED = 8, /* what survey/survey.c writes */
     AGENT_OUTPUT = 9,   /* u32 process, u32 descriptor (1 or 2), bytes */
     AGENT_STATUS = 10,  /* u32 process, string line */
     AGENT_EXITED = 11,  /* u32 process, u32 wait status, string why it never started or "" */
@@ -65,5 +66,5 @@ enum agent_message {
     AGENT_NOTICE = 13,  /* this machine is about to be preempted; repeated while that holds */
     AGENT_TRACED = 31,  /* see wire/trace_frames.h */
     AGENT_PULSE = 22,   /* u32 whether the driver has worked, then a u32 pulse for each process */
-    AGENT_STACKS = 23,  /* for each process, what agent/stacks.c writes */
+    AGENT_STACKS = 23,  /* for each process, what explain/stack.c writes */
 };

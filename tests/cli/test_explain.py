@@ -156,7 +156,7 @@ def test_unreadable_input_is_refused(slicerun):
 
 
 def test_the_manual_lists_every_kind():
-    catalogue = (ROOT / "src/diagnose/catalogue.c").read_text()
+    catalogue = (ROOT / "src/explain/catalogue.c").read_text()
     page = (ROOT / "docs/troubleshooting.md").read_text()
     manual = page.partition("## Kinds")[2].partition("\n## ")[0]
     names = re.findall(r'\.name = "(.*)"', catalogue)

@@ -178,7 +178,7 @@ def test_every_flag_exists(slicerun):
     assert len(named) > 100
     rows = " ".join(re.findall(r"^\| `(-.*?)`", REFERENCE, re.MULTILINE))
     known = flags_of([*rows.split(), *" ".join(OTHERS_FLAGS.values()).split()])
-    foreign_table = (ROOT / "src/options/foreign_table.c").read_text().replace("_", "-")
+    foreign_table = (ROOT / "src/cli/options/foreign_table.c").read_text().replace("_", "-")
 
     def exists(flag):
         if flag.endswith("*"):

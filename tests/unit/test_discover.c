@@ -5,9 +5,9 @@
 #include "base/file.h"
 #include "base/task_queue.h"
 #include "base/text.h"
-#include "discover/discover.h"
-#include "discover/metadata.h"
 #include "io/net.h"
+#include "machine/discover.h"
+#include "machine/metadata.h"
 #include "topology/pci.h"
 #include "wire/wire.h"
 

@@ -3,8 +3,8 @@
 
 #include "base/decode.h"
 #include "base/text.h"
-#include "discover/describe.h"
-#include "discover/inherited.h"
+#include "machine/describe.h"
+#include "machine/inherited.h"
 
 #include <string.h>
 

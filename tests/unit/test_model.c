@@ -1,10 +1,10 @@
 /* Models from sizes, configs and tensor headers, and damaged files from a fixed seed. */
 #include "support.h"
 
-#include "discover/model_source.h"
-#include "memory/model_config.h"
-#include "memory/model_size.h"
-#include "memory/model_tensors.h"
+#include "estimate/model/config.h"
+#include "estimate/model/size.h"
+#include "estimate/model/source.h"
+#include "estimate/model/tensors.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "discover/packages.h"
+#include "framework/packages/packages.h"
 
 #include <unistd.h>
 

@@ -2,11 +2,11 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "discover/layout_cache.h"
+#include "hosts/layout_cache.h"
 #include "plan/tpu_env.h"
-#include "pod/mesh.h"
-#include "pod/pod.h"
 #include "topology/part.h"
+#include "virtual/pod/mesh.h"
+#include "virtual/pod/pod.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Fuzzes the decoders of the agent protocol. tests/cli/test_protocol.py fuzzes their callers. */
 #include "support.h"
 
-#include "launch/orders.h"
+#include "job/orders.h"
 #include "wire/lists.h"
 
 #include <stdlib.h>
@@ -175,7 +175,7 @@ static bool repeat_orders(struct arena *arena, struct frame *frame, struct buf *
     struct orders orders;
     if (!orders_take(arena, frame, &orders))
         return false;
-    /* What job_run relies on: each host's processes are together, and have a program. */
+    /* What attempt_run relies on: each host's processes are together, and have a program. */
     for (size_t i = 0; i < orders.plan.count; i++) {
         const struct planned_process *process = &orders.plan.processes[i];
         assert_in_range(process->host, i ? process[-1].host : 0, orders.plan.hosts.count - 1);

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "diagnose/stall.h"
+#include "explain/stall.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "launch/status.h"
+#include "view/status.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* What is made of a trace: the advice, the table and the timeline. */
 #include "support.h"
 
-#include "diagnose/trace_table.h"
-#include "launch/timeline.h"
+#include "explain/trace_table.h"
+#include "supervisor/timeline.h"
 #include "wire/trace_frames.h"
 
 #include <json-c/json.h>

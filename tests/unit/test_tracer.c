@@ -2,7 +2,7 @@
 #include "support.h"
 
 #include "base/file.h"
-#include "diagnose/trace_advice.h"
+#include "explain/trace_advice.h"
 #include "pjrt/library.h"
 #include "toy_plugin.h"
 #include "wire/trace_memory.h"

@@ -1,6 +1,6 @@
 #include "support.h"
 
-#include "accelerator/xla_messages.h"
+#include "library/xla_messages.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -26,7 +26,7 @@ from .rewrite import HostCall
 from .wire import Code, DeviceError, Fields, Message
 
 _READ_BUFFER = 1 << 16
-_SEND_BUFFER = 1 << 20  # as in src/virtual/join.c
+_SEND_BUFFER = 1 << 20  # as in src/virtual/plugin/join.c
 _Bytes = NDArray[np.uint8]
 
 

@@ -246,7 +246,7 @@ class Program:
     def _describe(
         self, executable: Any, module: Proto, source: Proto | None, rewritten: rewrite.Rewritten
     ) -> bytes:
-        """What src/virtual/program.c reads, up to the placement."""
+        """What src/virtual/plugin/program.c reads, up to the placement."""
         signature = module.child(Module.PROGRAM_SHAPE)
         parameters = range(len(signature.blobs(ProgramShape.PARAMETERS)))
         outputs = enumerate(hlo.outputs(module))

@@ -17,7 +17,7 @@ from typing import Any
 _CHUNK = 1 << 16
 _KEPT_CHARACTERS = 1 << 14
 
-# How src/launch/footer.c draws and erases the progress bars and the live view on a terminal.
+# How src/view/footer.c draws and erases the progress bars and the live view on a terminal.
 _BARS = re.compile(r"\x1b\[\?7l.*?\x1b7\r\n(.*?)\x1b8\x1b\[\?7h|\r\x1b\[J", re.DOTALL)
 _UNFINISHED = re.compile(r"\x1b\[\?7l(?!.*\x1b\[\?7h).*|\r?(\x1b(\[\??7?)?)?\Z", re.DOTALL)
 _COLOUR_OR_RETURN = re.compile(r"\x1b\[[0-9;]*m|\r")

@@ -1,4 +1,4 @@
-"""Has torch_xla load the TPU's plugin through src/cache.
+"""Has torch_xla load the TPU's plugin through src/pjrt/cache.
 
 XLA_PERSISTENT_CACHE_PATH would not do. torch_xla 2.9 cannot load what it has saved from a TPU, and
 it writes entries in place, with no lock between processes.

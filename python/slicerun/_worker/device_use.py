@@ -1,4 +1,4 @@
-"""Counts the TPU devices that this process has used, for src/launch/device_use.c to judge.
+"""Counts the TPU devices that this process has used, for src/supervisor/device_use.c to judge.
 
 Nothing here may open the TPU, and where there is doubt it says nothing.
 """

@@ -1,4 +1,4 @@
-"""Lines to and from the launcher, which src/launch/job.c reads.
+"""Lines to and from the launcher, which src/supervisor/attempt.c reads.
 
 ranks TEXT            the ranks that the runtime gave this process
 leader                this process is the runtime's first; its host's address goes to all

@@ -1,0 +1,376 @@
+#include "agent/tasks.h"
+
+#include "agent/children.h"
+#include "agent/forking.h"
+#include "agent/lookout.h"
+#include "agent/oom.h"
+#include "agent/relay.h"
+#include "base/file.h"
+#include "io/process.h"
+#include "wire/agent_protocol.h"
+#include "wire/lists.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    STATUS_FD = 3,
+    MIN_PROCESS_SIZE = 8,
+    LINGER_MS = 50, /* lets the far end of a task's `> >(tee log)` finish */
+};
+
+struct local_task {
+    pid_t pid; /* also its process group; 0 once it has been collected */
+    struct relay relay;
+    bool is_waiting; /* to be started, with `fds` open */
+    int fds[1 + RELAY_STREAMS];
+};
+
+struct tasks {
+    struct arena arena;
+    struct relay_budget budget;
+    struct local_task *all;
+    struct spawn *spawns;
+    size_t count;
+    size_t running;
+    uint32_t grace_ms;
+    struct oom_counts oom_at_start;
+    struct tracing *tracing; /* or NULL */
+
+    struct forking forking;
+    struct buf import_output[RELAY_STATUS]; /* which each fork would have written too */
+
+    pid_t *warned; /* the groups and processes that have had their signal */
+    size_t warned_count;
+    bool is_stopping;
+    bool is_killing;
+    uint64_t kill_at_ms;
+
+    struct lookout *lookout; /* once the launcher has asked something of it */
+    struct watch *child_signal;
+    struct watch *timer;
+    loop_callback *on_done;
+    void *context;
+};
+
+static void end_forking(struct tasks *tasks);
+
+static void report_exit(struct tasks *tasks, size_t index, int wait_status, const char *problem)
+{
+    relay_drain(&tasks->all[index].relay);
+    tracing_report(tasks->tracing, index);
+    struct buf *out = &tasks->budget.channel->outgoing;
+    size_t start = wire_begin(out, AGENT_EXITED);
+    wire_put_u32(out, (uint32_t)index);
+    wire_put_u32(out, (uint32_t)wait_status);
+    wire_put_string(out, problem);
+    wire_end(out, start);
+    channel_flush(tasks->budget.channel);
+}
+
+static void report_oom(struct tasks *tasks, size_t index, int wait_status)
+{
+    int status = process_exit_status(wait_status);
+    if (status == 0 || status == EXIT_SIGNAL_BASE + SIGTERM || tasks->is_killing)
+        return;
+    struct oom_counts before = tasks->oom_at_start;
+    const char *evidence = oom_evidence(&tasks->arena, "", before, tasks->all[index].pid);
+    bool can_tell = before.group >= 0 || before.machine >= 0;
+    if (!evidence && !(can_tell && status == EXIT_SIGNAL_BASE + SIGKILL))
+        return;
+    struct buf *out = &tasks->budget.channel->outgoing;
+    size_t start = wire_begin(out, AGENT_STATUS);
+    wire_put_u32(out, (uint32_t)index);
+    wire_put_string(out, arena_printf(&tasks->arena, STATUS_OOM "%s", evidence ? evidence : ""));
+    wire_end(out, start);
+}
+
+static void finish(struct tasks *tasks)
+{
+    for (size_t i = 0; i < tasks->count; i++) {
+        relay_drain(&tasks->all[i].relay);
+        relay_close(&tasks->all[i].relay);
+    }
+    lookout_close(tasks->lookout);
+    watch_stop(&tasks->child_signal);
+    watch_stop(&tasks->timer);
+    struct tasks ended = *tasks;
+    arena_free(&tasks->arena);
+    free(tasks);
+    ended.on_done(ended.context);
+}
+
+/* `target` is as for kill(2). A stopped process sees no signal until it is continued. */
+static void warn(struct tasks *tasks, pid_t target, int signal)
+{
+    kill(target, signal);
+    kill(target, SIGCONT);
+    tasks->warned = arena_grow(&tasks->arena, tasks->warned, tasks->warned_count, sizeof(pid_t));
+    tasks->warned[tasks->warned_count++] = target;
+}
+
+static bool warn_leftover(void *context, pid_t child)
+{
+    struct tasks *tasks = context;
+    pid_t group = getpgid(child);
+    for (size_t i = 0; i < tasks->warned_count; i++) {
+        if (tasks->warned[i] == child || tasks->warned[i] == -group)
+            return false;
+    }
+    warn(tasks, group == child ? -group : child, SIGTERM);
+    return true;
+}
+
+static void set_timer(struct tasks *tasks, uint64_t ms, loop_callback *callback)
+{
+    watch_stop(&tasks->timer);
+    tasks->timer = watch_timer(ms, callback, tasks);
+}
+
+static void on_lingered(void *tasks)
+{
+    tasks_stop(tasks, SIGTERM, ((struct tasks *)tasks)->grace_ms, UINT32_MAX);
+}
+
+static void advance(struct tasks *tasks)
+{
+    bool has_children = tasks->is_killing ? children_kill() > 0 : children_exist();
+    if (!has_children && (tasks->running == 0 || tasks->is_killing))
+        finish(tasks);
+    else if (tasks->running == 0 && tasks->is_stopping)
+        children_visit(warn_leftover, tasks);
+    else if (tasks->running == 0 && !tasks->timer)
+        set_timer(tasks, LINGER_MS, on_lingered);
+}
+
+static void on_child_signal(void *context, UNUSED int signal)
+{
+    struct tasks *tasks = context;
+    int wait_status;
+    for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
+        for (size_t i = 0; i < tasks->count; i++) {
+            if (tasks->all[i].pid == pid) {
+                report_oom(tasks, i, wait_status);
+                tasks->all[i].pid = 0;
+                tasks->running--;
+                report_exit(tasks, i, wait_status, "");
+                end_forking(tasks);
+            }
+        }
+    }
+    advance(tasks);
+}
+
+static void on_grace_over(void *context)
+{
+    struct tasks *tasks = context;
+    watch_stop(&tasks->timer);
+    tasks->is_killing = true;
+    on_child_signal(tasks, SIGCHLD);
+}
+
+void tasks_stop(struct tasks *tasks, int signal, uint32_t grace_ms, uint32_t spared)
+{
+    uint64_t kill_at_ms = loop_now_ms() + grace_ms;
+    if (tasks->is_killing || (tasks->is_stopping && kill_at_ms >= tasks->kill_at_ms))
+        return;
+    for (size_t i = 0; i < tasks->count && !tasks->is_stopping; i++) {
+        if (tasks->all[i].pid && i != spared)
+            warn(tasks, -tasks->all[i].pid, signal);
+    }
+    tasks->is_stopping = true;
+    tasks->kill_at_ms = kill_at_ms;
+    end_forking(tasks);
+    set_timer(tasks, grace_ms, on_grace_over);
+    advance(tasks);
+}
+
+void tasks_add_credit(struct tasks *tasks, uint32_t bytes)
+{
+    tasks->budget.credit += bytes;
+    for (size_t i = 0; i < tasks->count; i++)
+        relay_resume(&tasks->all[i].relay);
+}
+
+void tasks_abandon(struct tasks *tasks)
+{
+    tasks_add_credit(tasks, 0);
+    if (!tasks->is_stopping)
+        tasks_stop(tasks, SIGTERM, tasks->grace_ms, UINT32_MAX);
+}
+
+void tasks_signal(const struct tasks *tasks, int signal)
+{
+    for (size_t i = 0; i < tasks->count; i++) {
+        if (tasks->all[i].pid)
+            kill(tasks->all[i].pid, signal);
+    }
+}
+
+void tasks_tell(const struct tasks *tasks, const char *line)
+{
+    for (size_t i = 0; i < tasks->count; i++)
+        relay_tell(&tasks->all[i].relay, line);
+}
+
+/* One that waits to be forked is wherever the first is. */
+static pid_t pid_of(const void *tasks, size_t index)
+{
+    const struct local_task *all = ((const struct tasks *)tasks)->all;
+    return all[all[index].is_waiting ? 0 : index].pid;
+}
+
+struct lookout *tasks_lookout(struct tasks *tasks)
+{
+    if (!tasks->lookout)
+        tasks->lookout = lookout_open(tasks->budget.channel, tasks->count, pid_of, tasks);
+    return tasks->lookout;
+}
+
+/* `pid` is 0 if it will never run. */
+static void end_waiting(struct tasks *tasks, size_t index, pid_t pid)
+{
+    struct local_task *task = &tasks->all[index];
+    for (size_t i = 0; i < COUNT_OF(task->fds); i++)
+        fd_close(&task->fds[i]);
+    task->is_waiting = false;
+    task->pid = pid;
+    tasks->running += pid > 0;
+}
+
+/* Gives it its descriptors and its last variables, or reports that it cannot start. */
+static bool prepare_task(struct tasks *tasks, size_t index, bool has_status)
+{
+    struct local_task *task = &tasks->all[index];
+    struct spawn *spawn = &tasks->spawns[index];
+    spawn->fds = task->fds;
+    spawn->fd_count = has_status ? STATUS_FD + 1 : STATUS_FD;
+    spawn->in_new_session = true;
+    spawn->signal_if_orphaned = SIGKILL;
+    if (has_status)
+        env_set_int(&tasks->arena, &spawn->edits, STATUS_FD_VARIABLE, STATUS_FD);
+
+    struct error err;
+    if (tracing_prepare(tasks->tracing, &spawn->edits, &err) < 0) {
+        report_exit(
+            tasks, index, W_EXITCODE(EXIT_FAILURE, 0),
+            arena_printf(&tasks->arena, "%s%s%s", err.message, *err.hint ? "\t" : "", err.hint));
+        return false;
+    }
+    task->fds[STDIN_FILENO] = -1;
+    task->is_waiting = true;
+    if (relay_open(&task->relay, &tasks->budget, (uint32_t)index, has_status, task->fds + 1) < 0) {
+        error_errno(&err, "cannot make a pipe");
+        end_waiting(tasks, index, 0);
+        report_exit(tasks, index, W_EXITCODE(EXIT_CANNOT_EXECUTE, 0), err.message);
+    }
+    return task->is_waiting;
+}
+
+static void start_afresh(struct tasks *tasks, size_t index)
+{
+    struct error err;
+    pid_t pid = process_spawn(&tasks->spawns[index], &err);
+    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+    end_waiting(tasks, index, pid < 0 ? 0 : pid);
+    if (pid < 0)
+        report_exit(tasks, index, W_EXITCODE(status, 0), err.message);
+}
+
+/* Settles every task that waits for the first: it is forked, started afresh, or too late. */
+static void end_forking(struct tasks *tasks)
+{
+    if (tasks->forking.socket < 0)
+        return;
+    struct local_task *first = tasks->all;
+    struct numbers pids = forking_pids(&tasks->arena, &tasks->forking);
+    bool adopts = pids.count > 0 && first->pid && !tasks->is_stopping;
+    relay_drain(&first->relay);
+    first->relay.copies = NULL;
+    forking_end(&tasks->forking, adopts);
+    for (size_t i = 1; i < tasks->count; i++) {
+        if (adopts) {
+            relay_replay(&tasks->all[i].relay, tasks->import_output);
+            end_waiting(tasks, i, pids.at[i - 1]);
+        } else if (tasks->is_stopping) {
+            end_waiting(tasks, i, 0);
+            report_exit(tasks, i, W_EXITCODE(0, SIGTERM), "");
+        } else {
+            start_afresh(tasks, i);
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(tasks->import_output); i++)
+        buf_free(&tasks->import_output[i]);
+}
+
+static void on_fork_answer(void *tasks)
+{
+    end_forking(tasks);
+}
+
+static void start_by_forking(struct tasks *tasks)
+{
+    bool are_prepared = true;
+    for (size_t i = 0; i < tasks->count; i++)
+        are_prepared &= prepare_task(tasks, i, true);
+    struct error ignored; /* a fresh start meets it again */
+    pid_t pid =
+        are_prepared ? forking_start(&tasks->forking, tasks->spawns, tasks->count, &ignored) : -1;
+    if (pid > 0) {
+        tasks->all->relay.copies = tasks->import_output;
+        end_waiting(tasks, 0, pid);
+    }
+    for (size_t i = 0; i < tasks->count && pid < 0; i++) {
+        if (tasks->all[i].is_waiting)
+            start_afresh(tasks, i);
+    }
+}
+
+struct tasks *tasks_start(struct frame *frame, struct channel *channel, struct tracing *tracing,
+                          loop_callback *on_done, void *context)
+{
+    struct arena arena = {0};
+    uint32_t window = frame_u32(frame);
+    uint32_t grace_ms = frame_u32(frame);
+    uint32_t mode = frame_u32(frame);
+    size_t count = frame_count(frame, MIN_PROCESS_SIZE);
+    struct spawn *spawns = arena_array(&arena, count, sizeof *spawns);
+    for (size_t i = 0; i < count; i++) {
+        spawns[i].argv = frame_strings(&arena, frame);
+        spawns[i].edits = frame_env(&arena, frame, i ? spawns[i - 1].edits : (struct env){0});
+        frame->malformed |= spawns[i].argv.count == 0;
+    }
+    if (frame->malformed) {
+        arena_free(&arena);
+        return NULL;
+    }
+
+    struct tasks *tasks = or_abort(malloc(sizeof *tasks));
+    *tasks =
+        (struct tasks){.arena = arena,
+                       .budget = {channel, window},
+                       .spawns = spawns,
+                       .forking = {.socket = -1, .on_answer = on_fork_answer, .context = tasks},
+                       .count = count,
+                       .grace_ms = grace_ms,
+                       .oom_at_start = oom_count(""),
+                       .tracing = tracing,
+                       .on_done = on_done,
+                       .context = context};
+    tasks->all = arena_array(&tasks->arena, count, sizeof *tasks->all);
+    tasks->child_signal = watch_signal(SIGCHLD, on_child_signal, tasks);
+    if (mode == START_FORKING && forking_suits(spawns, count)) {
+        start_by_forking(tasks);
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            if (prepare_task(tasks, i, mode != START_PLAIN))
+                start_afresh(tasks, i);
+        }
+    }
+    if (tasks->running == 0)
+        set_timer(tasks, 0, on_lingered);
+    return tasks;
+}

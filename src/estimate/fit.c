@@ -1,0 +1,167 @@
+#include "estimate/fit.h"
+
+#include "estimate/activations.h"
+
+#include <math.h>
+
+struct memory_plan memory_plan_at(int index)
+{
+    return (struct memory_plan){.sharding = (enum sharding)(index % SHARDING_COUNT),
+                                .checkpoints = index >= SHARDING_COUNT};
+}
+
+bool memory_plan_is_ordinary(struct memory_plan plan)
+{
+    return plan.sharding == SHARDING_REPLICATED && !plan.checkpoints;
+}
+
+struct hardware hardware_of_shape(const struct shape *shape)
+{
+    int host_chips = shape_chips(shape) / shape_hosts(shape);
+    return (struct hardware){.devices = shape_devices(shape),
+                             .hbm = (double)generation_usable_hbm(shape->generation),
+                             .host_devices = shape_devices(shape) / shape_hosts(shape),
+                             .host_processes = shape_nodes_per_host(shape),
+                             .host_ram =
+                                 (double)generation_host_ram(shape->generation, host_chips)};
+}
+
+static double optimizer_elements(const struct model *model, const struct optimizer *optimizer)
+{
+    if (!optimizer->is_factored)
+        return (double)model->parameters * optimizer->states;
+    /* A row and a column of a matrix that is at least `hidden` each way. */
+    return model->shape.hidden ? ceil(2 * (double)model->parameters / (double)model->shape.hidden)
+                               : 0;
+}
+
+/* A tensor is cut along one side, so there can be more devices than pieces. */
+static double share(const struct scenario *s, double bytes)
+{
+    double hidden = (double)s->model->shape.hidden;
+    return ceil(bytes / (hidden > 0 ? fmin(s->hardware.devices, hidden) : s->hardware.devices));
+}
+
+static double largest_module(const struct model *model)
+{
+    double embedding = (double)model->shape.vocabulary * (double)model->shape.hidden;
+    int64_t layer = model->layer_parameters ? model->layer_parameters : model->largest_layer;
+    return fmin(fmax((double)layer, embedding), (double)model->parameters);
+}
+
+static void add_state(const struct scenario *s, struct footprint *f)
+{
+    double element = precision_weight_bytes(s->work.precision);
+    f->weights = (double)s->model->parameters * element;
+    if (!s->work.is_frozen) {
+        f->gradients = f->weights;
+        f->optimizer = optimizer_elements(s->model, s->work.optimizer) * element;
+    }
+    if (f->plan.sharding != SHARDING_REPLICATED)
+        f->optimizer = share(s, f->optimizer);
+    if (f->plan.sharding == SHARDING_FSDP && s->hardware.devices > 1) {
+        f->weights = share(s, f->weights);
+        f->gradients = share(s, f->gradients);
+        f->gathered = largest_module(s->model) * element * (s->work.is_frozen ? 1 : 2);
+    }
+    /* A linear layer's gradient is a transposed view, and torch_xla keeps both it and its base.
+     * Under --shard, a hook lets go of the base. Under autocast, the gradient is a cast of it. */
+    bool is_mixed = s->work.precision == PRECISION_MIXED;
+    if (s->work.accumulates && memory_plan_is_ordinary(f->plan) && !is_mixed)
+        f->copies = f->gradients;
+    /* Autocast makes a bf16 copy of each weight, which the backward pass needs. */
+    if (is_mixed) {
+        bool holds_one_layer = f->plan.checkpoints || s->work.has_no_backward;
+        f->copies += holds_one_layer ? largest_module(s->model) * 2 : f->weights / 2;
+    }
+}
+
+static void add_activations(const struct scenario *s, struct footprint *f)
+{
+    struct activations a = activations_estimate(s->model, &s->work);
+    if (!s->work.has_no_backward)
+        f->activations = ceil(f->plan.checkpoints ? a.checkpointed : a.saved);
+    bool holds_one_layer = f->plan.checkpoints || s->work.has_no_backward;
+    f->working = ceil(fmax(holds_one_layer ? a.layer : 0, a.logits));
+}
+
+static enum verdict judge(double bytes, double hbm)
+{
+    if (hbm <= 0)
+        return VERDICT_UNKNOWN;
+    if (bytes > hbm)
+        return VERDICT_TOO_LARGE;
+    return bytes * 100 > hbm * TIGHT_PERCENT ? VERDICT_TIGHT : VERDICT_FITS;
+}
+
+struct footprint fit_measure(const struct scenario *scenario, struct memory_plan plan)
+{
+    struct footprint f = {.plan = plan};
+    add_state(scenario, &f);
+    add_activations(scenario, &f);
+    f.total = footprint_state(&f) + f.activations + footprint_transient(&f);
+    f.verdict = judge(f.total, scenario->hardware.hbm);
+    return f;
+}
+
+struct footprint fit_choose(const struct scenario *scenario, bool must_checkpoint)
+{
+    struct footprint least = {.total = INFINITY};
+    for (int i = must_checkpoint ? SHARDING_COUNT : 0; i < MEMORY_PLAN_COUNT; i++) {
+        struct footprint each = fit_measure(scenario, memory_plan_at(i));
+        if (each.verdict == VERDICT_FITS)
+            return each;
+        if (each.total < least.total)
+            least = each;
+    }
+    return least;
+}
+
+int fit_largest_batch(const struct scenario *scenario, struct memory_plan plan, enum verdict least)
+{
+    if (!activations_are_known(scenario->model))
+        return 0;
+    struct scenario trial = *scenario;
+    int low = 0;
+    for (int high = MAX_BATCH; low < high;) {
+        trial.work.batch = (low + high + 1) / 2;
+        if (fit_measure(&trial, plan).verdict >= least)
+            low = trial.work.batch;
+        else
+            high = trial.work.batch - 1;
+    }
+    return low;
+}
+
+bool fit_smallest_slice(const struct scenario *scenario, const struct generation *generation,
+                        double hbm, struct shape *shape)
+{
+    struct scenario trial = *scenario;
+    for (int chips = generation->min_chips; chips <= generation->max_chips; chips++) {
+        struct shape each;
+        if (!shape_for_chips(generation, chips, &each))
+            continue;
+        trial.hardware = hardware_of_shape(&each);
+        trial.hardware.hbm = hbm > 0 ? hbm : trial.hardware.hbm;
+        struct footprint best = fit_choose(&trial, false);
+        if (footprint_fits(&best)) {
+            *shape = each;
+            return true;
+        }
+    }
+    return false;
+}
+
+int fit_usual_length(const struct model *model)
+{
+    enum { USUAL_LENGTH = 512 };
+    int64_t most = model->shape.max_positions;
+    return most > 0 && most < USUAL_LENGTH ? (int)most : USUAL_LENGTH;
+}
+
+double fit_host_copy(const struct scenario *scenario)
+{
+    /* XLA_USE_BF16 narrows a tensor only on its way to the device. */
+    bool is_narrow = scenario->work.precision == PRECISION_BF16_WEIGHTS;
+    return (double)scenario->model->parameters * (is_narrow ? 2 : 4);
+}

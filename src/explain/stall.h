@@ -1,0 +1,24 @@
+/* Says who waits for whom in a job that has stopped making progress. Nothing here does any I/O. */
+#pragma once
+
+#include "explain/stack.h"
+#include "wire/trace_counts.h"
+
+/* One rank, or a process that has no rank yet. */
+struct member {
+    int worker;
+    int process; /* on that worker; -1 if it is the only one */
+    bool has_exited;
+    struct stack stack;
+    const struct trace_counts *trace; /* or NULL */
+};
+
+struct stall {
+    const char *verdict;   /* "ranks 0-1 wait for rank 2 (worker 0), which is stopped" */
+    const char *hint;      /* or NULL */
+    struct strings places; /* where each group of alike members is; the odd ones first */
+};
+
+/* `elsewhere` names the workers that other launchers start, or is NULL. */
+struct stall stall_explain(struct arena *arena, const struct member *members, size_t count,
+                           const char *elsewhere);

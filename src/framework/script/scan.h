@@ -1,0 +1,64 @@
+/* Reads one Python file without running it: its functions and classes, what each refers to, and
+ * the signs in each of how the program must be started. */
+#pragma once
+
+#include "base/arena.h"
+#include "framework/script/signs.h"
+
+#include <stdint.h>
+
+/* Whether some code runs, given that the code around it does. */
+enum certainty { NEVER, PERHAPS, SURELY };
+
+struct sighting {
+    const char *evidence; /* "xmp.spawn at train.py:80", or NULL if there was none */
+    enum certainty certainty;
+};
+
+/* A reference to whichever scopes have the key. */
+struct mention {
+    uint64_t key;
+    enum certainty certainty;
+};
+
+enum { SCOPE_KEYS = 4 };
+
+/* A file's top level, a function or a class. */
+struct scope {
+    struct scope *next;
+    const struct scope *parent;
+    uint64_t keys[SCOPE_KEYS]; /* 0 where unused */
+    enum certainty unasked;    /* whether it runs though nothing mentions it */
+    enum certainty reach;      /* whether it runs at all, once script_reach has worked that out */
+    struct mention *mentions;
+    size_t mention_count;
+    struct sighting *sightings; /* SIGN_COUNT of them, or NULL for none */
+};
+
+struct python_import {
+    const char *name; /* of what may be a module; a relative one keeps its leading dots */
+    struct scope *scope;
+    struct sighting sighting;
+};
+
+struct python_source {
+    const char *path;
+    const char *text;
+    size_t size;
+    bool is_main;         /* otherwise its `if __name__ == "__main__"` block never runs */
+    const char *function; /* called if the main file has no such block; may be NULL */
+};
+
+struct python_outline {
+    struct scope *top; /* the first of a list, in which a parent comes before its children */
+    struct python_import *imports;
+    size_t import_count;
+};
+
+struct python_outline python_scan(struct arena *arena, const struct python_source *source);
+
+/* The key of a file's top level, which importing it mentions. */
+uint64_t python_file_key(const char *path);
+
+void scope_mention(struct arena *arena, struct scope *scope, struct mention mention);
+void scope_sight(struct arena *arena, struct scope *scope, sign_set signs, struct sighting seen);

@@ -1,0 +1,98 @@
+#include "framework/script/weigh.h"
+
+static bool has(const struct sighting *seen, enum sign sign, enum certainty at_least)
+{
+    return seen[sign].evidence && seen[sign].certainty >= at_least;
+}
+
+static const char *evidence(const struct sighting *seen, enum sign sign, enum certainty at_least)
+{
+    return has(seen, sign, at_least) ? seen[sign].evidence : NULL;
+}
+
+static enum sign keras_backend(const struct sighting *seen, sign_set keras_default)
+{
+    static const enum sign BACKENDS[] = {SIGN_KERAS_ON_JAX, SIGN_KERAS_ON_TORCH,
+                                         SIGN_KERAS_ON_OTHER};
+    if (!has(seen, SIGN_KERAS, PERHAPS))
+        return SIGN_NONE;
+    for (size_t i = 0; i < COUNT_OF(BACKENDS); i++) {
+        if (has(seen, BACKENDS[i], PERHAPS))
+            return BACKENDS[i];
+    }
+    for (size_t i = 0; i < COUNT_OF(BACKENDS); i++) {
+        if (keras_default & 1U << BACKENDS[i])
+            return BACKENDS[i];
+    }
+    return SIGN_NONE;
+}
+
+/* Calls count for more than imports, and an import that may be skipped for least. torch alone
+ * cannot reach a TPU, so JAX beside it is taken to be the one that does. */
+static bool runs_on_jax(const struct sighting *seen, enum sign keras)
+{
+    bool compiles = has(seen, SIGN_JAX_COMPILED, PERHAPS);
+    bool imports_xla = has(seen, SIGN_XLA, NEVER) || has(seen, SIGN_LIGHTNING, NEVER);
+    if (has(seen, SIGN_LIGHTNING_LOOP, PERHAPS) || has(seen, SIGN_XLA_USED, SURELY))
+        return false;
+    if (has(seen, SIGN_XLA_USED, PERHAPS))
+        return compiles && !imports_xla;
+    if (compiles || keras == SIGN_KERAS_ON_JAX)
+        return true;
+    if (has(seen, SIGN_XLA, PERHAPS))
+        return false;
+    if (has(seen, SIGN_JAX_CALLED, SURELY))
+        return true;
+    if (has(seen, SIGN_TRAINER, PERHAPS) || has(seen, SIGN_LIGHTNING_PART, PERHAPS))
+        return false;
+    if (has(seen, SIGN_JAX, SURELY) || has(seen, SIGN_JAX_CALLED, PERHAPS))
+        return !has(seen, SIGN_LIGHTNING, PERHAPS) || has(seen, SIGN_LIGHTNING_HELPER, PERHAPS);
+    return has(seen, SIGN_JAX, NEVER) && !has(seen, SIGN_TORCH, PERHAPS) && !imports_xla &&
+           keras != SIGN_KERAS_ON_TORCH;
+}
+
+/* A config file may be what names Lightning's Trainer, so it is assumed unless the script borrows
+ * from Lightning for another loop. */
+static const char *lightning_spawns(const struct sighting *seen)
+{
+    if (has(seen, SIGN_LIGHTNING_LOOP, PERHAPS))
+        return seen[SIGN_LIGHTNING_LOOP].evidence;
+    if (has(seen, SIGN_LIGHTNING_PART, PERHAPS))
+        return evidence(seen, SIGN_LIGHTNING, PERHAPS);
+    bool has_other_loop =
+        has(seen, SIGN_XLA_USED, PERHAPS) || has(seen, SIGN_TRAINER, PERHAPS) ||
+        (has(seen, SIGN_LIGHTNING_HELPER, PERHAPS) && has(seen, SIGN_XLA, PERHAPS));
+    return has_other_loop ? NULL : evidence(seen, SIGN_LIGHTNING, PERHAPS);
+}
+
+static const char *needs_cuda(const struct sighting *seen)
+{
+    if (has(seen, SIGN_CUDA_USED, SURELY))
+        return seen[SIGN_CUDA_USED].evidence;
+    bool may_choose = has(seen, SIGN_CUDA_ASKED, PERHAPS) || has(seen, SIGN_XLA_USED, PERHAPS) ||
+                      has(seen, SIGN_TORCH_TPU, PERHAPS);
+    return may_choose ? NULL : evidence(seen, SIGN_CUDA_NAMED, SURELY);
+}
+
+struct traits script_traits(const struct sighting *sightings, sign_set keras_default)
+{
+    const struct sighting *seen = sightings;
+    enum sign keras = keras_backend(seen, keras_default);
+    struct traits traits = {.imports_torch =
+                                has(seen, SIGN_TORCH, NEVER) || keras == SIGN_KERAS_ON_TORCH,
+                            .imports_torch_tpu = has(seen, SIGN_TORCH_TPU, NEVER),
+                            .imports_jax = runs_on_jax(seen, keras),
+                            .needs_ranks = has(seen, SIGN_NEEDS_RANKS, NEVER),
+                            .spawns = evidence(seen, SIGN_SPAWN, PERHAPS),
+                            .uses_spmd = evidence(seen, SIGN_SPMD, PERHAPS)};
+    traits.is_surely_per_host = has(seen, SIGN_SPMD, SURELY) || has(seen, SIGN_SPAWN, SURELY);
+    if (traits.imports_jax)
+        return traits;
+    traits.imports_torch_xla = has(seen, SIGN_XLA, NEVER) || has(seen, SIGN_LIGHTNING, NEVER);
+    traits.is_surely_torch = has(seen, SIGN_XLA, SURELY) || has(seen, SIGN_XLA_USED, SURELY);
+    if (!traits.spawns)
+        traits.spawns = lightning_spawns(seen);
+    traits.needs_cuda = needs_cuda(seen);
+    traits.uses_fsdp_v2 = evidence(seen, SIGN_FSDP_V2, SURELY);
+    return traits;
+}

@@ -1,0 +1,169 @@
+#include "hosts/cluster/host.h"
+
+#include "base/text.h"
+#include "hosts/cluster/cluster.h"
+#include "hosts/route/ssh.h"
+
+enum {
+    EXIT_PATIENCE_MS = 1000,
+    MAX_RETRIES = 5,
+    FIRST_RETRY_MS = 100,
+    /* Logging in may be slow: many hosts at once, a tunnel to each, a copy of slicerun. */
+    CONNECT_BEATS = 6 * BEATS_PER_TIMEOUT,
+};
+
+static void open_route(struct host *host, enum route_purpose purpose);
+
+const char *host_describe(const struct host *host)
+{
+    return arena_printf(host->cluster->arena, "worker %d (%s)", host->worker, host->route->name);
+}
+
+void host_send(struct host *host, size_t frame_start)
+{
+    wire_end(&host->channel.outgoing, frame_start);
+    channel_flush(&host->channel);
+}
+
+void host_hang_up(struct host *host)
+{
+    watch_stop(&host->retry_timer);
+    channel_free(&host->channel);
+}
+
+void host_collect(struct host *host)
+{
+    if (host->stream.pid > 0)
+        stream_finish(&host->stream, host->route->is_remote ? 0 : EXIT_PATIENCE_MS, NULL);
+}
+
+static void lose(struct host *host, struct route_failure loss)
+{
+    const struct cluster_listener *listener = &host->cluster->listener;
+    host->loss = loss;
+    if (listener->on_lost)
+        listener->on_lost(listener->context, host);
+}
+
+void host_give_up(struct host *host, const char *reason)
+{
+    channel_close(&host->channel);
+    host_collect(host);
+    lose(host, (struct route_failure){.text = reason});
+}
+
+static void on_retry_due(void *context)
+{
+    struct host *host = context;
+    watch_stop(&host->retry_timer);
+    open_route(host, host->purpose);
+}
+
+static void on_ssh_ended_early(struct host *host, int status, const char *messages)
+{
+    if (host->purpose == FOR_INSTALL && status == 0) {
+        host->has_installed = true;
+        open_route(host, FOR_AGENT);
+        return;
+    }
+    struct route_failure failure = ssh_explain(host->cluster->arena, status, messages);
+    if (failure.verdict == ROUTE_NEEDS_BUNDLE && host->purpose == FOR_AGENT &&
+        !host->has_installed) {
+        open_route(host, FOR_INSTALL);
+    } else if (failure.verdict == ROUTE_TRY_AGAIN && host->retries < MAX_RETRIES) {
+        /* Hosts spread out, since they may all go through one gateway. */
+        uint64_t pause_ms = (uint64_t)FIRST_RETRY_MS << host->retries++;
+        pause_ms += pause_ms * (uint64_t)host->index / host->cluster->count;
+        host->retry_timer = watch_timer(pause_ms, on_retry_due, host);
+    } else {
+        lose(host, failure);
+    }
+}
+
+static void on_end(void *context, bool is_garbled)
+{
+    struct host *host = context;
+    struct arena *arena = host->cluster->arena;
+    SCOPED_BUF messages = {0};
+    int status = stream_finish(&host->stream, EXIT_PATIENCE_MS, &messages);
+    const char *said = text_trim(arena_copy_buf(arena, &messages));
+    if (is_garbled)
+        lose(host, (struct route_failure){.text = "it sent something that makes no sense"});
+    else if (!host->has_greeted && host->route->is_remote)
+        on_ssh_ended_early(host, status, said);
+    else if (!host->has_greeted && *said)
+        lose(host, (struct route_failure){.text = text_last_lines(said, 1)});
+    else if (status == EXIT_SSH_ERROR)
+        lose(host, (struct route_failure){.text = "its ssh connection or its agent died"});
+    else
+        lose(host, (struct route_failure){
+                       .text = arena_printf(arena, "its agent ended with status %d", status)});
+}
+
+static bool on_frame(void *context, struct frame *frame)
+{
+    struct host *host = context;
+    const struct cluster_listener *listener = &host->cluster->listener;
+    host->silent_beats = 0;
+    if (!host->has_greeted) {
+        host->has_greeted = true;
+        buf_free(&host->channel.preamble);
+        return frame->type == AGENT_HELLO && frame_u32(frame) == AGENT_PROTOCOL_VERSION;
+    }
+    if (frame->type == AGENT_NOTICE && listener->on_notice)
+        listener->on_notice(listener->context, host);
+    if (frame->type == AGENT_HEARTBEAT || frame->type == AGENT_NOTICE)
+        return true;
+    return listener->on_frame && listener->on_frame(listener->context, host, frame);
+}
+
+static void send_survey(struct host *host)
+{
+    struct buf *out = &host->channel.outgoing;
+    size_t start = wire_begin(out, AGENT_SURVEY);
+    wire_put_u32(out, host->route->is_remote ? (uint32_t)host->cluster->timeout_ms : 0);
+    survey_put_request(out, host->cluster->request);
+    host_send(host, start);
+}
+
+static void open_route(struct host *host, enum route_purpose purpose)
+{
+    struct error err;
+    host->purpose = purpose;
+    channel_free(&host->channel);
+    if (route_open(host->route, purpose, &host->stream, &err) < 0) {
+        lose(host, (struct route_failure){.text = arena_strdup(host->cluster->arena, err.message)});
+        return;
+    }
+    host->channel = (struct channel){
+        .context = host, .on_frame = on_frame, .on_end = on_end, .marker = AGENT_MARKER};
+    channel_open(&host->channel, host->stream.read_fd, host->stream.write_fd);
+    if (purpose == FOR_AGENT)
+        send_survey(host);
+}
+
+void host_ask(struct host *host)
+{
+    if (host->channel.is_open) {
+        send_survey(host);
+        return;
+    }
+    host->loss = (struct route_failure){0};
+    host->has_greeted = host->has_installed = false;
+    host->retries = host->silent_beats = 0;
+    open_route(host, FOR_AGENT);
+}
+
+/* Counts beats and not time, so that a pause of this process is not taken for silence. */
+void host_beat(struct host *host)
+{
+    if (!host->channel.is_open || !host->route->is_remote)
+        return;
+    int limit = host->has_greeted ? LAUNCHER_SILENT_BEATS : CONNECT_BEATS;
+    if (++host->silent_beats > limit) {
+        double seconds = host->cluster->timeout_ms / 1000.0 * (limit + 1) / BEATS_PER_TIMEOUT;
+        host_give_up(host, arena_printf(host->cluster->arena, "it was silent for %.3g s", seconds));
+    } else if (host->has_greeted) {
+        host_send(host, wire_begin(&host->channel.outgoing, AGENT_HEARTBEAT));
+    }
+}

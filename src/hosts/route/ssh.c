@@ -1,0 +1,218 @@
+#include "hosts/route/ssh.h"
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "hosts/route/copies.h"
+#include "io/process.h"
+#include "io/runtime.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+enum { EXIT_OTHER_MACHINE = 96, KEEPALIVES = 4 };
+
+/* These must mean the same to every login shell, csh and fish included. */
+#define COPY_FOLDER "~" COPIES_FOLDER "/%s"
+#define RUN_COMMAND "exec %s" COPY_FOLDER "/bin/slicerun %s"
+#define SUDO_WORDS "sudo -n env \"HOME=$HOME\" \"PATH=$PATH\" \"SSH_CONNECTION=$SSH_CONNECTION\" "
+/* The rename is what publishes the copy. Of two launches that race, one renames and both go on. */
+#define INSTALL_COMMAND                                                                            \
+    "exec sh -c 'm=$(uname -sm); [ \"$m\" = \"%s %s\" ] || { echo \"$m\" >&2; exit %d; }; "        \
+    "d=" COPY_FOLDER                                                                               \
+    "; umask 077; mkdir -p \"${d%%/*}\" && t=$(mktemp -d \"$d.XXXXXX\") || exit; "                 \
+    "tar -xmof - -C \"$t\" && [ -f \"$t/bin/slicerun\" ] && mv -T \"$t\" \"$d\" 2>/dev/null; "     \
+    "rm -rf \"$t\"; [ -f \"$d/bin/slicerun\" ]'"
+
+const char *ssh_settings(const struct ssh *ssh, const struct login *login, struct error *err)
+{
+    struct strings argv = {0};
+    strings_extend(ssh->arena, &argv, ssh->program);
+    strings_extend(ssh->arena, &argv, login->options);
+    strings_extend(ssh->arena, &argv, STRINGS("-G", "--", login->destination));
+    SCOPED_BUF out = {0};
+    SCOPED_BUF messages = {0};
+    int status = process_capture(argv, (struct env){0}, &out, &messages, err);
+    if (status < 0)
+        error_hint(err, "install OpenSSH, for example with `sudo apt install openssh-client`");
+    if (status > 0)
+        error_usage(err, "ssh: %s", text_trim(arena_copy_buf(ssh->arena, &messages)));
+    return status == 0 ? arena_copy_buf(ssh->arena, &out) : NULL;
+}
+
+struct strings ssh_setting(struct arena *arena, const char *settings, const char *keyword)
+{
+    struct strings values = {0};
+    struct strings lines = strings_split(arena, settings, '\n');
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *rest = text_after(lines.items[i], keyword);
+        if (rest && *rest == ' ')
+            strings_push(arena, &values, rest + 1);
+    }
+    return values;
+}
+
+static uint64_t hash_file_state(uint64_t hash, const char *path)
+{
+    struct stat info = {0};
+    if (path && stat(path, &info) == 0 && S_ISREG(info.st_mode))
+        hash = hash_bytes(hash, &info.st_mtim, sizeof info.st_mtim);
+    return hash;
+}
+
+/* An open connection is not checked again, so it is reused only while the settings and the known
+ * keys stay as they were. */
+static void share_connections(struct ssh *ssh, const char *config_file, const char *settings)
+{
+    struct arena *arena = ssh->arena;
+    struct error ignored;
+    const char *folder = runtime_folder(arena, "", &ignored);
+    if (!folder)
+        return;
+    uint64_t hash =
+        hash_file_state(hash_bytes(HASH_START, settings, strlen(settings)), config_file);
+    const char *known =
+        strings_join(arena, ssh_setting(arena, settings, "userknownhostsfile"), " ");
+    struct strings files = strings_split(arena, known, ' ');
+    for (size_t i = 0; i < files.count; i++)
+        hash = hash_file_state(hash, files.items[i]);
+    strings_extend(
+        arena, &ssh->options,
+        STRINGS("-oControlMaster=auto", "-oControlPersist=60",
+                arena_printf(arena, "-oControlPath=%s/%016" PRIx64 "%%C", folder, hash)));
+}
+
+int ssh_create(struct arena *arena, const struct install *install, const char *config_file,
+               const struct login *example, int timeout_ms, struct ssh *ssh, struct error *err)
+{
+    *ssh = (struct ssh){.arena = arena};
+    if (getenv("DISPLAY"))
+        strings_extend(arena, &ssh->program, STRINGS("env", "-u", "DISPLAY"));
+    strings_push(arena, &ssh->program, "ssh");
+    if (config_file)
+        strings_extend(arena, &ssh->program, STRINGS("-F", config_file));
+    const char *settings = ssh_settings(ssh, example, err);
+    if (!settings || bundle_create(arena, install, &ssh->bundle, err) < 0)
+        return -1;
+
+    int seconds = (timeout_ms + 999) / 1000;
+    strings_extend(arena, &ssh->options,
+                   STRINGS("-T", "-oBatchMode=yes", "-oLogLevel=ERROR", "-oRemoteCommand=none",
+                           "-oClearAllForwardings=yes",
+                           arena_printf(arena, "-oConnectTimeout=%d", seconds),
+                           arena_printf(arena, "-oServerAliveInterval=%d",
+                                        (seconds + KEEPALIVES - 1) / KEEPALIVES),
+                           arena_printf(arena, "-oServerAliveCountMax=%d", KEEPALIVES)));
+    /* Under "StrictHostKeyChecking no", ssh gets past a changed key by cancelling all forwarding.
+     * These make that fatal, for any host, and with no display they forward nothing. */
+    strings_extend(arena, &ssh->options, STRINGS("-oForwardX11=yes", "-oExitOnForwardFailure=yes"));
+    share_connections(ssh, config_file, settings);
+    return 0;
+}
+
+void ssh_add_gcloud_key(struct arena *arena, struct login *login)
+{
+    /* Naming one key stops ssh from trying its usual ones. */
+    struct strings keys = STRINGS("google_compute_engine", "id_ed25519", "id_ecdsa", "id_rsa");
+    const char *home = getenv("HOME");
+    for (size_t i = 0; home && i < keys.count; i++) {
+        const char *path = arena_printf(arena, "%s/.ssh/%s", home, keys.items[i]);
+        if (file_is_regular(path))
+            strings_extend(arena, &login->options, STRINGS("-i", path));
+        else if (i == 0)
+            return;
+    }
+}
+
+struct strings ssh_prefix(const struct ssh *ssh, const struct login *login)
+{
+    struct strings argv = {0};
+    strings_extend(ssh->arena, &argv, ssh->program);
+    strings_extend(ssh->arena, &argv, login->options);
+    strings_extend(ssh->arena, &argv, ssh->options);
+    return argv;
+}
+
+static struct strings command_argv(const struct ssh *ssh, const struct login *login,
+                                   const char *command)
+{
+    struct strings argv = ssh_prefix(ssh, login);
+    strings_extend(ssh->arena, &argv, STRINGS("--", login->destination, command));
+    return argv;
+}
+
+struct strings ssh_slicerun_argv(const struct ssh *ssh, const struct login *login,
+                                 const char *arguments, bool uses_sudo)
+{
+    return command_argv(ssh, login,
+                        arena_printf(ssh->arena, RUN_COMMAND, uses_sudo ? SUDO_WORDS : "",
+                                     ssh->bundle.hash, arguments));
+}
+
+struct route ssh_route(struct ssh *ssh, const struct login *login, const char *name, bool uses_sudo)
+{
+    struct utsname machine;
+    uname(&machine);
+    const char *install = arena_printf(ssh->arena, INSTALL_COMMAND, machine.sysname,
+                                       machine.machine, EXIT_OTHER_MACHINE, ssh->bundle.hash);
+    return (struct route){.name = name,
+                          .argv = ssh_slicerun_argv(ssh, login, "agent", uses_sudo),
+                          .is_remote = true,
+                          .login = login,
+                          .bundle = &ssh->bundle,
+                          .install_argv = command_argv(ssh, login, install)};
+}
+
+/* The first entry that matches counts. Texts name no host, so that alike hosts share a line. */
+static const struct {
+    const char *sign;
+    struct route_failure failure;
+} SSH_ERRORS[] = {
+    {"IDENTIFICATION HAS CHANGED",
+     {ROUTE_FAILED, "its host key has changed",
+      "if the machine was recreated, remove the old key with `ssh-keygen -R`; if not, someone may "
+      "be intercepting the connection"}},
+    {"Host key verification failed",
+     {ROUTE_FAILED, "its host key is not known",
+      "connect once with ssh to check and accept it, or set StrictHostKeyChecking accept-new"}},
+    {"Permission denied",
+     {ROUTE_DENIED, "ssh says: Permission denied",
+      "slicerun needs a key that works without a prompt; try `ssh -o BatchMode=yes HOST true`"}},
+    {"Could not resolve", {ROUTE_FAILED, "its name does not resolve", "check the host's name"}},
+    {"timed out", {ROUTE_FAILED, "the connection timed out", "check the address and the firewall"}},
+    {"Connection refused", {ROUTE_TRY_AGAIN, "the connection was refused", "is sshd running?"}},
+    /* How sshd sheds load, and how a shared connection ends. */
+    {"Connection closed", {ROUTE_TRY_AGAIN, NULL, NULL}},
+    {"Connection reset", {ROUTE_TRY_AGAIN, NULL, NULL}},
+    {"mux_client", {ROUTE_TRY_AGAIN, NULL, NULL}},
+};
+
+struct route_failure ssh_explain(struct arena *arena, int status, const char *messages)
+{
+    const char *last_line = text_last_lines(messages, 1);
+    if (status == EXIT_OTHER_MACHINE) {
+        struct utsname machine;
+        uname(&machine);
+        return (struct route_failure){
+            ROUTE_FAILED,
+            arena_printf(arena, "it is %s, and this slicerun was built for the architecture %s %s",
+                         last_line, machine.sysname, machine.machine),
+            "run slicerun on one of the hosts, or on a machine of their kind"};
+    }
+    /* Shells differ in the status that they give for a program that is missing. */
+    struct route_failure failure = {.verdict = status == EXIT_SSH_ERROR ? ROUTE_FAILED
+                                                                        : ROUTE_NEEDS_BUNDLE};
+    for (size_t i = 0; i < COUNT_OF(SSH_ERRORS) && status == EXIT_SSH_ERROR; i++) {
+        if (strstr(messages, SSH_ERRORS[i].sign)) {
+            failure = SSH_ERRORS[i].failure;
+            break;
+        }
+    }
+    if (!failure.text)
+        failure.text =
+            *last_line ? last_line : arena_printf(arena, "ssh ended with status %d", status);
+    return failure;
+}

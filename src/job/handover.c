@@ -1,0 +1,235 @@
+#include "job/handover.h"
+
+#include "base/file.h"
+#include "base/message.h"
+#include "base/text.h"
+#include "io/process.h"
+#include "io/runtime.h"
+#include "records/detach.h"
+#include "supervisor/supervise.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { EXIT_DENIED = 77, AGENT_START_TRIES = 500, AGENT_START_PAUSE_US = 10000 };
+
+static const char *first_setting(struct arena *arena, const char *settings, const char *keyword)
+{
+    struct strings values = ssh_setting(arena, settings, keyword);
+    return values.count ? values.items[0] : "";
+}
+
+/* The name under which this machine knows the host's key. */
+static const char *key_alias(struct arena *arena, const char *settings)
+{
+    const char *alias = first_setting(arena, settings, "hostkeyalias");
+    const char *name = first_setting(arena, settings, "hostname");
+    const char *port = first_setting(arena, settings, "port");
+    return *alias                   ? alias
+           : text_equal(port, "22") ? name
+                                    : arena_printf(arena, "[%s]:%s", name, port);
+}
+
+static void append_known_keys(struct arena *arena, const char *settings, struct buf *known_hosts)
+{
+    struct strings files =
+        strings_split(arena, first_setting(arena, settings, "userknownhostsfile"), ' ');
+    struct error ignored;
+    for (size_t i = 0; i < files.count; i++) {
+        if (file_is_regular(files.items[i]))
+            process_capture(
+                STRINGS("ssh-keygen", "-F", key_alias(arena, settings), "-f", files.items[i]),
+                (struct env){0}, known_hosts, NULL, &ignored);
+    }
+}
+
+/* The first host checks its peers against the keys that this machine has already accepted. */
+static int describe_peers(const struct cluster *cluster, const struct ssh *ssh,
+                          struct orders *orders, struct error *err)
+{
+    struct arena *arena = cluster->arena;
+    SCOPED_BUF known_hosts = {0};
+    orders->workers = cluster_workers(cluster);
+    orders->logins = arena_array(arena, cluster->count, sizeof *orders->logins);
+    for (size_t i = 1; i < cluster->count; i++) {
+        const struct survey *survey = cluster->hosts[i].survey;
+        const char *settings = ssh_settings(ssh, cluster->hosts[i].route->login, err);
+        if (!settings)
+            return -1;
+        append_known_keys(arena, settings, &known_hosts);
+        orders->logins[i].destination = orders->plan.hosts.items[i];
+        strings_extend(
+            arena, &orders->logins[i].options,
+            STRINGS("-l", first_setting(arena, settings, "user"), "-p",
+                    survey->port ? survey->port : "22",
+                    arena_printf(arena, "-oHostKeyAlias=%s", key_alias(arena, settings))));
+    }
+    orders->known_hosts = arena_copy_buf(arena, &known_hosts);
+    return 0;
+}
+
+/* `agent_socket` is forwarded unless it is NULL. Returns the exit status, or -1. */
+static int send_orders(const struct ssh *ssh, const struct login *first, const struct buf *orders,
+                       const char *agent_socket, struct buf *messages, struct error *err)
+{
+    struct login login = {.destination = first->destination};
+    struct env edits = {0};
+    if (agent_socket) {
+        /* ssh forwards nothing without the variable, nor over a connection that is already open. */
+        env_set(ssh->arena, &edits, "SSH_AUTH_SOCK", agent_socket);
+        strings_extend(ssh->arena, &login.options,
+                       STRINGS("-oControlPath=none",
+                               arena_printf(ssh->arena, "-oForwardAgent=%s", agent_socket)));
+    }
+    strings_extend(ssh->arena, &login.options, first->options);
+    buf_truncate(messages, 0);
+    return process_feed(ssh_slicerun_argv(ssh, &login, "supervise", false), edits, orders, NULL,
+                        messages, err);
+}
+
+/* An ssh-agent of our own, holding the key files that ssh would use. Returns its pid, or -1. */
+static pid_t start_key_agent(const struct ssh *ssh, const struct login *login, const char *socket,
+                             struct error *err)
+{
+    struct arena *arena = ssh->arena;
+    const char *settings = ssh_settings(ssh, login, err);
+    struct spawn spawn = {.argv = STRINGS("ssh-agent", "-D", "-a", socket),
+                          .signal_if_orphaned = SIGTERM};
+    pid_t pid = settings ? process_spawn(&spawn, err) : -1;
+    if (pid < 0)
+        return -1;
+    struct env edits = {0};
+    env_set(arena, &edits, "SSH_AUTH_SOCK", socket);
+    for (int tries = 0; tries < AGENT_START_TRIES &&
+                        process_capture(STRINGS("ssh-add", "-l"), edits, NULL, NULL, err) == 2;
+         tries++)
+        usleep(AGENT_START_PAUSE_US);
+
+    /* A key with a passphrase cannot be the one that worked, so nobody is asked for it. */
+    env_set(arena, &edits, "SSH_ASKPASS", "false");
+    env_set(arena, &edits, "SSH_ASKPASS_REQUIRE", "force");
+    struct strings keys = ssh_setting(arena, settings, "identityfile");
+    for (size_t i = 0; i < keys.count; i++) {
+        const char *in_home = getenv("HOME") ? text_after(keys.items[i], "~/") : NULL;
+        const char *path =
+            in_home ? arena_printf(arena, "%s/%s", getenv("HOME"), in_home) : keys.items[i];
+        if (file_is_regular(path))
+            process_capture(STRINGS("ssh-add", "--", path), edits, NULL, NULL, err);
+    }
+    return pid;
+}
+
+/* Open connections need no key, so the loan ends as soon as the first host has made its own. */
+static int send_with_lent_keys(const struct cluster *cluster, const struct ssh *ssh,
+                               const struct buf *orders, struct buf *messages, struct error *err)
+{
+    const struct login *first = cluster->hosts[0].route->login;
+    say("%s has no key for the others; forwarding an ssh agent to it while it connects",
+        host_describe(&cluster->hosts[0]));
+    const char *own_agent = getenv("SSH_AUTH_SOCK");
+    int status = text_is_empty(own_agent)
+                     ? EXIT_DENIED
+                     : send_orders(ssh, first, orders, own_agent, messages, err);
+    if (status != EXIT_DENIED)
+        return status;
+
+    const char *folder = runtime_folder(ssh->arena, "", err);
+    const char *socket = folder ? arena_printf(ssh->arena, "%s/agent-%d", folder, getpid()) : NULL;
+    pid_t agent = socket ? start_key_agent(ssh, cluster->hosts[1].route->login, socket, err) : -1;
+    if (agent < 0)
+        return -1;
+    status = send_orders(ssh, first, orders, socket, messages, err);
+    kill(agent, SIGTERM);
+    process_wait(agent);
+    return status;
+}
+
+int handover(const struct cluster *cluster, const struct ssh *ssh, struct orders *orders,
+             struct error *err)
+{
+    if (describe_peers(cluster, ssh, orders, err) < 0)
+        return -1;
+    SCOPED_BUF frame = {0};
+    SCOPED_BUF messages = {0};
+    orders_put(&frame, orders);
+    int status = send_orders(ssh, cluster->hosts[0].route->login, &frame, NULL, &messages, err);
+    if (status == EXIT_DENIED && cluster->count > 1)
+        status = send_with_lent_keys(cluster, ssh, &frame, &messages, err);
+    if (status <= 0)
+        return status;
+
+    const char *said = text_trim(arena_copy_buf(cluster->arena, &messages));
+    const char *reason = strstr(said, "slicerun: error: ");
+    reason = reason ? text_after(reason, "slicerun: error: ") : text_last_lines(said, 1);
+    error_set(err, "%s cannot take over the job: %s", host_describe(&cluster->hosts[0]), reason);
+    return error_hint(err, "a detached job is run by its first host, which must be able to ssh to "
+                           "the others: give it a key that they accept, or allow agent forwarding");
+}
+
+static int make_routes(struct arena *arena, const struct orders *orders, const char *known_hosts,
+                       struct ssh *ssh, struct route *routes, struct error *err)
+{
+    struct install *install = arena_array(arena, 1, sizeof *install);
+    struct strings hosts = orders->plan.hosts;
+    if (install_find(arena, install, err) < 0 ||
+        file_write(known_hosts, orders->known_hosts, strlen(orders->known_hosts), err) < 0)
+        return -1;
+    routes[0] = route_local(arena, install, hosts.items[0], (struct env){0}, orders->uses_sudo);
+    for (size_t i = 1; i < hosts.count; i++) {
+        struct login *login = &orders->logins[i];
+        strings_extend(arena, &login->options,
+                       STRINGS("-oStrictHostKeyChecking=accept-new", "-oControlPath=none",
+                               arena_printf(arena, "-oUserKnownHostsFile=\"%s\"", known_hosts)));
+        ssh_add_gcloud_key(arena, login);
+        if (i == 1 &&
+            ssh_create(arena, install, NULL, login, orders->host_timeout_ms, ssh, err) < 0)
+            return -1;
+        routes[i] = ssh_route(ssh, login, hosts.items[i], orders->uses_sudo);
+    }
+    for (size_t i = 0; i < hosts.count; i++)
+        routes[i].worker = orders->workers.at[i];
+    return 0;
+}
+
+static int carry_out(struct arena *arena, struct orders *orders, struct cluster *cluster,
+                     int parent_fd, struct error *err)
+{
+    struct ssh ssh;
+    struct route *routes = arena_array(arena, orders->plan.hosts.count, sizeof *routes);
+    const char *known_hosts = arena_printf(arena, "%s/known_hosts", orders->record.folder);
+    if (make_routes(arena, orders, known_hosts, &ssh, routes, err) < 0)
+        return -1;
+    cluster_create(arena, cluster, routes, orders->plan.hosts.count, orders->host_timeout_ms);
+    if (cluster_survey(cluster, &orders->survey, err) < 0 ||
+        cluster_check_surveys(cluster, err) < 0 ||
+        detach_commit(parent_fd, &orders->record, err) < 0)
+        return -1;
+    return supervise(cluster, &orders->survey, &orders->plan, orders->options, &orders->record,
+                     err);
+}
+
+int handover_accept(struct arena *arena, struct error *err)
+{
+    SCOPED_BUF storage = {0};
+    struct frame frame;
+    struct orders orders;
+    if (wire_receive(STDIN_FILENO, &storage, &frame) < 0 || !orders_take(arena, &frame, &orders))
+        return error_usage(err, "this command is for slicerun's own use");
+    int parent_fd = detach_begin(err);
+    if (parent_fd < 0 || record_create(arena, orders.log_dir, env_from_strings(arena, environ),
+                                       &orders.record, err) < 0)
+        return -1;
+
+    struct cluster cluster = {0};
+    int status = carry_out(arena, &orders, &cluster, parent_fd, err);
+    bool was_denied = cluster_was_denied(&cluster);
+    cluster_close(&cluster);
+    if (status >= 0 || orders.record.exit_status != STILL_RUNNING)
+        return status;
+    record_remove(&orders.record, env_from_strings(arena, environ));
+    *err->hint = '\0';
+    say_error(err);
+    return was_denied ? EXIT_DENIED : EXIT_FAILURE;
+}

@@ -1,0 +1,96 @@
+#include "job/plan_output.h"
+
+#include "base/escape.h"
+#include "base/text.h"
+#include "job/invocation.h"
+
+static void append_json(struct buf *out, const struct plan *plan, size_t task)
+{
+    const struct planned_process *process = &plan->processes[task];
+    buf_puts(out, task ? ",\n  {\"host\": " : "{\"processes\": [\n  {\"host\": ");
+    escape_json(out, plan->hosts.items[process->host]);
+    buf_puts(out, ", \"argv\": ");
+    escape_json_list(out, process->argv);
+    buf_puts(out, ", \"env\": {");
+
+    SCOPED_ARENA arena = {0};
+    struct strings removed = {0};
+    for (size_t i = 0; i < process->edits.count; i++) {
+        const struct env_var *var = &process->edits.vars[i];
+        if (!var->value) {
+            strings_push(&arena, &removed, var->name);
+            continue;
+        }
+        buf_puts(out, i > removed.count ? ", " : "");
+        escape_json(out, var->name);
+        buf_puts(out, ": ");
+        escape_json(out, var->value);
+    }
+    buf_puts(out, "}, \"unset\": ");
+    escape_json_list(out, removed);
+    buf_puts(out, task + 1 == plan->count ? "}\n]}\n" : "}");
+}
+
+static void append_variable(struct buf *out, const char *before, const struct env_var *var)
+{
+    buf_printf(out, var->value ? "%s%s=" : "%sunset %s", before, var->name);
+    if (var->value)
+        text_shell_quote(out, var->value);
+}
+
+/* Every process has the same names, in the same order. */
+static bool *find_shared_variables(struct arena *arena, const struct plan *plan)
+{
+    struct env first = plan->processes[0].edits;
+    bool *is_shared = arena_array(arena, first.count, sizeof *is_shared);
+    for (size_t v = 0; v < first.count; v++) {
+        is_shared[v] = true;
+        for (size_t i = 1; i < plan->count && is_shared[v]; i++) {
+            const char *value = plan->processes[i].edits.vars[v].value;
+            is_shared[v] = value == first.vars[v].value || text_equal(value, first.vars[v].value);
+        }
+    }
+    return is_shared;
+}
+
+static void append_text(struct buf *out, const struct plan *plan, struct numbers workers,
+                        size_t task, const bool *is_shared)
+{
+    const struct planned_process *process = &plan->processes[task];
+    if (task == 0) {
+        buf_puts(out, "every process:\n  ");
+        text_shell_quote_all(out, process->argv.items, process->argv.count);
+        for (size_t v = 0; v < process->edits.count; v++) {
+            if (is_shared[v])
+                append_variable(out, "\n  ", &process->edits.vars[v]);
+        }
+        buf_putc(out, '\n');
+    }
+    buf_printf(out, "worker %d (%s), process %d", workers.at[process->host],
+               plan->hosts.items[process->host], process->local_rank);
+    const char *before = ":\n  ";
+    for (size_t v = 0; v < process->edits.count; v++) {
+        if (!is_shared[v]) {
+            append_variable(out, before, &process->edits.vars[v]);
+            before = " ";
+        }
+    }
+    buf_putc(out, '\n');
+}
+
+int plan_print(const struct plan *plan, struct numbers workers, bool as_json, struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    const bool *is_shared = find_shared_variables(&arena, plan);
+    int status = 0;
+    /* One at a time, since each process of a large pod lists all the others. */
+    for (size_t task = 0; task < plan->count && status == 0; task++) {
+        SCOPED_BUF text = {0};
+        if (as_json)
+            append_json(&text, plan, task);
+        else
+            append_text(&text, plan, workers, task, is_shared);
+        status = print(&text, err);
+    }
+    return status;
+}

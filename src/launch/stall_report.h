@@ -1,8 +1,0 @@
-/* Puts what the launcher knows about a stalled job before the user. */
-#pragma once
-
-#include "diagnose/stack.h"
-#include "launch/job_state.h"
-
-/* `stacks` has an entry for each task, which is empty if its host did not answer. */
-void stall_report(struct job *job, const struct stacks *stacks, int seconds, bool is_detailed);

@@ -1,0 +1,35 @@
+/* The tracer: a PJRT plugin that passes every call on to another, and counts a few of them. */
+#include "pjrt/shim/shim.h"
+#include "pjrt/trace/devices.h"
+#include "pjrt/trace/launches.h"
+#include "pjrt/trace/ledger.h"
+#include "pjrt/trace/programs.h"
+#include "pjrt/trace/waits.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+EXPORTED const PJRT_Api *GetPjrtApi(void);
+
+static const PJRT_Api *table;
+
+static void intercept(PJRT_Api *api)
+{
+    ledger_open(getenv(TRACE_MEMORY_VARIABLE));
+    devices_intercept(api);
+    programs_intercept(api);
+    launches_intercept(api);
+    waits_intercept(api);
+}
+
+static void install(void)
+{
+    table = shim_install((struct shim){"tracer", TRACE_PLUGIN_VARIABLE, GetPjrtApi, intercept});
+}
+
+const PJRT_Api *GetPjrtApi(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, install);
+    return table;
+}

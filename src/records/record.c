@@ -1,0 +1,253 @@
+#include "records/record.h"
+
+#include "base/escape.h"
+#include "base/file.h"
+#include "base/message.h"
+#include "io/runtime.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <json-c/json.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MAX_RECORD_SIZE = 16 << 20 };
+
+const char *record_new_id(struct arena *arena)
+{
+    struct timespec now;
+    struct tm parts;
+    char stamp[32];
+    clock_gettime(CLOCK_REALTIME, &now);
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", gmtime_r(&now.tv_sec, &parts));
+    return arena_printf(arena, "%s-%04lx", stamp, (unsigned long)now.tv_nsec >> 14);
+}
+
+bool record_is_id(const char *name)
+{
+    int size = 0;
+    sscanf(name, "%*8[0-9]-%*6[0-9]-%*4[0-9a-f]%n", &size);
+    return (size_t)size == strlen("20260131-235959-a3f9") && !name[size];
+}
+
+const char *record_default_parent(struct arena *arena, struct env env)
+{
+    const char *state = env_get(env, "XDG_STATE_HOME");
+    const char *home = env_get(env, "HOME");
+    if (state && *state == '/')
+        return arena_printf(arena, "%s/slicerun/jobs", state);
+    return home ? arena_printf(arena, "%s/.local/state/slicerun/jobs", home) : NULL;
+}
+
+/* The descriptor stays open. Unlike a stored pid, the lock cannot outlive its process. */
+static int take_ownership(struct arena *arena, const struct record *record, struct error *err)
+{
+    const char *path = arena_printf(arena, "%s/lock", record->folder);
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return error_errno(err, "cannot create %s", path);
+    fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK});
+    return 0;
+}
+
+static int find_lock(const struct record *record, struct flock *lock)
+{
+    SCOPED_ARENA arena = {0};
+    SCOPED_FD fd = open(arena_printf(&arena, "%s/lock", record->folder), O_RDONLY | O_CLOEXEC);
+    *lock = (struct flock){.l_type = F_RDLCK};
+    return fd < 0 ? -1 : fcntl(fd, F_GETLK, lock);
+}
+
+pid_t record_owner(const struct record *record)
+{
+    struct flock lock;
+    return find_lock(record, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
+}
+
+bool record_is_owned(const struct record *record)
+{
+    struct flock lock;
+    return find_lock(record, &lock) == 0 ? lock.l_type != F_UNLCK : errno != ENOENT;
+}
+
+static int create_in(struct arena *arena, const char *parent, struct record *record,
+                     struct error *err)
+{
+    char absolute[PATH_MAX];
+    if (folder_create(parent, err) < 0)
+        return -1;
+    if (!realpath(parent, absolute))
+        return error_errno(err, "cannot find %s", parent);
+    for (;; record->id = NULL) {
+        record->id = record->id ? record->id : record_new_id(arena);
+        record->folder = arena_printf(arena, "%s/%s", absolute, record->id);
+        if (mkdir(record->folder, 0700) == 0)
+            return take_ownership(arena, record, err) < 0 ? -1 : record_save(record, err);
+        if (errno != EEXIST)
+            return error_errno(err, "cannot create a folder in %s", parent);
+    }
+}
+
+/* One folder for all such jobs, so that they are pruned too, unless another user has its name. */
+static const char *temporary_parent(struct arena *arena, struct env env)
+{
+    const char *temporary = env_get(env, "TMPDIR");
+    const char *path =
+        arena_printf(arena, "%s/slicerun-logs-%u", temporary ? temporary : "/tmp", geteuid());
+    mkdir(path, 0700);
+    return runtime_is_private(path) ? arena_printf(arena, "%s/jobs", path)
+                                    : mkdtemp(arena_printf(arena, "%s-XXXXXX", path));
+}
+
+int record_create(struct arena *arena, const char *parent, struct env env, struct record *record,
+                  struct error *err)
+{
+    record->started = time(NULL);
+    record->exit_status = STILL_RUNNING;
+    const char *listing = record->listing = record_default_parent(arena, env);
+    if (parent) {
+        if (create_in(arena, parent, record, err) < 0) {
+            err->is_usage = true;
+            return error_hint(err, "choose another --log_dir");
+        }
+        const char *link = listing ? arena_printf(arena, "%s/%s", listing, record->id) : NULL;
+        if (link && folder_create(listing, err) == 0 && symlink(record->folder, link) < 0 &&
+            errno != EEXIST)
+            say("warning: cannot create %s, so `slicerun jobs` will not list this job", link);
+        return 0;
+    }
+    if (listing && create_in(arena, listing, record, err) == 0)
+        return 0;
+    /* Containers often have no home that can be written to. */
+    parent = temporary_parent(arena, env);
+    record->listing = parent;
+    if (parent)
+        return create_in(arena, parent, record, err);
+    error_errno(err, "cannot create a folder for the logs");
+    return error_hint(err, "name one with --log_dir");
+}
+
+void record_remove(const struct record *record, struct env env)
+{
+    SCOPED_ARENA arena = {0};
+    const char *listing = record_default_parent(&arena, env);
+    folder_remove(record->folder);
+    if (listing)
+        unlink(arena_printf(&arena, "%s/%s", listing, record->id));
+}
+
+void record_append_json(const struct record *record, struct buf *out)
+{
+    buf_puts(out, "\"id\": ");
+    escape_json(out, record->id);
+    buf_puts(out, ", \"command\": ");
+    escape_json_list(out, record->command);
+    buf_puts(out, ", \"target\": ");
+    escape_json(out, record->target);
+    buf_printf(out, ", \"started\": %" PRId64, record->started);
+    if (record->exit_status == STILL_RUNNING)
+        buf_puts(out, ", \"ended\": null, \"exit_status\": null");
+    else
+        buf_printf(out, ", \"ended\": %" PRId64 ", \"exit_status\": %d", record->ended,
+                   record->exit_status);
+    buf_puts(out, ", \"outcome\": ");
+    escape_json(out, record->outcome);
+    buf_puts(out, ", \"supervisor\": ");
+    escape_json(out, record->supervisor.destination);
+}
+
+int record_save(const struct record *record, struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    SCOPED_BUF text = {0};
+    buf_printf(&text, "{\"version\": %d, ", RECORD_VERSION);
+    record_append_json(record, &text);
+    buf_puts(&text, ", \"ssh_options\": ");
+    escape_json_list(&text, record->supervisor.options);
+    buf_puts(&text, ", \"ssh_config\": ");
+    escape_json(&text, record->ssh_config);
+    buf_puts(&text, "}\n");
+
+    const char *path = arena_printf(&arena, "%s/job.json", record->folder);
+    const char *draft = arena_printf(&arena, "%s.%d", path, getpid());
+    if (file_write(draft, text.data, text.size, err) < 0) {
+        /* On a full disk, the room that the old record took is all there is. */
+        unlink(draft);
+        return file_write(path, text.data, text.size, err);
+    }
+    return rename(draft, path) < 0 ? error_errno(err, "cannot write %s", path) : 0;
+}
+
+static const char *text_of(struct arena *arena, json_object *value)
+{
+    return json_object_is_type(value, json_type_string)
+               ? arena_strdup(arena, json_object_get_string(value))
+               : NULL;
+}
+
+static struct strings texts_of(struct arena *arena, json_object *list)
+{
+    struct strings texts = {0};
+    size_t count = json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *text = text_of(arena, json_object_array_get_idx(list, i));
+        strings_push(arena, &texts, text ? text : "");
+    }
+    return texts;
+}
+
+int record_load(struct arena *arena, const char *folder, struct record *record, struct error *err)
+{
+    const char *path = arena_printf(arena, "%s/job.json", folder);
+    SCOPED_BUF text = {0};
+    if (file_read(path, MAX_RECORD_SIZE, &text, err) < 0)
+        return -1;
+    json_object *root = json_tokener_parse(buf_text(&text));
+    json_object *status = json_object_object_get(root, "exit_status");
+    int version = json_object_get_int(json_object_object_get(root, "version"));
+    *record = (struct record){
+        .id = text_of(arena, json_object_object_get(root, "id")),
+        .folder = folder,
+        .command = texts_of(arena, json_object_object_get(root, "command")),
+        .target = text_of(arena, json_object_object_get(root, "target")),
+        .started = json_object_get_int64(json_object_object_get(root, "started")),
+        .ended = json_object_get_int64(json_object_object_get(root, "ended")),
+        .exit_status = status ? json_object_get_int(status) : STILL_RUNNING,
+        .outcome = text_of(arena, json_object_object_get(root, "outcome")),
+        .supervisor = {text_of(arena, json_object_object_get(root, "supervisor")),
+                       texts_of(arena, json_object_object_get(root, "ssh_options"))},
+        .ssh_config = text_of(arena, json_object_object_get(root, "ssh_config"))};
+    json_object_put(root);
+    if (version > RECORD_VERSION)
+        return error_set(err, "%s is from a later slicerun (version %d)", path, version);
+    if (version < 1 || !record->id || !record->target ||
+        (record->exit_status != STILL_RUNNING && !record->outcome))
+        return error_set(err, "%s is not a job record", path);
+    return 0;
+}
+
+static int is_id(const struct dirent *entry)
+{
+    return strspn(entry->d_name, "0123456789abcdef-") == strlen(entry->d_name);
+}
+
+struct strings record_list(struct arena *arena, struct env env)
+{
+    struct strings ids = {0};
+    const char *parent = record_default_parent(arena, env);
+    struct dirent **entries = NULL;
+    int count = parent ? scandir(parent, &entries, is_id, alphasort) : 0;
+    for (int i = 0; i < count; i++) {
+        strings_push(arena, &ids, arena_strdup(arena, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
+    return ids;
+}

@@ -1,0 +1,492 @@
+#include "supervisor/attempt_state.h"
+
+#include "base/text.h"
+#include "io/process.h"
+#include "plan/surprise.h"
+#include "supervisor/device_use.h"
+#include "supervisor/traces.h"
+#include "supervisor/watchdog.h"
+#include "view/view.h"
+#include "wire/lists.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MAX_BACKLOG = 1 << 20,       /* printed text beyond which no more output is asked for */
+    MAX_WINDOW = 1 << 20,        /* output on its way from one host */
+    ALL_WINDOWS = 16 << 20,      /* and from all of them */
+    UNKILLABLE_AFTER_MS = 30000, /* a process that maps much memory takes seconds to die */
+    SAME_REQUEST_MS = 50,
+    LAST_WORDS_MS = 500, /* how long an interrupted job waits for a slow reader */
+};
+
+static void set_deadline(struct attempt *attempt, uint64_t ms, loop_callback *callback)
+{
+    watch_stop(&attempt->deadline);
+    attempt->deadline = watch_timer(ms, callback, attempt);
+}
+
+static void on_last_words_over(UNUSED void *context)
+{
+    loop_stop();
+}
+
+static void on_stop_overdue(void *context)
+{
+    struct attempt *attempt = context;
+    attempt->is_overdue = true;
+    for (size_t i = 0; i < attempt->cluster->count; i++) {
+        if (attempt->hosts[i].is_busy)
+            host_give_up(&attempt->cluster->hosts[i],
+                         "it still has processes that SIGKILL has not ended");
+    }
+}
+
+static void stop_everywhere(struct attempt *attempt, int signal, int grace_ms)
+{
+    attempt->is_stopping = true;
+    for (size_t i = 0; i < attempt->cluster->count; i++) {
+        struct host *host = &attempt->cluster->hosts[i];
+        if (!attempt->hosts[i].is_busy)
+            continue;
+        /* A worker that has announced its failure is left to run its exit handlers. */
+        bool has_culprit = attempt->culprit && attempt->culprit->host == host;
+        size_t start = wire_begin(&host->channel.outgoing, AGENT_STOP);
+        wire_put_u32(&host->channel.outgoing, (uint32_t)signal);
+        wire_put_u32(&host->channel.outgoing, (uint32_t)grace_ms);
+        wire_put_u32(&host->channel.outgoing,
+                     has_culprit ? (uint32_t)(attempt->culprit - attempt->hosts[i].tasks)
+                                 : UINT32_MAX);
+        host_send(host, start);
+    }
+    if (attempt->busy_hosts > 0)
+        set_deadline(attempt, (uint64_t)grace_ms + UNKILLABLE_AFTER_MS, on_stop_overdue);
+}
+
+static void fail(struct attempt *attempt, enum end_cause cause, int status,
+                 const struct task *culprit, const char *detail)
+{
+    if (attempt->cause == CAUSE_NONE) {
+        attempt->cause = cause;
+        attempt->status = status;
+        attempt->culprit = culprit;
+        attempt->detail = detail;
+    }
+    bool is_local_matter = cause == CAUSE_TASK_FAILED || cause == CAUSE_HOST_LOST;
+    if (!attempt->is_stopping && !(is_local_matter && attempt->options->keeps_going))
+        stop_everywhere(attempt, cause == CAUSE_SIGNAL ? status - EXIT_SIGNAL_BASE : SIGTERM,
+                        attempt->options->grace_ms);
+}
+
+static void check_output(struct attempt *attempt)
+{
+    /* A detached job's output is only another log. */
+    int failure = attempt->options->is_detached ? 0 : printer_failure(attempt->printer);
+    if (failure == EPIPE && attempt->busy_hosts > 0) {
+        fail(attempt, CAUSE_OUTPUT_FAILED, EXIT_SIGNAL_BASE + SIGPIPE, NULL, NULL);
+    } else if (failure && failure != EPIPE && attempt->cause == CAUSE_NONE) {
+        fail(attempt, CAUSE_OUTPUT_FAILED, EXIT_FAILURE, NULL, NULL);
+        console_say(attempt->console, "error: cannot write standard output: %s", strerror(failure));
+    }
+}
+
+static void end_if_idle(struct attempt *attempt)
+{
+    if (attempt->busy_hosts > 0)
+        return;
+    if (!attempt->has_reported) {
+        attempt->has_reported = true;
+        watch_stop(&attempt->deadline);
+        job_view_stop(attempt->view);
+        if (attempt->options->observer)
+            attempt->options->observer->on_idle(attempt->options->observer->context);
+        if (attempt->fold)
+            fold_finish(attempt->fold);
+        if (!attempt->options->is_quiet && attempt->cause != CAUSE_SURPRISE)
+            remarks_say_repairs(attempt->arena, &attempt->remarks, attempt->console);
+        traces_report(attempt);
+        attempt_report(attempt);
+        console_erase_bars(attempt->console);
+    }
+    bool is_written = printer_backlog(attempt->printer) == 0;
+    check_output(attempt); /* the last write may be the one that failed, and this may print */
+    if (is_written && printer_backlog(attempt->printer) == 0)
+        loop_stop();
+    else if (attempt->signalled_at_ms && !attempt->deadline)
+        set_deadline(attempt, LAST_WORDS_MS, on_last_words_over);
+}
+
+static void on_notice(void *context, struct host *host)
+{
+    struct attempt *attempt = context;
+    if (attempt->is_stopping || attempt->busy_hosts == 0 || attempt->options->keeps_going)
+        return;
+    int grace_ms = attempt->options->preemption_grace_ms;
+    console_say(attempt->console,
+                "%s has a preemption notice; every rank gets SIGTERM and %g s to save",
+                host_describe(host), grace_ms / 1000.0);
+    stop_everywhere(attempt, SIGTERM, grace_ms);
+    fail(attempt, CAUSE_PREEMPTED, EXIT_PREEMPTED, NULL, host_describe(host));
+}
+
+static void on_hang(struct attempt *attempt)
+{
+    fail(attempt, CAUSE_HUNG, EXIT_HUNG, NULL, NULL);
+}
+
+static void pass_signal_on(struct attempt *attempt, int signal)
+{
+    for (size_t i = 0; i < attempt->cluster->count; i++) {
+        struct host *host = &attempt->cluster->hosts[i];
+        if (attempt->hosts[i].is_busy) {
+            size_t start = wire_begin(&host->channel.outgoing, AGENT_SIGNAL);
+            wire_put_u32(&host->channel.outgoing, signal == SIGUSR1 ? 1 : 2);
+            host_send(host, start);
+        }
+    }
+}
+
+/* One request often comes as two signals: timeout(1) sends one to us and one to our group. */
+static void on_signal(void *context, int signal)
+{
+    struct attempt *attempt = context;
+    if (signal == SIGUSR1 || signal == SIGUSR2) {
+        pass_signal_on(attempt, signal);
+        return;
+    }
+    if (!attempt->signalled_at_ms) {
+        attempt->signalled_at_ms = loop_now_ms();
+        if (attempt->busy_hosts > 0)
+            console_say(attempt->console, "%s: stopping the job%s", strsignal(signal),
+                        signal == SIGINT ? "; Ctrl-C again kills it" : "");
+    } else if (signal == SIGINT && loop_now_ms() - attempt->signalled_at_ms > SAME_REQUEST_MS) {
+        stop_everywhere(attempt, SIGKILL, 0);
+    }
+    fail(attempt, CAUSE_SIGNAL, EXIT_SIGNAL_BASE + signal, NULL, NULL);
+    end_if_idle(attempt);
+}
+
+static void give_credit(struct attempt *attempt, struct host *host)
+{
+    struct attempt_host *share = &attempt->hosts[host->index];
+    if (!share->is_busy || share->owed < attempt->window / 4 ||
+        printer_backlog(attempt->printer) > MAX_BACKLOG)
+        return;
+    size_t start = wire_begin(&host->channel.outgoing, AGENT_CREDIT);
+    wire_put_u32(&host->channel.outgoing, share->owed);
+    host_send(host, start);
+    share->owed = 0;
+}
+
+static void on_printer_change(void *context)
+{
+    struct attempt *attempt = context;
+    check_output(attempt);
+    for (size_t i = 0; i < attempt->cluster->count; i++)
+        give_credit(attempt, &attempt->cluster->hosts[i]);
+    end_if_idle(attempt);
+}
+
+static bool on_output(struct attempt *attempt, struct host *host, struct task *task,
+                      struct frame *frame)
+{
+    uint32_t fd = frame_u32(frame);
+    size_t size;
+    const char *bytes = frame_bytes(frame, &size);
+    if (fd != STDOUT_FILENO && fd != STDERR_FILENO)
+        return false;
+    struct error err;
+    task->output_bytes += size;
+    if (task_keep_output(task, bytes, size, &err) < 0)
+        console_say(attempt->console, "warning: %s; the job goes on without that log", err.message);
+    struct numbers shown = attempt->options->shown_ranks;
+    if (attempt->fold)
+        fold_add(attempt->fold, (size_t)host->index, (int)fd, bytes, size);
+    else if (shown.count == 0 || numbers_find(shown, task->planned->local_rank) >= 0)
+        console_add(attempt->console, (size_t)(task - attempt->tasks), (int)fd, bytes, size);
+    const struct job_observer *observer = attempt->options->observer;
+    if (observer)
+        observer->on_output(observer->context, (size_t)(task - attempt->tasks), (int)fd, bytes,
+                            size);
+    attempt->hosts[host->index].owed += (uint32_t)size;
+    give_credit(attempt, host);
+    return true;
+}
+
+static void tell_everyone(struct attempt *attempt, const char *line)
+{
+    for (size_t i = 0; i < attempt->cluster->count; i++) {
+        struct host *host = &attempt->cluster->hosts[i];
+        if (attempt->hosts[i].is_busy) {
+            size_t start = wire_begin(&host->channel.outgoing, AGENT_TELL);
+            wire_put_string(&host->channel.outgoing, line);
+            host_send(host, start);
+        }
+    }
+}
+
+/* The worker waits for its end. SIGTERM would have a script save a checkpoint of nothing. */
+static void on_surprise(struct attempt *attempt, const char *text)
+{
+    size_t size = strcspn(text, " ");
+    const struct surprise *what = surprise_find(arena_strndup(attempt->arena, text, size));
+    if (!what || !text[size] || attempt->is_stopping)
+        return;
+    attempt->surprise =
+        (struct job_surprise){what, arena_strdup(attempt->cluster->arena, text + size + 1)};
+    stop_everywhere(attempt, SIGKILL, 0);
+    fail(attempt, CAUSE_SURPRISE, EXIT_USAGE, NULL, NULL);
+}
+
+/* The lines are listed in python/slicerun/_worker/status.py. */
+static void on_status(struct attempt *attempt, struct task *task, const char *line)
+{
+    const char *ranks = text_after(line, "ranks ");
+    const char *failed = text_after(line, "failed ");
+    const char *refused = text_after(line, "refused ");
+    const char *note = text_after(line, "note ");
+    const char *repair = text_after(line, "repair ");
+    const char *surprise = text_after(line, "surprise ");
+    const char *used = text_after(line, "used ");
+    const char *oom = text_after(line, STATUS_OOM);
+    int status;
+    if (ranks) {
+        task->ranks = arena_strdup(attempt->arena, ranks);
+    } else if (text_equal(line, "leader")) {
+        tell_everyone(attempt, attempt->plan->hosts.items[task->host->index]);
+    } else if (failed && text_to_int(failed, 1, UINT8_MAX, &status)) {
+        task->ending = arena_printf(attempt->arena, "failed with status %d", status);
+        if (attempt->plan->count > 1 ||
+            attempt->plan->hosts.count > 1) /* else nobody waits for it */
+            fail(attempt, CAUSE_TASK_FAILED, status, task, NULL);
+    } else if (refused) {
+        fail(attempt, CAUSE_TASK_REFUSED, EXIT_USAGE, task, arena_strdup(attempt->arena, refused));
+    } else if (surprise) {
+        on_surprise(attempt, surprise);
+    } else if (used) {
+        device_use_add(task, used);
+    } else if (oom) {
+        task->oom_evidence = *oom ? arena_strdup(attempt->arena, oom) : NULL;
+        task->is_oom_ruled_out = !*oom;
+    } else if (note) {
+        remarks_say_note(&attempt->remarks, attempt->console, note);
+    } else if (repair) {
+        remarks_add_repair(attempt->arena, &attempt->remarks, repair);
+    } else if (attempt->options->on_status) {
+        attempt->options->on_status(attempt->options->context, task_describe(attempt->arena, task),
+                                    line);
+    }
+}
+
+static void on_exited(struct attempt *attempt, struct task *task, struct frame *frame)
+{
+    int wait_status = (int)frame_u32(frame);
+    const char *problem = frame_optional(attempt->arena, frame);
+    task->has_exited = true;
+    task->status = process_exit_status(wait_status);
+    if (!task->ending)
+        task->ending = problem ? problem : process_describe_end(attempt->arena, wait_status);
+    else if (task->status == EXIT_SIGNAL_BASE + SIGKILL)
+        task->ending = arena_printf(
+            attempt->arena, "%s, and was killed before it had finished exiting", task->ending);
+    if (problem && !attempt->options->keeps_going)
+        fail(attempt, CAUSE_TASK_REFUSED, task->status, task, problem);
+    else if (task->status != 0)
+        fail(attempt, CAUSE_TASK_FAILED, task->status, task, NULL);
+}
+
+static void retire_host(struct attempt *attempt, const struct host *host)
+{
+    struct attempt_host *share = &attempt->hosts[host->index];
+    for (size_t i = 0; i < share->task_count; i++)
+        console_flush(attempt->console, (size_t)(&share->tasks[i] - attempt->tasks));
+    share->is_busy = false;
+    attempt->busy_hosts--;
+}
+
+static bool have_all_exited(const struct attempt_host *share)
+{
+    for (size_t i = 0; i < share->task_count; i++) {
+        if (!share->tasks[i].has_exited)
+            return false;
+    }
+    return true;
+}
+
+static bool on_frame(void *context, struct host *host, struct frame *frame)
+{
+    struct attempt *attempt = context;
+    const struct attempt_host *share = &attempt->hosts[host->index];
+    if (!share->is_busy)
+        return false;
+    if (frame->type == AGENT_DONE) {
+        /* Only a process that the agent may not signal is left without an exit. */
+        if (!attempt->is_stopping && !have_all_exited(share))
+            return false;
+        retire_host(attempt, host);
+        end_if_idle(attempt);
+        return true;
+    }
+    if (frame->type == AGENT_PULSE || frame->type == AGENT_STACKS)
+        return watchdog_take_frame(attempt->watchdog, host, frame);
+    uint32_t index = frame_u32(frame);
+    if (index >= share->task_count)
+        return false;
+    switch (frame->type) {
+    case AGENT_OUTPUT:
+        return on_output(attempt, host, &share->tasks[index], frame);
+    case AGENT_STATUS:
+        on_status(attempt, &share->tasks[index], frame_string(frame));
+        return true;
+    case AGENT_TRACED:
+        return traces_take(attempt, &share->tasks[index], frame);
+    case AGENT_EXITED:
+        on_exited(attempt, &share->tasks[index], frame);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void on_lost(void *context, struct host *host)
+{
+    struct attempt *attempt = context;
+    if (!attempt->hosts[host->index].is_busy)
+        return;
+    retire_host(attempt, host);
+    attempt->hosts[host->index].is_lost = true;
+    /* Ranks notice that a peer has gone sooner than the launcher can, and fail because of it. */
+    if (attempt->cause == CAUSE_TASK_FAILED && attempt->is_stopping &&
+        attempt->culprit->host != host && !attempt->is_overdue) {
+        attempt->cause = CAUSE_HOST_LOST;
+        attempt->status = EXIT_HOST_LOST;
+    }
+    fail(attempt, CAUSE_HOST_LOST, EXIT_HOST_LOST, NULL, NULL);
+    end_if_idle(attempt);
+}
+
+static void put_argv(struct buf *out, const struct attempt *attempt, const struct task *task)
+{
+    SCOPED_ARENA arena = {0};
+    struct strings argv = {0};
+    strings_extend(&arena, &argv, task->planned->argv);
+    if (attempt->plan->runs_python) {
+        argv.items[0] = task->host->survey->python;
+        argv.items[1] = task->host->survey->boot;
+    }
+    wire_put_strings(out, argv);
+}
+
+static void start_host(struct attempt *attempt, struct host *host)
+{
+    struct attempt_host *share = &attempt->hosts[host->index];
+    struct buf *out = &host->channel.outgoing;
+    traces_request(attempt, host);
+    size_t start = wire_begin(out, AGENT_START);
+    wire_put_u32(out, attempt->window);
+    wire_put_u32(out, (uint32_t)attempt->options->grace_ms);
+    bool has_status = attempt->plan->runs_python || attempt->options->on_status;
+    wire_put_u32(out, attempt->plan->may_fork ? START_FORKING
+                      : has_status            ? START_WITH_STATUS
+                                              : START_PLAIN);
+    wire_put_u32(out, (uint32_t)share->task_count);
+    for (size_t i = 0; i < share->task_count; i++) {
+        put_argv(out, attempt, &share->tasks[i]);
+        wire_put_env(out, share->tasks[i].planned->edits,
+                     i ? share->tasks[i - 1].planned->edits : (struct env){0});
+    }
+    host_send(host, start);
+    share->is_busy = true;
+    attempt->busy_hosts++;
+}
+
+/* "w1.2" is process 2 of worker 1. Ranks would not do: the runtime chooses them, later. */
+static const char *task_name(const struct attempt *attempt, const struct task *task)
+{
+    if (attempt->hosts[task->host->index].task_count == 1)
+        return arena_printf(attempt->arena, "w%d", task->host->worker);
+    return arena_printf(attempt->arena, "w%d.%d", task->host->worker, task->planned->local_rank);
+}
+
+static void create_tasks(struct attempt *attempt, const char **labels)
+{
+    const struct plan *plan = attempt->plan;
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct planned_process *planned = &plan->processes[i];
+        attempt->tasks[i] = (struct task){
+            .planned = planned, .host = &attempt->cluster->hosts[planned->host], .log_fd = -1};
+        if (attempt->hosts[planned->host].task_count++ == 0)
+            attempt->hosts[planned->host].tasks = &attempt->tasks[i];
+    }
+    for (size_t i = 0; i < plan->count; i++) {
+        const char *name = task_name(attempt, &attempt->tasks[i]);
+        attempt->tasks[i].log_path =
+            arena_printf(attempt->arena, "%s/%s.log", attempt->options->log_folder, name);
+        if (plan->count > 1 || plan->hosts.count > 1)
+            labels[i] = arena_printf(attempt->arena, "[%s] ", name);
+    }
+}
+
+static void run(struct attempt *attempt, const char *const *labels)
+{
+    attempt->printer = printer_start(on_printer_change, attempt);
+    attempt->console = console_open(attempt->printer, labels, attempt->plan->count);
+    if (attempt->options->folds && attempt->plan->count > 1)
+        attempt->fold = fold_open(attempt->console, cluster_workers(attempt->cluster));
+    attempt->watchdog = watchdog_start(attempt, on_hang);
+    attempt->traces = traces_open(attempt);
+    attempt->view = job_view_start(attempt);
+    if (attempt->options->observer)
+        attempt->options->observer->on_start(attempt->options->observer->context, attempt);
+    attempt->cluster->listener =
+        (struct cluster_listener){attempt, on_frame, on_lost, on_notice, on_signal};
+    for (size_t i = 0; i < attempt->cluster->count; i++) {
+        if (attempt->hosts[i].task_count > 0)
+            start_host(attempt, &attempt->cluster->hosts[i]);
+    }
+    if (attempt->busy_hosts < attempt->cluster->count)
+        tell_everyone(attempt, ""); /* the leader may be some other launcher's */
+    for (size_t i = 0; i < attempt->cluster->count; i++) {
+        if (attempt->cluster->hosts[i].loss.text) /* just after it had answered */
+            on_lost(attempt, &attempt->cluster->hosts[i]);
+    }
+    loop_run();
+
+    attempt->cluster->listener = (struct cluster_listener){0};
+    watch_stop(&attempt->deadline);
+    watchdog_stop(attempt->watchdog);
+    traces_close(attempt);
+    fold_close(attempt->fold);
+    console_close(attempt->console);
+    printer_stop(attempt->printer);
+}
+
+int attempt_run(struct cluster *cluster, const struct plan *plan, const struct job_options *options,
+                struct attempt_end *end, struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    size_t window = ALL_WINDOWS / cluster->count;
+    struct attempt attempt = {.arena = &arena,
+                              .cluster = cluster,
+                              .plan = plan,
+                              .options = options,
+                              .tasks = arena_array(&arena, plan->count, sizeof *attempt.tasks),
+                              .hosts = arena_array(&arena, cluster->count, sizeof *attempt.hosts),
+                              .window = window < MAX_WINDOW ? (uint32_t)window : MAX_WINDOW};
+    const char **labels = arena_array(&arena, plan->count, sizeof *labels);
+    create_tasks(&attempt, labels);
+
+    int result = 0;
+    for (size_t i = 0; i < plan->count && result == 0; i++)
+        result = task_open_log(&attempt.tasks[i], err);
+    if (result == 0)
+        run(&attempt, labels);
+    for (size_t i = 0; i < plan->count; i++)
+        task_close(&attempt.tasks[i]);
+    *end = (struct attempt_end){attempt.cause, attempt.surprise};
+    return result < 0 ? -1 : attempt.status;
+}

@@ -1,0 +1,165 @@
+#include "supervisor/supervise.h"
+
+#include "base/message.h"
+#include "io/process.h"
+#include "plan/surprise.h"
+#include "records/retention.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    FIRST_PAUSE_MS = 1000,
+    LONGEST_PAUSE_MS = 60000,
+    STEADY_RUN_MS = 600000,           /* after which the pauses start over */
+    PREEMPTION_PATIENCE_MS = 1800000, /* for preempted hosts to come back */
+    NOTICE_OVER_MS = 3 * NOTICE_INTERVAL_MS,
+};
+
+struct supervisor {
+    struct cluster *cluster;
+    const struct survey_request *request;
+    const struct job_options *options;
+    int restarts; /* those that count against the budget */
+    uint64_t pause_ms;
+    uint64_t last_notice_ms;
+};
+
+static void on_pause_over(UNUSED void *context)
+{
+    loop_stop();
+}
+
+static void on_notice(void *supervisor, UNUSED struct host *host)
+{
+    ((struct supervisor *)supervisor)->last_notice_ms = loop_now_ms();
+}
+
+static void pause_for(struct supervisor *s, uint64_t ms)
+{
+    s->cluster->listener = (struct cluster_listener){.context = s, .on_notice = on_notice};
+    struct watch *timer = watch_timer(ms, on_pause_over, NULL);
+    loop_run();
+    watch_stop(&timer);
+    s->cluster->listener = (struct cluster_listener){0};
+}
+
+static void back_off(struct supervisor *s)
+{
+    pause_for(s, s->pause_ms);
+    s->pause_ms = 2 * s->pause_ms < LONGEST_PAUSE_MS ? 2 * s->pause_ms : LONGEST_PAUSE_MS;
+}
+
+static bool are_hosts_ready(const struct supervisor *s)
+{
+    struct error err;
+    if (s->cluster->signal)
+        return false;
+    if (cluster_survey(s->cluster, s->request, &err) == 0 &&
+        cluster_check_surveys(s->cluster, &err) == 0 &&
+        cluster_check_script(s->cluster, s->request->program, 0, &err) == 0)
+        return true;
+    if (!s->cluster->signal)
+        say("%s", err.message);
+    return false;
+}
+
+/* A restart that finds a host still unreachable has been used. */
+static bool recover_from_failure(struct supervisor *s)
+{
+    while (s->restarts < s->options->max_restarts && !s->cluster->signal) {
+        say("restart %d of %d in %g s", ++s->restarts, s->options->max_restarts,
+            (double)s->pause_ms / 1000);
+        back_off(s);
+        if (are_hosts_ready(s))
+            return true;
+    }
+    return false;
+}
+
+static bool recover_from_preemption(struct supervisor *s)
+{
+    say("restarting once every host is back; this does not count against --max_restarts");
+    uint64_t start = s->last_notice_ms = loop_now_ms();
+    while (loop_now_ms() - start < PREEMPTION_PATIENCE_MS && !s->cluster->signal) {
+        pause_for(s, NOTICE_INTERVAL_MS);
+        if (loop_now_ms() - s->last_notice_ms < NOTICE_OVER_MS)
+            continue;
+        if (are_hosts_ready(s))
+            return true;
+        if (!s->cluster->signal)
+            back_off(s);
+    }
+    return false;
+}
+
+static bool recover(struct supervisor *s, enum end_cause cause)
+{
+    if (s->options->max_restarts == 0 || s->cluster->signal)
+        return false;
+    if (cause == CAUSE_PREEMPTED)
+        return recover_from_preemption(s);
+    return (cause == CAUSE_TASK_FAILED || cause == CAUSE_HOST_LOST || cause == CAUSE_HUNG) &&
+           recover_from_failure(s);
+}
+
+/* Nothing has run on the TPU yet, so this is no restart. */
+static int change_plan(const struct supervisor *s, const struct job_surprise *surprise,
+                       struct plan *plan, struct error *err)
+{
+    const struct job_replanner *replanner = s->options->replanner;
+    if (replanner->replan(replanner->context, surprise, plan, err) < 0)
+        return -1;
+    say("starting again with %s; --process-model %s skips the first try", plan->summary,
+        surprise->what->model);
+    return 0;
+}
+
+static int run_attempts(struct attempt_end *end, struct cluster *cluster,
+                        const struct survey_request *request, struct plan *plan,
+                        const struct job_options *options, struct error *err)
+{
+    struct supervisor s = {cluster, request, options, .pause_ms = FIRST_PAUSE_MS};
+    for (int restart_count = 0;;) {
+        uint64_t start = loop_now_ms();
+        int status = attempt_run(cluster, plan, options, end, err);
+        if (loop_now_ms() - start > STEADY_RUN_MS)
+            s.pause_ms = FIRST_PAUSE_MS;
+        if (status <= 0 || cluster->signal)
+            return status;
+        bool is_replanned = end->cause == CAUSE_SURPRISE && options->replanner;
+        if (is_replanned && change_plan(&s, &end->surprise, plan, err) < 0)
+            return -1;
+        if (is_replanned ? !are_hosts_ready(&s) : !recover(&s, end->cause)) {
+            return cluster->signal ? EXIT_SIGNAL_BASE + cluster->signal
+                   : is_replanned  ? EXIT_HOST_LOST
+                                   : status;
+        }
+        restart_count += !is_replanned;
+        plan_set_restart_count(cluster->arena, plan, restart_count);
+    }
+}
+
+int supervise(struct cluster *cluster, const struct survey_request *request, struct plan *plan,
+              struct job_options options, struct record *record, struct error *err)
+{
+    options.log_folder = record->folder;
+    cluster->is_quiet |= options.is_quiet;
+    struct attempt_end end;
+    struct retention retention;
+    retention_start(&retention, record);
+    int status = run_attempts(&end, cluster, request, plan, &options, err);
+    if (options.observer)
+        options.observer->on_over(options.observer->context);
+    record->exit_status = status < 0 ? EXIT_FAILURE : status;
+    record->outcome = status == 0                    ? "succeeded"
+                      : cluster->signal              ? "stopped"
+                      : end.cause == CAUSE_PREEMPTED ? "preempted"
+                                                     : "failed";
+    record->ended = time(NULL);
+    struct error unsaved;
+    if (record_save(record, &unsaved) < 0)
+        say("warning: %s", unsaved.message);
+    retention_finish(&retention);
+    return status;
+}

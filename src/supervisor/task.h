@@ -1,0 +1,50 @@
+/* What the launcher keeps about one process of a job. */
+#pragma once
+
+#include "hosts/cluster/cluster.h"
+#include "wire/trace_counts.h"
+
+struct task {
+    const struct planned_process *planned;
+    const struct host *host;
+    const char *ranks; /* "5" or "4 and 5", once the framework has numbered it; else NULL */
+
+    const char *log_path;
+    int log_fd;
+    off_t log_start; /* of this attempt */
+    struct buf tail; /* the end of its output */
+    uint64_t output_bytes;
+
+    /* With --trace, the latest from each of its processes that has loaded the plugin. */
+    struct trace_counts *traces;
+    size_t trace_count;
+    uint64_t traced_at_ms; /* by its host's clock */
+
+    /* From the watchdog, which looks once a second. */
+    bool is_stopped;       /* by a signal or a debugger */
+    uint64_t active_at_ms; /* when it last did anything, by loop_now_ms */
+
+    bool has_counted_devices;
+    int devices_used; /* by it and by the children that it spawned */
+
+    bool has_exited;
+    int status;         /* as a shell would give it */
+    const char *ending; /* "was killed by SIGSEGV (signal 11)" */
+
+    const char *oom_evidence; /* that the kernel killed for memory while it ran; or NULL */
+    bool is_oom_ruled_out;    /* though it died of SIGKILL */
+};
+
+/* Appends to the log, which an earlier attempt may have begun. */
+int task_open_log(struct task *task, struct error *err);
+
+/* Fails only the first time that the log cannot be written. */
+int task_keep_output(struct task *task, const char *bytes, size_t size, struct error *err);
+
+/* "rank 5 (process 1 on worker 1, 10.0.0.7)". */
+const char *task_describe(struct arena *arena, const struct task *task);
+
+/* Appends its last few lines, indented. */
+void task_append_last_output(const struct task *task, struct buf *out);
+
+void task_close(struct task *task);

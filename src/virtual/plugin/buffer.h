@@ -1,0 +1,34 @@
+/* A handle to an array that the executor holds. */
+#pragma once
+
+#include "pjrt/array.h"
+#include "virtual/plugin/device.h"
+
+#include <stdatomic.h>
+
+struct PJRT_Buffer {
+    uint64_t id;
+    PJRT_Memory *memory;
+    PJRT_Event *ready;
+    atomic_bool is_deleted;
+    struct array_shape shape;
+    int64_t sizes_then_axis_order[];
+};
+
+/* Takes a reference to `ready`. The caller accounts for the HBM. NULL without memory. */
+PJRT_Buffer *buffer_create(uint64_t id, PJRT_Memory *memory, struct array_shape shape,
+                           PJRT_Event *ready);
+
+/* Frees a handle that the executor and the ledger never saw. Accepts NULL. */
+void buffer_discard(PJRT_Buffer *buffer);
+
+/* Frees the array and the handle. */
+void buffer_destroy(PJRT_Buffer *buffer);
+
+/* Frees an array whose HBM has passed to a program's result. */
+void buffer_donate(PJRT_Buffer *buffer);
+
+int64_t buffer_hbm_bytes(const PJRT_Buffer *buffer);
+PJRT_Error *buffer_check_live(const PJRT_Buffer *buffer);
+
+void buffer_install(PJRT_Api *api);

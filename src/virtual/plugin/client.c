@@ -1,0 +1,204 @@
+#include "virtual/plugin/client.h"
+
+#include "pjrt/failure.h"
+#include "pjrt/value.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Tells a framework newer than the executor's jaxlib which StableHLO to emit. It is known only
+ * once a client exists, which is also when frameworks ask. */
+static int64_t stablehlo_version[STABLEHLO_VERSION_PARTS];
+static PJRT_NamedValue stablehlo_attribute;
+
+static void add_local_device(PJRT_Client *client, PJRT_Device *device)
+{
+    device->local_index = (int)client->local_count;
+    device->link = client->link;
+    memcpy((void *)&client->local_memories[client->local_count * MEMORY_KIND_COUNT],
+           (void *)device->memory_list, sizeof device->memory_list);
+    client->local_devices[client->local_count++] = device;
+}
+
+static PJRT_Error *read_slice(PJRT_Client *client)
+{
+    struct frame frame = {.next = client->slice.data, .left = client->slice.size};
+    const char *kind = frame_string(&frame);
+    client->topology.description = frame_string(&frame);
+    client->hbm_limit = (int64_t)frame_u64(&frame);
+    client->process_index = (int)frame_u32(&frame);
+
+    size_t count = frame_count(&frame, 1);
+    for (size_t id = 0; id < count && id < TPU_MAX_DEVICES; id++) {
+        PJRT_Device *device = &client->devices[id];
+        device_init(device, (int)id, kind, client->hbm_limit, &frame);
+        client->device_list[client->device_count++] = device;
+        client->topology.devices[client->topology.device_count++] = &device->description;
+        if (device->description.process_index == client->process_index)
+            add_local_device(client, device);
+    }
+    if (frame.malformed || frame.left > 0 || client->local_count == 0)
+        return failure_create(PJRT_Error_Code_INTERNAL, "The virtual pod sent a broken slice.");
+    return NULL;
+}
+
+static void destroy(PJRT_Client *client)
+{
+    link_destroy(client->link);
+    for (size_t id = 0; id < client->device_count; id++)
+        device_deinit(&client->devices[id]);
+    locks_release(&client->locks);
+    buf_free(&client->slice);
+    free(client);
+}
+
+static PJRT_Error *api_create(PJRT_Client_Create_Args *args)
+{
+    PJRT_Client *client = calloc(1, sizeof *client);
+    if (!client)
+        return failure_out_of_memory();
+
+    struct membership membership;
+    PJRT_Error *error = join_slice(&membership);
+    client->locks = membership.locks;
+    client->slice = membership.slice;
+    if (!error)
+        error = link_create(membership.socket, &client->link);
+    if (!error)
+        error = read_slice(client);
+    if (error) {
+        destroy(client);
+        return error;
+    }
+    memcpy(stablehlo_version, membership.stablehlo_version, sizeof stablehlo_version);
+    stablehlo_attribute =
+        value_int_list("stablehlo_current_version", stablehlo_version, STABLEHLO_VERSION_PARTS);
+    args->client = client;
+    return NULL;
+}
+
+static PJRT_Error *api_destroy(PJRT_Client_Destroy_Args *args)
+{
+    if (args->client && !link_is_inherited(args->client->link))
+        destroy(args->client);
+    return NULL;
+}
+
+static PJRT_Error *api_initialize(UNUSED struct PJRT_Plugin_Initialize_Args *args)
+{
+    return NULL;
+}
+
+static PJRT_Error *api_plugin_attributes(PJRT_Plugin_Attributes_Args *args)
+{
+    args->attributes = &stablehlo_attribute;
+    args->num_attributes = stablehlo_attribute.name ? 1 : 0;
+    return NULL;
+}
+
+static PJRT_Error *api_platform_name(PJRT_Client_PlatformName_Args *args)
+{
+    args->platform_name = PLATFORM_NAME;
+    args->platform_name_size = strlen(PLATFORM_NAME);
+    return NULL;
+}
+
+static PJRT_Error *api_platform_version(PJRT_Client_PlatformVersion_Args *args)
+{
+    args->platform_version = args->client->topology.description;
+    args->platform_version_size = strlen(args->platform_version);
+    return NULL;
+}
+
+static PJRT_Error *api_process_index(PJRT_Client_ProcessIndex_Args *args)
+{
+    args->process_index = args->client->process_index;
+    return NULL;
+}
+
+static PJRT_Error *api_topology(PJRT_Client_TopologyDescription_Args *args)
+{
+    args->topology = &args->client->topology;
+    return NULL;
+}
+
+static PJRT_Error *api_devices(PJRT_Client_Devices_Args *args)
+{
+    args->devices = args->client->device_list;
+    args->num_devices = args->client->device_count;
+    return NULL;
+}
+
+static PJRT_Error *api_local_devices(PJRT_Client_AddressableDevices_Args *args)
+{
+    args->addressable_devices = args->client->local_devices;
+    args->num_addressable_devices = args->client->local_count;
+    return NULL;
+}
+
+static PJRT_Error *api_local_memories(PJRT_Client_AddressableMemories_Args *args)
+{
+    args->addressable_memories = args->client->local_memories;
+    args->num_addressable_memories = args->client->local_count * MEMORY_KIND_COUNT;
+    return NULL;
+}
+
+static PJRT_Error *look_up(PJRT_Device *const *list, size_t count, int index, PJRT_Device **device)
+{
+    if (index < 0 || (size_t)index >= count)
+        return failure_create(PJRT_Error_Code_INVALID_ARGUMENT, "There is no device %d.", index);
+    *device = list[index];
+    return NULL;
+}
+
+static PJRT_Error *api_look_up(PJRT_Client_LookupDevice_Args *args)
+{
+    return look_up(args->client->device_list, args->client->device_count, args->id, &args->device);
+}
+
+static PJRT_Error *api_look_up_local(PJRT_Client_LookupAddressableDevice_Args *args)
+{
+    return look_up(args->client->local_devices, args->client->local_count, args->local_hardware_id,
+                   &args->addressable_device);
+}
+
+static PJRT_Error *api_default_assignment(PJRT_Client_DefaultDeviceAssignment_Args *args)
+{
+    const PJRT_Client *client = args->client;
+    size_t count = (size_t)args->num_replicas * (size_t)args->num_partitions;
+    if (count > client->device_count || count > args->default_assignment_size) {
+        return failure_create(PJRT_Error_Code_INVALID_ARGUMENT,
+                              "A slice of %zu devices cannot hold %d replicas of %d partitions.",
+                              client->device_count, args->num_replicas, args->num_partitions);
+    }
+    PJRT_Device *const *list =
+        count <= client->local_count ? client->local_devices : client->device_list;
+    for (size_t i = 0; i < count; i++)
+        args->default_assignment[i] = list[i]->description.id;
+    return NULL;
+}
+
+/* JAX treats any error from this as fatal. The executor sees for itself who is alive. */
+static PJRT_Error *api_process_info(UNUSED struct PJRT_Client_UpdateGlobalProcessInfo_Args *args)
+{
+    return NULL;
+}
+
+void client_install(PJRT_Api *api)
+{
+    api->PJRT_Plugin_Initialize = api_initialize;
+    api->PJRT_Plugin_Attributes = api_plugin_attributes;
+    api->PJRT_Client_Create = api_create;
+    api->PJRT_Client_Destroy = api_destroy;
+    api->PJRT_Client_PlatformName = api_platform_name;
+    api->PJRT_Client_PlatformVersion = api_platform_version;
+    api->PJRT_Client_ProcessIndex = api_process_index;
+    api->PJRT_Client_TopologyDescription = api_topology;
+    api->PJRT_Client_Devices = api_devices;
+    api->PJRT_Client_AddressableDevices = api_local_devices;
+    api->PJRT_Client_AddressableMemories = api_local_memories;
+    api->PJRT_Client_LookupDevice = api_look_up;
+    api->PJRT_Client_LookupAddressableDevice = api_look_up_local;
+    api->PJRT_Client_DefaultDeviceAssignment = api_default_assignment;
+    api->PJRT_Client_UpdateGlobalProcessInfo = api_process_info;
+}

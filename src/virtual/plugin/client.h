@@ -1,0 +1,25 @@
+/* This process's view of the slice. */
+#pragma once
+
+#include "virtual/plugin/device.h"
+#include "virtual/plugin/join.h"
+#include "virtual/plugin/topology.h"
+
+struct PJRT_Client {
+    struct link *link;
+    struct locks locks;
+    struct buf slice; /* the strings below point into it */
+    int process_index;
+    int64_t hbm_limit;
+    PJRT_TopologyDescription topology;
+
+    PJRT_Device devices[TPU_MAX_DEVICES]; /* indexed by id */
+    PJRT_Device *device_list[TPU_MAX_DEVICES];
+    size_t device_count;
+
+    PJRT_Device *local_devices[TPU_MAX_DEVICES];
+    PJRT_Memory *local_memories[TPU_MAX_DEVICES * MEMORY_KIND_COUNT];
+    size_t local_count;
+};
+
+void client_install(PJRT_Api *api);

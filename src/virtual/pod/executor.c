@@ -1,0 +1,71 @@
+#include "virtual/pod/executor.h"
+
+#include "base/text.h"
+#include "io/process.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+enum { FIRST_SOCKET_FD = 3 };
+
+const char *executor_find_python(const struct install *install, struct strings pythons,
+                                 struct error *err)
+{
+    for (size_t i = 0; i < pythons.count; i++) {
+        struct strings argv = STRINGS(pythons.items[i], install->boot, "executor", "check");
+        if (process_capture(argv, (struct env){0}, NULL, NULL, err) == 0)
+            return pythons.items[i];
+    }
+    SCOPED_ARENA arena = {0};
+    error_usage(err,
+                "the virtual TPU needs JAX 0.10.2 as its compiler, and found it in none of: %s",
+                pythons.count ? strings_join(&arena, pythons, ", ") : "(no Python)");
+    error_hint(err, "run `pip install jax==0.10.2`, or set SLICERUN_VIRTUAL_PYTHON to another "
+                    "environment's Python that has it");
+    return NULL;
+}
+
+/* The job's settings for JAX and XLA are meant for a TPU. */
+static struct env executor_env(struct arena *arena)
+{
+    struct env inherited = env_from_strings(arena, environ);
+    struct env edits = {0};
+    for (size_t i = 0; i < inherited.count; i++) {
+        const char *name = inherited.vars[i].name;
+        if (text_after(name, "JAX_") || text_after(name, "XLA_") || text_after(name, "TPU_") ||
+            text_ends_with(name, "_proxy"))
+            env_set(arena, &edits, name, NULL);
+    }
+    env_set(arena, &edits, "JAX_PLATFORMS", "cpu");
+    env_set(arena, &edits, "JAX_ENABLE_X64", "1");
+    return edits;
+}
+
+pid_t executor_start(const struct pod_options *options, const char *python, const struct mesh *mesh,
+                     const struct claim *const *claims, const int *sockets, int log_fd,
+                     struct error *err)
+{
+    SCOPED_ARENA arena = {0};
+    struct strings argv = {0};
+    strings_extend(&arena, &argv,
+                   STRINGS(python, options->install->boot, "executor",
+                           arena_printf(&arena, "%d", options->timeout_seconds)));
+    int fds[FIRST_SOCKET_FD + TPU_MAX_DEVICES] = {-1, log_fd, log_fd};
+    int tasks = (int)claims[0]->addresses.count;
+    for (int task = 0; task < tasks; task++) {
+        fds[FIRST_SOCKET_FD + task] = sockets[task];
+        SCOPED_BUF member = {0};
+        buf_printf(&member, "%d,%d", FIRST_SOCKET_FD + task, claims[task]->self.worker);
+        for (int id = 0; id < mesh->device_count; id++) {
+            if (mesh->devices[id].task == task)
+                buf_printf(&member, ",%d", id);
+        }
+        strings_push(&arena, &argv, arena_copy_buf(&arena, &member));
+    }
+    return process_spawn(&(struct spawn){.argv = argv,
+                                         .edits = executor_env(&arena),
+                                         .fds = fds,
+                                         .fd_count = (size_t)(FIRST_SOCKET_FD + tasks),
+                                         .signal_if_orphaned = SIGKILL},
+                         err);
+}

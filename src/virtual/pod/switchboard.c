@@ -1,0 +1,293 @@
+#include "virtual/pod/switchboard.h"
+
+#include "io/channel.h"
+#include "pjrt/abi.h"
+#include "virtual/pod/host_files.h"
+#include "virtual/pod/session.h"
+#include "wire/tpu_protocol.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+enum { TICK_MS = 1000, WARN_AFTER_SECONDS = 20 };
+
+#define INIT_FAILED "TPU initialization failed: "
+
+struct caller {
+    struct caller *next;
+    struct switchboard *board;
+    int worker;
+    struct arena arena;
+    struct channel channel; /* closed once the caller is dealt with */
+    struct claim claim;
+    bool is_waiting; /* it holds its chips */
+};
+
+struct line {
+    struct switchboard *board;
+    int worker;
+};
+
+struct switchboard {
+    const struct pod *pod;
+    struct line *lines;
+    struct caller *callers;
+    struct sessions sessions;
+    int seconds_since_join;
+};
+
+static void hang_up(struct caller *caller)
+{
+    caller->is_waiting = false;
+    channel_close(&caller->channel);
+}
+
+static void refuse(struct caller *caller, PJRT_Error_Code code, const struct error *err)
+{
+    struct buf *out = &caller->channel.outgoing;
+    size_t start = wire_begin(out, TPU_HALT);
+    wire_put_u32(out, code);
+    wire_put_string(out, arena_printf(&caller->arena, INIT_FAILED "%s%s%s", err->message,
+                                      *err->hint ? "; " : "", err->hint));
+    wire_end(out, start);
+    channel_flush(&caller->channel);
+    hang_up(caller);
+}
+
+static void send_locks(struct caller *caller)
+{
+    const struct pod *pod = caller->board->pod;
+    const struct generation *generation = pod->options.shape.generation;
+    const struct claim *claim = &caller->claim;
+    const char *folder = pod->hosts[caller->worker].folder;
+    struct arena *arena = &caller->arena;
+    struct buf *out = &caller->channel.outgoing;
+    bool needs_port = claim->addresses.count > 1;
+
+    size_t start = wire_begin(out, TPU_LOCKS);
+    wire_put_u32(out, (uint32_t)claim->node_count + needs_port);
+    for (int i = 0; i < claim->node_count; i++) {
+        const char *node = host_files_node(arena, generation, claim->nodes[i]);
+        const char *cause =
+            generation->uses_vfio ? "Device or resource busy" : "Operation not permitted";
+        wire_put_string(out, arena_printf(arena, "%s%s", folder, node));
+        wire_put_string(out, arena_printf(arena,
+                                          INIT_FAILED "open(%s): %s: %s; Couldn't open device: "
+                                                      "%s. Another process owns this chip.",
+                                          node, cause, cause, node));
+    }
+    if (needs_port) {
+        int port = claim->self.port;
+        wire_put_string(out, arena_printf(arena, "%s/port-%d", folder, port));
+        wire_put_string(out, arena_printf(arena,
+                                          INIT_FAILED "Failed to start SliceBuilder on port %d: "
+                                                      "Address already in use.",
+                                          port));
+    }
+    wire_end(out, start);
+    channel_flush(&caller->channel);
+}
+
+static void on_claim(struct caller *caller, struct frame *frame)
+{
+    const struct pod *pod = caller->board->pod;
+    uint32_t version = frame_u32(frame);
+    struct strings assignments = {0};
+    strings_push(&caller->arena, &assignments, "");
+    for (size_t left = frame_count(frame, 1); left > 0; left--)
+        strings_push(&caller->arena, &assignments,
+                     arena_strdup(&caller->arena, frame_string(frame)));
+    struct env variables = env_from_strings(&caller->arena, (char *const *)assignments.items);
+
+    struct error err;
+    int result = version == TPU_PROTOCOL_VERSION
+                     ? claim_resolve(&caller->arena, &pod->options.shape, pod->addresses,
+                                     caller->worker, variables, &caller->claim, &err)
+                     : error_set(&err, "TPU_LIBRARY_PATH is from another version of slicerun.");
+    if (result < 0)
+        refuse(caller, PJRT_Error_Code_INVALID_ARGUMENT, &err);
+    else
+        send_locks(caller);
+}
+
+static struct caller *waiting_at(const struct switchboard *board, struct endpoint endpoint)
+{
+    struct caller *caller = board->callers;
+    while (caller && !(caller->is_waiting && endpoint_equal(caller->claim.self, endpoint)))
+        caller = caller->next;
+    return caller;
+}
+
+/* Fills in the peers that are there, and returns the first task that is not, or -1. */
+static int find_peers(const struct caller *caller, struct caller **peers)
+{
+    int missing = -1;
+    for (int task = (int)caller->claim.addresses.count - 1; task >= 0; task--) {
+        peers[task] = waiting_at(caller->board, caller->claim.peers[task]);
+        if (!peers[task])
+            missing = task;
+    }
+    return missing;
+}
+
+static int start_session(struct caller **peers, size_t count, struct error *err)
+{
+    const struct claim *claims[TPU_MAX_DEVICES];
+    int sockets[TPU_MAX_DEVICES];
+    for (size_t task = 0; task < count; task++) {
+        claims[task] = &peers[task]->claim;
+        sockets[task] = peers[task]->channel.read_fd;
+    }
+    if (sessions_start(&peers[0]->board->sessions, claims, sockets, err) < 0)
+        return -1;
+    for (size_t task = 0; task < count; task++)
+        hang_up(peers[task]);
+    return 0;
+}
+
+static void on_join(struct caller *caller)
+{
+    caller->is_waiting = true;
+    caller->board->seconds_since_join = 0;
+
+    struct caller *peers[TPU_MAX_DEVICES] = {caller};
+    size_t count = caller->claim.addresses.count;
+    if (count > 1)
+        find_peers(caller, peers);
+
+    bool is_complete = true;
+    struct error err;
+    int result = 0;
+    for (size_t task = 0; task < count && result == 0; task++) {
+        if (peers[task])
+            result = claim_check_agreement(&caller->claim, &peers[task]->claim, &err);
+        else
+            is_complete = false;
+    }
+    if (result == 0 && is_complete)
+        result = start_session(peers, count, &err);
+    for (size_t task = 0; task < count && result < 0; task++) {
+        if (peers[task])
+            refuse(peers[task], PJRT_Error_Code_FAILED_PRECONDITION, &err);
+    }
+}
+
+static bool on_frame(void *context, struct frame *frame)
+{
+    struct caller *caller = context;
+    bool has_claimed = caller->claim.peers != NULL;
+    if (frame->type == TPU_CLAIM && !has_claimed)
+        on_claim(caller, frame);
+    else if (frame->type == TPU_JOIN && has_claimed && !caller->is_waiting)
+        on_join(caller);
+    else
+        return false;
+    return true;
+}
+
+static void on_end(void *caller, UNUSED bool is_garbled)
+{
+    hang_up(caller);
+}
+
+static void on_connection(void *context)
+{
+    const struct line *line = context;
+    struct switchboard *board = line->board;
+    int fd = accept4(board->pod->hosts[line->worker].driver_fd, NULL, NULL, SOCK_CLOEXEC);
+    if (fd < 0)
+        return;
+    struct caller *caller = or_abort(calloc(1, sizeof *caller));
+    *caller =
+        (struct caller){.next = board->callers,
+                        .board = board,
+                        .worker = line->worker,
+                        .channel = {.context = caller, .on_frame = on_frame, .on_end = on_end}};
+    board->callers = caller;
+    channel_open(&caller->channel, fd, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+}
+
+static void forget_finished_callers(struct switchboard *board)
+{
+    for (struct caller **place = &board->callers; *place;) {
+        struct caller *caller = *place;
+        if (caller->channel.is_open) {
+            place = &caller->next;
+            continue;
+        }
+        *place = caller->next;
+        channel_free(&caller->channel);
+        arena_free(&caller->arena);
+        free(caller);
+    }
+}
+
+static void report_absence(struct caller *caller, int seconds, bool gives_up)
+{
+    struct caller *peers[TPU_MAX_DEVICES];
+    int task = find_peers(caller, peers);
+    if (task < 0)
+        return;
+    const char *absentee =
+        arena_printf(&caller->arena, "Task %d on worker %d has not opened the TPU", task,
+                     caller->claim.peers[task].worker);
+    struct buf *out = &caller->channel.outgoing;
+    size_t start = wire_begin(out, gives_up ? TPU_HALT : TPU_NOTE);
+    if (gives_up) {
+        wire_put_u32(out, PJRT_Error_Code_DEADLINE_EXCEEDED);
+        absentee =
+            arena_printf(&caller->arena,
+                         INIT_FAILED "Failed to establish SliceBuilder grpc channel to %s. %s "
+                                     "within %d s (--virtual-timeout).",
+                         caller->claim.addresses.items[task], absentee, seconds);
+    }
+    wire_put_string(out, absentee);
+    wire_end(out, start);
+    channel_flush(&caller->channel);
+}
+
+static void on_tick(void *context)
+{
+    struct switchboard *board = context;
+    int seconds = ++board->seconds_since_join;
+    bool gives_up = seconds > board->pod->options.timeout_seconds;
+    bool is_due = gives_up || seconds == WARN_AFTER_SECONDS;
+    for (struct caller *caller = board->callers; caller && is_due; caller = caller->next) {
+        if (caller->is_waiting) {
+            report_absence(caller, board->pod->options.timeout_seconds, gives_up);
+            is_due = gives_up; /* one warning is enough */
+        }
+    }
+    /* Only now, so that all of them name the process that is really missing. */
+    for (struct caller *caller = board->callers; caller && gives_up; caller = caller->next) {
+        if (caller->is_waiting)
+            hang_up(caller);
+    }
+    forget_finished_callers(board);
+}
+
+static void on_child_ended(void *board, UNUSED int signal)
+{
+    sessions_reap(&((struct switchboard *)board)->sessions);
+}
+
+struct switchboard *switchboard_start(const struct pod *pod)
+{
+    struct switchboard *board = or_abort(calloc(1, sizeof *board));
+    board->pod = board->sessions.pod = pod;
+    board->lines = or_abort(calloc(pod->addresses.count, sizeof *board->lines));
+    for (size_t worker = 0; worker < pod->addresses.count; worker++) {
+        board->lines[worker] = (struct line){board, (int)worker};
+        watch_readable(pod->hosts[worker].driver_fd, on_connection, &board->lines[worker]);
+    }
+    watch_timer(TICK_MS, on_tick, board);
+    watch_signal(SIGCHLD, on_child_ended, board);
+    return board;
+}
+
+void switchboard_stop(struct switchboard *board)
+{
+    sessions_kill(&board->sessions);
+}
