@@ -3,12 +3,13 @@
 #include "agent/children.h"
 #include "agent/lookout.h"
 #include "agent/notices.h"
+#include "agent/surveyor.h"
 #include "agent/tasks.h"
 #include "base/file.h"
+#include "doctor/checkup/fixes.h"
 #include "io/process.h"
 #include "io/runtime.h"
 #include "machine/machine.h"
-#include "survey/survey.h"
 #include "wire/agent_protocol.h"
 
 #include <errno.h>
@@ -36,6 +37,7 @@ struct agent {
     struct survey_request request;
     struct watch *survey_timer;
     int survey_tries;
+    struct surveyor surveyor;
 };
 
 static void send_empty(struct agent *agent, enum agent_message type)
@@ -60,6 +62,7 @@ static void hang_up(struct agent *agent)
     channel_close(&agent->channel);
     watch_stop(&agent->heartbeat);
     watch_stop(&agent->survey_timer);
+    surveyor_stop(&agent->surveyor);
     if (!agent->tasks) {
         loop_stop();
         return;
@@ -116,31 +119,31 @@ static void try_survey(void *context)
         is_earlier_job_ending(agent))
         return;
     watch_stop(&agent->survey_timer);
-
-    struct survey survey;
-    survey_run(&agent->arena, &agent->request, &survey);
-    survey.is_claimed_elsewhere = is_claimed_elsewhere(agent);
-    struct buf *out = &agent->channel.outgoing;
-    size_t start = wire_begin(out, AGENT_SURVEYED);
-    survey_put(out, &survey);
-    wire_end(out, start);
-    channel_flush(&agent->channel);
+    surveyor_start(&agent->surveyor, &agent->request, is_claimed_elsewhere(agent));
     arena_free(&agent->arena);
 }
 
 static void begin_survey(struct agent *agent, struct frame *frame)
 {
     uint32_t timeout_ms = frame_u32(frame);
-    agent->request = survey_take_request(&agent->arena, frame);
+    frame_fields(&agent->arena, frame, SURVEY_REQUEST_FIELDS, &agent->request);
     if (frame->malformed)
         return;
     watch_stop(&agent->heartbeat);
     if (timeout_ms)
         agent->heartbeat = watch_timer(timeout_ms / BEATS_PER_TIMEOUT, on_heartbeat, agent);
-    watch_stop(&agent->survey_timer);
     agent->survey_timer = watch_timer(SURVEY_RETRY_MS, try_survey, agent);
     agent->survey_tries = 0;
     try_survey(agent);
+}
+
+static void apply_fixes(struct frame *frame)
+{
+    SCOPED_ARENA arena = {0};
+    struct fixes fixes;
+    frame_fields(&arena, frame, FIXES_FIELDS, &fixes);
+    if (!frame->malformed)
+        fixes_apply(fixes, env_from_strings(&arena, environ));
 }
 
 static void stop_tasks(struct tasks *tasks, struct frame *frame)
@@ -155,20 +158,26 @@ static bool on_frame(void *context, struct frame *frame)
 {
     struct agent *agent = context;
     agent->silent_beats = 0;
+    bool is_busy = agent->tasks || agent->surveyor.pid || agent->survey_timer;
     switch (frame->type) {
     case AGENT_HEARTBEAT:
         return true;
     case AGENT_SURVEY:
-        if (!agent->tasks)
-            begin_survey(agent, frame);
-        return !agent->tasks;
+        if (is_busy)
+            return false;
+        begin_survey(agent, frame);
+        return true;
+    case AGENT_FIX:
+        if (!is_busy)
+            apply_fixes(frame);
+        return !is_busy;
     case AGENT_TRACE:
-        if (agent->tasks || agent->tracing)
+        if (is_busy || agent->tracing)
             return false;
         agent->tracing = tracing_open(frame, &agent->channel);
         return true;
     case AGENT_START:
-        if (agent->tasks)
+        if (is_busy)
             return false;
         agent->tasks = tasks_start(frame, &agent->channel, agent->tracing, on_tasks_done, agent);
         return true;
@@ -184,11 +193,11 @@ static bool on_frame(void *context, struct frame *frame)
         if (agent->tasks)
             tasks_signal(agent->tasks, frame_u32(frame) == 1 ? SIGUSR1 : SIGUSR2);
         return true;
-    case AGENT_FEEL:
+    case AGENT_ASK_PULSE:
         if (agent->tasks)
             lookout_send_pulse(tasks_lookout(agent->tasks));
         return true;
-    case AGENT_LOCATE:
+    case AGENT_ASK_STACKS:
         if (agent->tasks)
             lookout_send_stacks(tasks_lookout(agent->tasks));
         return true;
@@ -206,6 +215,7 @@ static int serve(pid_t guardian, const sigset_t *mask)
     children_adopt_orphans();
     SCOPED_ARENA arena = {0};
     struct agent agent = {.channel = {.context = &agent, .on_frame = on_frame, .on_end = on_end},
+                          .surveyor = {.launcher = &agent.channel},
                           .root = machine_root(env_from_strings(&arena, environ)),
                           .ending_lock = -1,
                           .claim_lock = -1};
@@ -230,6 +240,7 @@ static int serve(pid_t guardian, const sigset_t *mask)
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         watch_stop(&signals[i]);
     tracing_close(&agent.tracing);
+    surveyor_stop(&agent.surveyor);
     channel_free(&agent.channel);
     arena_free(&agent.arena);
     return EXIT_SUCCESS;

@@ -61,7 +61,8 @@ static void on_stacks_written(void *context)
     watch_stop(&lookout->timer);
     size_t start = wire_begin(out, AGENT_STACKS);
     for (size_t i = 0; i < lookout->count; i++) {
-        stacks_put(out, stacks_collect(&lookout->arena, lookout->requests[i]));
+        struct stacks stacks = stacks_collect(&lookout->arena, lookout->requests[i]);
+        wire_put_fields(out, STACKS_FIELDS, &stacks);
         pid_t pid = lookout->pid_of(lookout->context, i);
         if (pid) /* writing its stacks was no progress */
             activity_has_worked(&lookout->tasks[i], pid, true);

@@ -7,8 +7,11 @@
 #include "agent/relay.h"
 #include "base/file.h"
 #include "io/process.h"
+#include "io/runtime.h"
+#include "machine/machine.h"
+#include "survey/survey.h"
 #include "wire/agent_protocol.h"
-#include "wire/lists.h"
+#include "wire/cache_variables.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -39,6 +42,7 @@ struct tasks {
     uint32_t grace_ms;
     struct oom_counts oom_at_start;
     struct tracing *tracing; /* or NULL */
+    const char *obstacle;    /* why none can start, or NULL */
 
     struct forking forking;
     struct buf import_output[RELAY_STATUS]; /* which each fork would have written too */
@@ -253,6 +257,10 @@ static bool prepare_task(struct tasks *tasks, size_t index, bool has_status)
     if (has_status)
         env_set_int(&tasks->arena, &spawn->edits, STATUS_FD_VARIABLE, STATUS_FD);
 
+    if (tasks->obstacle) {
+        report_exit(tasks, index, W_EXITCODE(EXIT_FAILURE, 0), tasks->obstacle);
+        return false;
+    }
     struct error err;
     if (tracing_prepare(tasks->tracing, &spawn->edits, &err) < 0) {
         report_exit(
@@ -329,6 +337,30 @@ static void start_by_forking(struct tasks *tasks)
     }
 }
 
+static void go_without(struct tasks *tasks, const char *variable)
+{
+    for (size_t i = 0; i < tasks->count; i++)
+        env_set(&tasks->arena, &tasks->spawns[i].edits, variable, NULL);
+}
+
+/* The survey has found that all of this would succeed, so only a change since then makes it fail.
+ */
+static void carry_out(struct tasks *tasks, const struct setup *setup)
+{
+    struct arena *arena = &tasks->arena;
+    struct error err;
+    if (setup->folder && chdir(setup->folder) < 0) {
+        error_errno(&err, "cannot enter the job's folder %s", setup->folder);
+        tasks->obstacle = arena_strdup(arena, err.message);
+    }
+    if (setup->log_folder &&
+        (!runtime_folder(arena, machine_root(env_from_strings(arena, environ)), &err) ||
+         folder_create(setup->log_folder, &err) < 0))
+        go_without(tasks, "TPU_LOG_DIR");
+    if (setup->cache_folder && compile_cache_prepare(setup, &err) < 0)
+        go_without(tasks, CACHE_FOLDER_VARIABLE);
+}
+
 struct tasks *tasks_start(struct frame *frame, struct channel *channel, struct tracing *tracing,
                           loop_callback *on_done, void *context)
 {
@@ -343,6 +375,8 @@ struct tasks *tasks_start(struct frame *frame, struct channel *channel, struct t
         spawns[i].edits = frame_env(&arena, frame, i ? spawns[i - 1].edits : (struct env){0});
         frame->malformed |= spawns[i].argv.count == 0;
     }
+    struct setup setup;
+    frame_fields(&arena, frame, SETUP_FIELDS, &setup);
     if (frame->malformed) {
         arena_free(&arena);
         return NULL;
@@ -361,6 +395,7 @@ struct tasks *tasks_start(struct frame *frame, struct channel *channel, struct t
                        .on_done = on_done,
                        .context = context};
     tasks->all = arena_array(&tasks->arena, count, sizeof *tasks->all);
+    carry_out(tasks, &setup);
     tasks->child_signal = watch_signal(SIGCHLD, on_child_signal, tasks);
     if (mode == START_FORKING && forking_suits(spawns, count)) {
         start_by_forking(tasks);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 VPRINTF_LIKE(3)
@@ -18,11 +19,11 @@ static void set_message(struct error *err, const char *cause, const char *format
 }
 
 VPRINTF_LIKE(4)
-static void reset(struct error *err, bool is_usage, const char *cause, const char *format,
+static void reset(struct error *err, enum error_kind kind, const char *cause, const char *format,
                   va_list args)
 {
     set_message(err, cause, format, args);
-    err->is_usage = is_usage;
+    err->kind = kind;
     err->hint[0] = '\0';
 }
 
@@ -30,7 +31,7 @@ int error_set(struct error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    reset(err, false, "", format, args);
+    reset(err, ERROR_FAILURE, "", format, args);
     va_end(args);
     return -1;
 }
@@ -39,7 +40,7 @@ int error_usage(struct error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    reset(err, true, "", format, args);
+    reset(err, ERROR_USAGE, "", format, args);
     va_end(args);
     return -1;
 }
@@ -48,7 +49,7 @@ int error_errno(struct error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    reset(err, false, strerror(errno), format, args);
+    reset(err, ERROR_FAILURE, strerror(errno), format, args);
     va_end(args);
     return -1;
 }
@@ -69,4 +70,35 @@ int error_context(struct error *err, const char *format, ...)
     set_message(err, err->message, format, args);
     va_end(args);
     return -1;
+}
+
+int error_mark(struct error *err, enum error_kind kind)
+{
+    err->kind = kind;
+    return -1;
+}
+
+int error_mark_stopped(struct error *err, int status)
+{
+    err->status = status;
+    return error_mark(err, ERROR_STOPPED);
+}
+
+bool error_is_usage(const struct error *err)
+{
+    return err->kind == ERROR_USAGE || err->kind == ERROR_NO_SCRIPT || err->kind == ERROR_NO_PYTHON;
+}
+
+int error_exit_status(const struct error *err)
+{
+    switch (err->kind) {
+    case ERROR_HOST_LOST:
+        return EXIT_HOST_LOST;
+    case ERROR_STOPPED:
+        return err->status;
+    case ERROR_LEFT_OUT:
+        return EXIT_SUCCESS;
+    default:
+        return error_is_usage(err) ? EXIT_USAGE : EXIT_FAILURE;
+    }
 }

@@ -11,8 +11,7 @@ int text_file_read(struct arena *arena, const char *path, struct strings *lines,
 {
     SCOPED_BUF bytes = {0};
     if (file_read(path, MAX_SIZE, &bytes, err) < 0) {
-        err->is_usage = true;
-        return -1;
+        return error_mark(err, ERROR_USAGE);
     }
     SCOPED_BUF text = {0};
     if (!decode_text(buf_text(&bytes), bytes.size, &text)) {

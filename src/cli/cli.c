@@ -4,13 +4,12 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/completion.h"
+#include "cli/describe/describe.h"
 #include "cli/help.h"
 #include "cli/manual.h"
 #include "hosts/route/copies.h"
 #include "io/process.h"
 #include "job/handover.h"
-#include "job/interpreter.h"
-#include "job/probe.h"
 #include "sync/receive.h"
 
 #include <fcntl.h>
@@ -84,15 +83,15 @@ static int dispatch(struct invocation *call, struct error *err)
         return print(&text, err);
     }
 
+    struct strings arguments = {words.items + 1, words.count - 1};
     if (text_equal(name, "supervise"))
         return handover_accept(arena, err);
     if (text_equal(name, "probe"))
-        return probe_main(call, err);
+        return probe_main(arena, arguments, call->env, err);
     if (text_equal(name, "receive"))
         return receive_main(arena);
 
     const struct command *command = call->command = find_command(name, err);
-    struct strings arguments = {words.items + 1, words.count - 1};
     if (!command || options_parse(arena, command->bit, command->stops_at_operand, arguments,
                                   &call->options, err) < 0)
         return -1;
@@ -132,10 +131,9 @@ int cli_main(int argc, char **argv)
     int status = dispatch(&call, &err);
     if (status >= 0)
         return status;
-    if (call.is_left_out) {
+    if (err.kind == ERROR_LEFT_OUT)
         say("%s", err.message);
-        return EXIT_SUCCESS;
-    }
-    say_error(&err);
-    return call.failure_status ? call.failure_status : err.is_usage ? EXIT_USAGE : EXIT_FAILURE;
+    else
+        say_error(&err);
+    return error_exit_status(&err);
 }

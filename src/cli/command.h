@@ -1,7 +1,7 @@
 /* The commands. */
 #pragma once
 
-#include "job/invocation.h"
+#include "cli/options/invocation.h"
 
 extern const struct command LAUNCH_COMMAND;
 extern const struct command TEST_COMMAND;

@@ -69,10 +69,10 @@ static int load(const struct invocation *call, const char *path, struct config *
 
 static int update(const struct invocation *call, const char *path, struct error *err)
 {
-    if (call->options.mixed_precision) {
+    if (call->options.job.mixed_precision) {
         error_usage(err, "`config update` changes no setting, so it takes no --mixed_precision");
         return error_hint(err, "use `slicerun config --mixed_precision %s`",
-                          call->options.mixed_precision);
+                          call->options.job.mixed_precision);
     }
     struct config old;
     if (load(call, path, &old, err) < 0)
@@ -115,7 +115,7 @@ static int refuse_operands(struct strings operands, struct error *err)
     return error_hint(err, "name a file with --config_file");
 }
 
-static int configure(struct invocation *call, struct error *err)
+static int configure(const struct invocation *call, struct error *err)
 {
     struct strings operands = call->options.operands;
     const char *action = operands.count > 0 ? operands.items[0] : NULL;

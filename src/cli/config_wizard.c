@@ -201,8 +201,8 @@ int wizard_run(const struct invocation *call, const struct config *old, bool ask
             continue;
         struct prompt prompt = prompt_for(&wizard, next);
         struct node answer;
-        if (text_equal(next->key, "mixed_precision") && call->options.mixed_precision)
-            answer = node_text(call->options.mixed_precision);
+        if (text_equal(next->key, "mixed_precision") && call->options.job.mixed_precision)
+            answer = node_text(call->options.job.mixed_precision);
         else if (!asks)
             answer = prompt_default(call->arena, &prompt);
         else if (prompt_ask(call->arena, &prompt, &answer, err) < 0)

@@ -1,48 +1,40 @@
+#include "doctor/doctor.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/doctor_fix.h"
-#include "cli/doctor_repair_list.h"
-#include "job/health_output.h"
-#include "job/interpreter.h"
-#include "job/run_health.h"
+#include "cli/describe/describe.h"
+#include "doctor/doctor.h"
 
 #include <stdlib.h>
 
 enum { REPORT_VERSION = 1 };
 
 /* A host that cannot tell which slice it is in needs a doctor all the more. */
-static int open_hosts(struct run *run, struct error *err)
+static int open_hosts(struct target *target, struct error *err)
 {
-    const struct invocation *call = run->call;
-    struct target *target = &run->target;
-    if (target_open(call, &run->config, target, err) == 0)
-        return run_select(run, err) < 0 ? -1 : target_route(call, target, err);
-    if (place_is_named(&call->options) || call->options.workers || call->options.accelerator_type)
+    const struct job_spec *spec = target->spec;
+    if (target_open(target, err) == 0)
+        return target_select(target, err) < 0 ? -1 : target_route(target, err);
+    if (describe_names_hosts(spec) || spec->workers || spec->accelerator_type)
         return -1;
-    *target = (struct target){.routes = arena_array(call->arena, 1, sizeof *target->routes),
-                              .place.slices = arena_array(call->arena, 1, sizeof(struct slice))};
-    strings_push(call->arena, &target->hosts, "localhost");
-    *target->routes = route_local(call->arena, &call->install, "localhost", (struct env){0},
-                                  call->options.tpu_use_sudo);
-    return 0;
+    *target->slices = (struct slice){.worker_id = NO_WORKER};
+    strings_push(target->arena, &target->hosts, "localhost");
+    target->workers = numbers_below(target->arena, 1);
+    return target_route(target, err);
 }
 
 /* A host that is down is a finding, and no reason to keep quiet about the others. */
-static int visit(struct run *run, struct error *err)
+static int visit(struct target *target, struct error *err)
 {
-    if (run_connect(run, err) < 0 && !run->cluster.hosts)
-        run_connect_once(run, err);
-    if (run->cluster.signal)
-        return -1;
-    run->call->failure_status = 0;
-    return 0;
+    if (target_connect(target, err) < 0 && !target->cluster.hosts)
+        target_connect_once(target, err);
+    return target->cluster.signal ? target_blame_hosts(target, err) : 0;
 }
 
-static struct health_findings gather_findings(const struct run *run)
+static struct health_findings gather_findings(const struct target *target)
 {
-    struct health_findings findings = run_judge(run, (struct health_purpose){0});
-    for (size_t i = 0; i < run->cluster.count; i++) {
-        const struct host *host = &run->cluster.hosts[i];
+    struct health_findings findings = doctor_judge(target, (struct health_purpose){0});
+    for (size_t i = 0; i < target->cluster.count; i++) {
+        const struct host *host = &target->cluster.hosts[i];
         struct health_finding finding = {.host = i, .level = HEALTH_ERROR};
         if (host->loss.text) {
             finding.check = "connection";
@@ -55,65 +47,68 @@ static struct health_findings gather_findings(const struct run *run)
             finding.advice = host->survey->problem.hint;
         }
         if (finding.message)
-            health_findings_add(run->call->arena, &findings, finding);
+            health_findings_add(target->arena, &findings, finding);
     }
     return findings;
 }
 
 static bool was_signalled(const struct health_finding *finding, const void *context)
 {
-    const struct repairs *repairs = context;
-    for (size_t i = 0; i < repairs->count && finding->holder; i++) {
-        if (repairs->items[i].pid == finding->holder->pid &&
-            repairs->items[i].start_ticks == finding->holder->start_ticks)
+    const struct fixes *fixes = context;
+    for (size_t i = 0; i < fixes->count && finding->holder; i++) {
+        if (fixes->items[i].pid == finding->holder->pid &&
+            fixes->items[i].start_ticks == finding->holder->start_ticks)
             return true;
     }
     return false;
 }
 
-static int fix(struct run *run, struct error *err)
+static int fix(struct target *target, bool is_unasked, struct error *err)
 {
-    struct repairs *repairs = &run->survey.repairs;
-    if (doctor_choose_repairs(run, gather_findings(run), repairs, err) < 0 || visit(run, err) < 0)
+    struct fixes fixes;
+    if (doctor_choose_fixes(target, gather_findings(target), is_unasked, &fixes, err) < 0 ||
+        visit(target, err) < 0)
         return -1;
-    if (run_await_health(run, (struct health_purpose){0}, was_signalled, repairs, err) < 0 &&
-        run->cluster.signal)
+    doctor_send_fixes(target, &fixes);
+    if (visit(target, err) < 0)
+        return -1;
+    if (doctor_await(target, (struct health_purpose){0}, was_signalled, &fixes, err) < 0 &&
+        target->cluster.signal)
         return -1;
     return 0;
 }
 
-static struct repair_table read_table(const struct invocation *call,
-                                      struct health_findings *findings)
+static struct repair_table read_table(const struct target *target, struct health_findings *findings)
 {
     struct repair_table table = {0};
     struct error err = {0};
-    if (repair_table_read(call->arena, &call->install, &table, &err) < 0)
+    if (repair_table_read(target->arena, target->install, &table, &err) < 0)
         health_findings_add(
-            call->arena, findings,
+            target->arena, findings,
             (struct health_finding){.check = "repairs",
                                     .level = HEALTH_ERROR,
                                     .kind = "setup",
-                                    .message = arena_strdup(call->arena, err.message),
-                                    .advice = arena_strdup(call->arena, err.hint)});
+                                    .message = arena_strdup(target->arena, err.message),
+                                    .advice = arena_strdup(target->arena, err.hint)});
     return table;
 }
 
-static int report(const struct run *run, struct error *err)
+static int report(const struct target *target, struct error *err)
 {
-    struct health_findings findings = gather_findings(run);
-    struct repair_table table = read_table(run->call, &findings);
-    const struct options *options = &run->call->options;
+    struct health_findings findings = gather_findings(target);
+    struct repair_table table = read_table(target, &findings);
     SCOPED_BUF text = {0};
-    if (options->json) {
+    if (target->spec->json) {
         buf_printf(&text, "{\n  \"report_version\": %d,\n  \"findings\": ", REPORT_VERSION);
-        health_append_json(&text, run, findings);
+        health_append_json(&text, target, findings);
         buf_puts(&text, ",\n  \"repairs\": ");
-        repair_list_append_json(&text, run, table);
+        repair_list_append_json(&text, target, table);
         buf_puts(&text, "\n}\n");
     } else {
-        if (!options->quiet)
-            repair_list_append_text(&text, run, table);
-        health_append_text(&text, run, findings, options->quiet ? HEALTH_WARNING : HEALTH_OK);
+        if (!target->spec->quiet)
+            repair_list_append_text(&text, target, table);
+        health_append_text(&text, target, findings,
+                           target->spec->quiet ? HEALTH_WARNING : HEALTH_OK);
     }
     int status = print(&text, err);
     for (size_t i = 0; i < findings.count && status == 0; i++)
@@ -121,7 +116,7 @@ static int report(const struct run *run, struct error *err)
     return status;
 }
 
-static int doctor(struct invocation *call, struct error *err)
+static int doctor(const struct invocation *call, struct error *err)
 {
     const struct options *options = &call->options;
     if (options->operands.count > 0) {
@@ -130,16 +125,20 @@ static int doctor(struct invocation *call, struct error *err)
     }
     if (options->yes && !options->fix)
         return error_usage(err, "--yes needs --fix");
-    SCOPED_RUN run = {0};
-    if (run_configure(&run, call, err) < 0 || open_hosts(&run, err) < 0)
+    struct description description;
+    SCOPED_TARGET target = {0};
+    if (describe_job(call, &description, err) < 0)
         return -1;
-    if (run.target.is_virtual)
-        say("checking %s", target_summary(call->arena, &run.target));
-    run.survey.pythons = interpreter_for_job(call, run.target.remote_count > 0);
-    run.survey.checkup_parts = CHECKUP_ALL;
-    if (visit(&run, err) < 0 || (options->fix && fix(&run, err) < 0))
+    describe_target(&description, &target);
+    if (open_hosts(&target, err) < 0)
         return -1;
-    return report(&run, err);
+    if (target.is_virtual)
+        say("checking %s", target_summary(call->arena, &target));
+    target.survey.pythons = target_pythons(&target);
+    target.survey.checkup_parts = CHECKUP_ALL;
+    if (visit(&target, err) < 0 || (options->fix && fix(&target, options->yes, err) < 0))
+        return -1;
+    return report(&target, err);
 }
 
 const struct command DOCTOR_COMMAND = {

@@ -1,11 +1,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/describe/describe.h"
 #include "cli/env_secrets.h"
 #include "config/emit.h"
 #include "config/node.h"
 #include "framework/packages/packages.h"
-#include "job/interpreter.h"
 #include "machine/discover.h"
 #include "machine/machine.h"
 #include "machine/processors.h"
@@ -19,8 +19,8 @@ enum { REPORT_VERSION = 1, MAX_OS_RELEASE = 1 << 16 };
 /* That one of these is missing is a fact too. */
 #define MAIN_PACKAGES STRINGS("torch", "torch-xla", "libtpu", "jax", "jaxlib", "accelerate")
 #define OTHER_PACKAGES                                                                             \
-    STRINGS("libtpu-nightly", "torch-tpu", "torchax", "transformers", "flax", "tensorflow",        \
-            "numpy", "cloudpickle", "slicerun")
+    STRINGS("libtpu-nightly", "torchax", "transformers", "flax", "tensorflow", "numpy",            \
+            "cloudpickle", "slicerun")
 
 /* Every text enters the report through here, or through another of the masks. */
 static void put_text(struct arena *arena, struct node *map, const char *key, const char *text)
@@ -71,6 +71,7 @@ static struct node describe_packages(struct arena *arena, const struct packages 
     struct node map = EMPTY_MAP;
     struct strings names = {0};
     strings_extend(arena, &names, MAIN_PACKAGES);
+    strings_extend(arena, &names, framework_packages(arena));
     strings_extend(arena, &names, OTHER_PACKAGES);
     for (size_t i = 0; i < names.count; i++) {
         const struct package *package = packages_find(packages, names.items[i]);
@@ -90,7 +91,10 @@ static struct node describe_python(const struct invocation *call)
     struct node map = EMPTY_MAP;
     struct packages packages;
     struct error err = {0};
-    int result = packages_list(arena, interpreter_here(call), call->env, &packages, &err);
+    struct description description;
+    describe_hosts(call, &description);
+    int result =
+        packages_list(arena, describe_local_python(&description), call->env, &packages, &err);
     put_text(arena, &map, "path", packages.python);
     if (result < 0) {
         put_text(arena, &map, "error", err.message);
@@ -162,7 +166,7 @@ static struct node describe_variables(const struct invocation *call)
 }
 
 /* It is run when something is broken, so a part that fails is reported and the rest goes on. */
-static int report(struct invocation *call, struct error *err)
+static int report(const struct invocation *call, struct error *err)
 {
     if (call->options.operands.count > 0) {
         error_usage(err, "env takes only flags, not '%s'", call->options.operands.items[0]);
@@ -179,7 +183,7 @@ static int report(struct invocation *call, struct error *err)
     node_set(arena, &map, "variables", describe_variables(call));
 
     SCOPED_BUF text = {0};
-    (call->options.json ? emit_json : emit_yaml)(&text, &map);
+    (call->options.job.json ? emit_json : emit_yaml)(&text, &map);
     return print(&text, err);
 }
 

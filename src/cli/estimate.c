@@ -1,10 +1,10 @@
 #include "estimate/report.h"
 
 #include "cli/command.h"
+#include "cli/describe/describe.h"
 #include "estimate/activations.h"
 #include "estimate/fit_words.h"
 #include "estimate/model/source.h"
-#include "job/place.h"
 
 #include <math.h>
 #include <strings.h>
@@ -55,9 +55,9 @@ static int read_workload(const struct options *options, struct workload *work, s
         return error_hint(err, "name one that keeps as much: adamw (two values for each weight), "
                                "momentum (one), sgd (none) or adafactor");
     }
-    if (options->precision && options->mixed_precision)
+    if (options->precision && options->job.mixed_precision)
         return error_usage(err, "--precision and --mixed_precision exclude each other");
-    if (precision_is_mixed(options->mixed_precision))
+    if (precision_is_mixed(options->job.mixed_precision))
         work->precision = PRECISION_MIXED;
     precision_by_name(options->precision, &work->precision);
     return 0;
@@ -65,12 +65,12 @@ static int read_workload(const struct options *options, struct workload *work, s
 
 static int find_shape(const struct invocation *call, struct shape *shape, struct error *err)
 {
-    if (call->options.accelerator_type)
-        return shape_parse(call->options.accelerator_type, shape, err);
-    struct place place;
-    if (place_find(call, false, &place, err) < 0)
+    if (call->options.job.accelerator_type)
+        return shape_parse(call->options.job.accelerator_type, shape, err);
+    SCOPED_TARGET target = {0};
+    if (describe_slices(call, &target, err) < 0)
         return -1;
-    *shape = place.slices->shape;
+    *shape = target.slices->shape;
     return 0;
 }
 
@@ -83,11 +83,11 @@ static void take_slice(const struct invocation *call, const struct shape *shape,
     *hardware = hardware_of_shape(shape);
     struct type_name type = shape_type(shape);
     e->type = arena_strdup(call->arena, type.text);
-    e->is_virtual = call->options.virtual_type;
+    e->is_virtual = call->options.job.virtual_type;
     if (e->is_virtual)
         hardware->host_ram = 0;
-    if (call->options.virtual_hbm)
-        hardware->hbm = (double)call->options.virtual_hbm;
+    if (call->options.job.virtual_hbm)
+        hardware->hbm = (double)call->options.job.virtual_hbm;
 }
 
 static void add_script_arguments(struct arena *arena, const struct scenario *s,
@@ -96,7 +96,7 @@ static void add_script_arguments(struct arena *arena, const struct scenario *s,
     const struct model *model = s->model;
     bool is_file =
         text_ends_with(model->name, ".json") || text_ends_with(model->name, ".safetensors");
-    if (!is_file && !text_equal(model->origin, "the given size"))
+    if (!is_file && !model->is_only_a_size)
         strings_extend(arena, words, STRINGS("--model_name_or_path", model->name));
     strings_extend(
         arena, words,
@@ -111,8 +111,8 @@ static const char *launch_command(const struct invocation *call, const struct es
     struct strings words = {0};
     strings_extend(arena, &words, STRINGS("slicerun", "launch"));
     if (e->is_virtual)
-        strings_extend(arena, &words, STRINGS("--virtual", call->options.virtual_type));
-    if (call->options.virtual_hbm)
+        strings_extend(arena, &words, STRINGS("--virtual", call->options.job.virtual_type));
+    if (call->options.job.virtual_hbm)
         strings_extend(
             arena, &words,
             STRINGS("--virtual-hbm", arena_printf(arena, "%.0f", e->scenario.hardware.hbm)));
@@ -151,8 +151,8 @@ static void offer_slices(const struct invocation *call, const struct generation 
                          struct estimate *e)
 {
     if (own)
-        offer_slice(call->arena, own, (double)call->options.virtual_hbm, e);
-    for (size_t i = 0; i < GENERATION_COUNT && !call->options.virtual_hbm; i++) {
+        offer_slice(call->arena, own, (double)call->options.job.virtual_hbm, e);
+    for (size_t i = 0; i < GENERATION_COUNT && !call->options.job.virtual_hbm; i++) {
         if (&GENERATIONS[i] != own)
             offer_slice(call->arena, &GENERATIONS[i], 0, e);
     }
@@ -207,7 +207,7 @@ static void answer(const struct invocation *call, const struct shape *shape, str
     take_slice(call, shape, e);
     for (int i = 0; i < MEMORY_PLAN_COUNT; i++)
         e->plans[i] = fit_measure(&e->scenario, memory_plan_at(i));
-    e->best = fit_choose(&e->scenario, call->options.gradient_checkpointing);
+    e->best = fit_choose(&e->scenario, call->options.job.gradient_checkpointing);
     if (footprint_fits(&e->best)) {
         e->command = launch_command(call, e);
     } else {
@@ -218,7 +218,7 @@ static void answer(const struct invocation *call, const struct shape *shape, str
     add_notes(call->arena, e);
 }
 
-static int estimate_memory(struct invocation *call, struct error *err)
+static int estimate_memory(const struct invocation *call, struct error *err)
 {
     struct strings operands = call->options.operands;
     if (operands.count == 0) {
@@ -236,11 +236,11 @@ static int estimate_memory(struct invocation *call, struct error *err)
     if (read_workload(&call->options, work, err) < 0 || find_shape(call, &shape, err) < 0 ||
         model_resolve(call->arena, &request, &model, err) < 0 || add_rows(call, &estimate, err) < 0)
         return -1;
-    if (work->length == OPTION_UNSET)
+    if (work->length == UNSET)
         work->length = fit_usual_length(&model);
     answer(call, &shape, &estimate);
     SCOPED_BUF text = {0};
-    if (call->options.json)
+    if (call->options.job.json)
         estimate_append_json(&text, &estimate);
     else
         estimate_append_text(call->arena, &text, &estimate);

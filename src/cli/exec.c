@@ -1,9 +1,11 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "cli/command.h"
-#include "job/run.h"
+#include "cli/describe/describe.h"
+#include "job/job.h"
 #include "machine/scheduler.h"
-#include "plan/tpu_env.h"
+#include "sync/sync.h"
+#include "topology/tpu_env.h"
 
 #define ACCELERATE_SOURCE "git+https://github.com/huggingface/accelerate"
 
@@ -32,15 +34,15 @@ static const char *install_command(struct arena *arena, const char *version)
 }
 
 /* Flags replace the config's commands, and in the config a file replaces the list. */
-static int gather_texts(const struct run *run, struct strings *texts, struct error *err)
+static int gather_texts(const struct description *d, struct strings *texts, struct error *err)
 {
-    const struct options *options = &run->call->options;
-    struct arena *arena = run->call->arena;
+    const struct options *options = &d->options;
+    struct arena *arena = d->arena;
     const char *file = options->command_file;
     struct strings listed = options->commands;
     if (!file && listed.count == 0 && options->operands.count == 0) {
-        file = run->config.command_file;
-        listed = file ? listed : run->config.commands;
+        file = d->config.command_file;
+        listed = file ? listed : d->config.commands;
     }
     if (options->install_accelerate)
         strings_push(arena, texts, install_command(arena, options->accelerate_version));
@@ -62,37 +64,57 @@ static const char *quote_words(struct arena *arena, struct strings words)
 }
 
 /* Accelerate's --debug: says what would run, and asks nobody anything. */
-static int print_commands(const struct run *run, struct strings texts, struct error *err)
+static int print_commands(const struct description *d, struct strings texts, struct error *err)
 {
-    const struct options *options = &run->call->options;
-    struct arena *arena = run->call->arena;
+    const struct options *options = &d->options;
+    struct arena *arena = d->arena;
     SCOPED_BUF out = {0};
     buf_puts(&out, "Would run on every host");
-    if (options->tpu_names.count)
-        buf_printf(&out, " of %s", strings_join(arena, options->tpu_names, ", "));
-    if (options->tpu_names.count && options->tpu_zone)
-        buf_printf(&out, " in %s", options->tpu_zone);
-    buf_puts(&out, options->tpu_use_sudo ? ", with sudo:\n" : ":\n");
+    if (options->job.tpu_names.count)
+        buf_printf(&out, " of %s", strings_join(arena, options->job.tpu_names, ", "));
+    if (options->job.tpu_names.count && options->job.tpu_zone)
+        buf_printf(&out, " in %s", options->job.tpu_zone);
+    buf_puts(&out, options->job.tpu_use_sudo ? ", with sudo:\n" : ":\n");
     for (size_t i = 0; i < texts.count; i++)
         buf_printf(&out, "  %s\n", texts.items[i]);
     return print(&out, err);
 }
 
 /* The variables of `topology --export`. */
-static void confine(const struct run *run, struct env *edits)
+static void confine(const struct target *target, struct env *edits)
 {
-    struct arena *arena = run->call->arena;
-    struct env confined = tpu_env_export(arena, run->target.place.slices, 0);
+    struct arena *arena = target->arena;
+    struct env confined = tpu_env_export(arena, target->slices, 0);
     env_apply(arena, &confined, *edits);
     *edits = confined;
 }
 
-static int exec(struct invocation *call, struct error *err)
+static int run_on_hosts(const struct description *description, struct strings argv,
+                        struct error *err)
 {
-    struct options *options = &call->options;
-    SCOPED_RUN run = {0};
+    SCOPED_TARGET target = {0};
+    describe_target(description, &target);
+    if (target_prepare(&target, err) < 0 || sync_if_asked(&target, err) < 0)
+        return -1;
+    const struct survey *survey = target_survey(&target, err);
+    if (!survey)
+        return -1;
+    struct plan plan = plan_command(target.arena, target.hosts, argv, target.spec->variables);
+    if (target.spec->chips && plan.count == 1)
+        confine(&target, &plan.processes[0].edits);
+    for (size_t i = 0; i < plan.count; i++) {
+        env_set_int(target.arena, &plan.processes[i].edits, HOST_INDEX_VARIABLE, (long)i);
+        env_set_int(target.arena, &plan.processes[i].edits, HOST_COUNT_VARIABLE, (long)plan.count);
+    }
+    return job_start(&target, survey, &plan, (struct supervision){0}, err);
+}
+
+static int exec(const struct invocation *call, struct error *err)
+{
+    const struct options *options = &call->options;
+    struct description description;
     struct strings texts = {0};
-    if (run_configure(&run, call, err) < 0 || gather_texts(&run, &texts, err) < 0)
+    if (describe_job(call, &description, err) < 0 || gather_texts(&description, &texts, err) < 0)
         return -1;
     bool is_plain = texts.count == 0;
     if (options->operands.count > 0)
@@ -101,22 +123,13 @@ static int exec(struct invocation *call, struct error *err)
         error_usage(err, "no command was given");
         return error_hint(err, "slicerun exec [FLAGS] -- COMMAND [ARGUMENTS], or --command TEXT");
     }
-    if (options->debug)
-        return print_commands(&run, texts, err);
-
-    if (run_open(&run, err) < 0 || !run_survey(&run, err))
-        return -1;
-    struct plan plan =
-        plan_command(call->arena, run.target.hosts,
-                     is_plain ? options->operands : shell_argv(call->arena, texts), run.user_env);
-    if (options->chips && plan.count == 1)
-        confine(&run, &plan.processes[0].edits);
-    for (size_t i = 0; i < plan.count; i++) {
-        env_set_int(call->arena, &plan.processes[i].edits, HOST_INDEX_VARIABLE, (long)i);
-        env_set_int(call->arena, &plan.processes[i].edits, HOST_COUNT_VARIABLE, (long)plan.count);
-    }
-    return run_start(&run, &plan,
-                     (struct job_options){.keeps_going = true, .folds = !options->no_fold}, err);
+    if (options->job.debug)
+        return print_commands(&description, texts, err);
+    description.spec->keeps_going = true;
+    description.spec->folds = !options->no_fold;
+    description.spec->hang_warning_ms = 0;
+    return run_on_hosts(&description, is_plain ? options->operands : shell_argv(call->arena, texts),
+                        err);
 }
 
 const struct command EXEC_COMMAND = {

@@ -1,10 +1,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/describe/describe.h"
 #include "cli/job_lookup.h"
 #include "explain/interpret.h"
 #include "explain/scan.h"
-#include "job/place.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 struct inquiry {
-    struct invocation *call;
+    const struct invocation *call;
     struct scanner *scanner;
     struct findings findings;
 };
@@ -29,7 +29,7 @@ static int read_file(struct inquiry *inquiry, const char *path, struct error *er
     SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         error_errno(err, "cannot open %s", path);
-        err->is_usage = true;
+        error_mark(err, ERROR_USAGE);
         return error_hint(err, "name a log, a folder of logs, or a job from `slicerun jobs`");
     }
     return scanner_read(inquiry->scanner, inquiry->call->arena, fd, path, &inquiry->findings, err);
@@ -93,19 +93,19 @@ static void interpret(const struct inquiry *inquiry)
     for (size_t i = 0; i < inquiry->findings.count; i++) {
         struct finding *finding = &inquiry->findings.at[i];
         struct strings hosts = {0};
-        struct place place;
+        SCOPED_TARGET target = {0};
         struct error err;
         if (finding_fact(finding, "address")) {
-            if (place_find(inquiry->call, false, &place, &err) == 0)
-                hosts = place_hosts(arena, &place);
-            else
+            if (describe_slices(inquiry->call, &target, &err) < 0)
                 say("warning: cannot tell which worker has the address: %s", err.message);
+            else
+                hosts = target.slices->hosts;
         }
         finding_interpret(arena, finding, hosts);
     }
 }
 
-static int explain(struct invocation *call, struct error *err)
+static int explain(const struct invocation *call, struct error *err)
 {
     SCOPED_SCANNER scanner = scanner_open();
     struct inquiry inquiry = {.call = call, .scanner = scanner};
@@ -119,7 +119,7 @@ static int explain(struct invocation *call, struct error *err)
     interpret(&inquiry);
 
     SCOPED_BUF text = {0};
-    if (call->options.json)
+    if (call->options.job.json)
         findings_append_json(inquiry.findings, &text);
     else if (inquiry.findings.count > 0)
         findings_append_text(inquiry.findings, &text);

@@ -1,8 +1,8 @@
 #include "cli/job_lookup.h"
 
 #include "base/text.h"
+#include "cli/describe/describe.h"
 #include "io/process.h"
-#include "job/run.h"
 
 #include <json-c/json.h>
 #include <signal.h>
@@ -69,8 +69,8 @@ static int ask(const struct invocation *call, struct ssh *ssh, const struct logi
                const char *arguments, struct buf *out, struct error *err)
 {
     struct route route = ssh_route(ssh, login, login->destination, false);
-    struct cluster cluster;
-    cluster_create(call->arena, &cluster, &route, 1, call->options.host_timeout_ms);
+    struct cluster cluster = {0};
+    cluster_create(call->arena, &cluster, &route, 1, call->options.job.host_timeout_ms);
     int result = cluster_survey(&cluster, &(struct survey_request){0}, err);
     cluster_close(&cluster);
     if (result < 0)
@@ -91,22 +91,23 @@ int job_ask_supervisor(const struct invocation *call, const struct record *recor
                        const char *arguments, struct buf *out, struct error *err)
 {
     struct ssh ssh;
-    const char *config = call->options.ssh_config ? call->options.ssh_config : record->ssh_config;
+    const char *config =
+        call->options.job.ssh_config ? call->options.job.ssh_config : record->ssh_config;
     if (ssh_create(call->arena, &call->install, config, &record->supervisor,
-                   call->options.host_timeout_ms, &ssh, err) < 0)
+                   call->options.job.host_timeout_ms, &ssh, err) < 0)
         return -1;
     return ask(call, &ssh, &record->supervisor, arguments, out, err);
 }
 
-int job_ask_named_host(struct invocation *call, const char *arguments, struct error *err)
+int job_ask_named_host(const struct invocation *call, const char *arguments, struct error *err)
 {
-    struct place place;
+    SCOPED_TARGET target = {0};
     struct ssh ssh;
-    if (place_find(call, true, &place, err) < 0 ||
-        ssh_create(call->arena, &call->install, call->options.ssh_config, place.logins,
-                   call->options.host_timeout_ms, &ssh, err) < 0)
+    if (describe_slices(call, &target, err) < 0 ||
+        ssh_create(call->arena, &call->install, call->options.job.ssh_config, target.logins,
+                   call->options.job.host_timeout_ms, &ssh, err) < 0)
         return -1;
-    return ask(call, &ssh, place.logins, arguments, NULL, err);
+    return ask(call, &ssh, target.logins, arguments, NULL, err);
 }
 
 /* Once a job has ended, this machine's record says so too, and the host is asked no more. */

@@ -22,4 +22,4 @@ const char *job_operand(const struct invocation *call, struct error *err);
  * or -1. */
 int job_ask_supervisor(const struct invocation *call, const struct record *record,
                        const char *arguments, struct buf *out, struct error *err);
-int job_ask_named_host(struct invocation *call, const char *arguments, struct error *err);
+int job_ask_named_host(const struct invocation *call, const char *arguments, struct error *err);

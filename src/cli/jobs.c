@@ -1,8 +1,8 @@
 #include "base/escape.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/describe/describe.h"
 #include "cli/job_lookup.h"
-#include "job/place.h"
 
 #include <ctype.h>
 #include <time.h>
@@ -39,7 +39,7 @@ static void append_job(const struct invocation *call, struct record *record, boo
                        struct buf *out)
 {
     const char *state = job_state(call, record);
-    if (!call->options.json) {
+    if (!call->options.job.json) {
         append_row(call->arena, record, state, out);
         return;
     }
@@ -60,7 +60,8 @@ static void append_all(const struct invocation *call, struct buf *out)
     for (size_t i = 0; i < ids.count; i++) {
         struct record record;
         struct error err;
-        bool is_wanted = call->options.all || call->options.json || i + RECENT_JOBS >= ids.count;
+        bool is_wanted =
+            call->options.all || call->options.job.json || i + RECENT_JOBS >= ids.count;
         if (record_load(call->arena, arena_printf(call->arena, "%s/%s", parent, ids.items[i]),
                         &record, &err) < 0) {
             if (is_wanted)
@@ -71,21 +72,21 @@ static void append_all(const struct invocation *call, struct buf *out)
     }
 }
 
-static int jobs(struct invocation *call, struct error *err)
+static int jobs(const struct invocation *call, struct error *err)
 {
     const struct options *options = &call->options;
     const char *id = job_operand(call, err);
     if (!id)
         return -1;
-    if (place_is_named(options)) {
+    if (describe_names_hosts(&options->job)) {
         return job_ask_named_host(call,
                                   arena_printf(call->arena, "jobs %s %s %s",
-                                               options->json ? "--json" : "",
+                                               options->job.json ? "--json" : "",
                                                options->all ? "--all" : "", id),
                                   err);
     }
     SCOPED_BUF out = {0};
-    if (options->json)
+    if (options->job.json)
         buf_puts(&out, "{\"jobs\": [");
     else
         buf_printf(&out, "%-20s  %-9s  %6s  %7s  %s\n", "ID", "STATE", "STATUS", "TIME", "COMMAND");
@@ -96,7 +97,7 @@ static int jobs(struct invocation *call, struct error *err)
         append_job(call, &record, true, &out);
     else
         return -1;
-    buf_puts(&out, options->json ? "\n]}\n" : "");
+    buf_puts(&out, options->job.json ? "\n]}\n" : "");
     return print(&out, err);
 }
 

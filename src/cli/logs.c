@@ -1,9 +1,9 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/describe/describe.h"
 #include "cli/job_lookup.h"
 #include "io/process.h"
-#include "job/place.h"
 #include "view/lines.h"
 
 #include <dirent.h>
@@ -97,11 +97,11 @@ static int print_logs(const struct invocation *call, const struct record *record
     return status;
 }
 
-static int logs(struct invocation *call, struct error *err)
+static int logs(const struct invocation *call, struct error *err)
 {
     const char *command = call->options.follow ? "logs -f" : "logs";
     const char *id = job_operand(call, err);
-    if (id && place_is_named(&call->options))
+    if (id && describe_names_hosts(&call->options.job))
         return job_ask_named_host(call, arena_printf(call->arena, "%s %s", command, id), err);
     struct record record;
     if (!id || job_lookup(call, false, &record, err) < 0)

@@ -1,6 +1,6 @@
 #include "cli/command.h"
+#include "cli/describe/describe.h"
 #include "cli/job_lookup.h"
-#include "job/place.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -27,10 +27,10 @@ static int stop_here(const struct invocation *call, struct record *record, struc
     return 0;
 }
 
-static int stop(struct invocation *call, struct error *err)
+static int stop(const struct invocation *call, struct error *err)
 {
     const char *id = job_operand(call, err);
-    if (id && place_is_named(&call->options))
+    if (id && describe_names_hosts(&call->options.job))
         return job_ask_named_host(call, arena_printf(call->arena, "stop %s", id), err);
     struct record record;
     if (!id || job_lookup(call, true, &record, err) < 0)

@@ -2,22 +2,20 @@
 #include "base/text.h"
 #include "cli/check_results.h"
 #include "cli/command.h"
+#include "cli/describe/describe.h"
 #include "cli/test_report.h"
-#include "job/interpreter.h"
-#include "job/probe.h"
-#include "job/request.h"
+
+#include "job/job.h"
 
 #include <libgen.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define NATIVE "native"
 
-static const char *choose_framework(const struct run *run, const struct survey *survey,
-                                    struct error *err)
+static const char *choose_framework(const struct options *options, const struct target *target,
+                                    const struct survey *survey, struct error *err)
 {
-    const struct options *options = &run->call->options;
-    bool is_tpu = run->target.device == DEVICE_TPU;
+    bool is_tpu = target->device == DEVICE_TPU;
     const char *torch = is_tpu ? "torch_xla" : "torch";
     if (options->native && !is_tpu) {
         error_usage(err, "--native checks only a TPU");
@@ -40,30 +38,35 @@ static const char *choose_framework(const struct run *run, const struct survey *
     return NULL;
 }
 
-static const struct survey *survey_hosts(struct run *run, struct error *err)
+static const struct survey *survey_hosts(const struct options *options, struct target *target,
+                                         struct error *err)
 {
-    const struct options *options = &run->call->options;
-    run->survey.pythons = interpreter_for_job(run->call, run->target.remote_count > 0);
+    target->survey.pythons = target_pythons(target);
     if (options->native)
-        run->survey.kind = PROGRAM_EXECUTABLE;
+        target->survey.kind = PROGRAM_EXECUTABLE;
     else if (!options->framework)
-        strings_extend(run->call->arena, &run->survey.packages,
+        strings_extend(target->arena, &target->survey.packages,
                        STRINGS("torch", "torch_xla", "jax"));
-    const struct survey *survey = run_survey(run, err);
-    if (!survey && strstr(err->message, "found no Python"))
+    const struct survey *survey = target_survey(target, err);
+    if (!survey && err->kind == ERROR_NO_PYTHON)
         error_hint(err, "name one with --python, or check a TPU without one with --native");
     return survey;
 }
 
-static int find_frameworks(struct invocation *call, struct strings *frameworks)
+static int find_frameworks(const struct invocation *call, struct strings *frameworks,
+                           struct error *err)
 {
-    SCOPED_RUN run = {0};
-    struct error ignored = {0};
-    if (run_configure(&run, call, &ignored) < 0 || run_open(&run, &ignored) < 0)
+    struct description description;
+    SCOPED_TARGET target = {0};
+    if (describe_job(call, &description, err) < 0)
         return -1;
-    const struct survey *survey = survey_hosts(&run, &ignored);
-    if (!survey || run.target.device != DEVICE_TPU)
+    describe_target(&description, &target);
+    const struct survey *survey =
+        target_prepare(&target, err) < 0 ? NULL : survey_hosts(&call->options, &target, err);
+    if (!survey)
         return -1;
+    if (target.device != DEVICE_TPU)
+        return error_usage(err, "there is no TPU to test");
     if (strings_contain(survey->packages, "torch_xla"))
         strings_push(call->arena, frameworks, "torch");
     if (strings_contain(survey->packages, "jax"))
@@ -71,54 +74,54 @@ static int find_frameworks(struct invocation *call, struct strings *frameworks)
     return 0;
 }
 
-static int plan_native(struct run *run, struct request *request, struct plan *plan,
+static int plan_native(struct target *target, struct request *request, struct plan *plan,
                        struct check_results *results, struct error *err)
 {
-    struct arena *arena = run->call->arena;
+    struct arena *arena = target->arena;
     request->kind = PROGRAM_EXECUTABLE;
-    request->command = probe_command(run, target_devices(&run->target));
+    request->command = probe_command(target, target_devices(target));
     request->model = MODEL_HOST;
     *results = (struct check_results){
         .arena = arena,
         .is_native = true,
-        .suite = arena_printf(arena, "libslicerun on %s", target_summary(arena, &run->target)),
+        .suite = arena_printf(arena, "libslicerun on %s", target_summary(arena, target)),
         .ranks = 1};
-    if (request_plan(run, request, plan, err) < 0)
+    if (request_plan(target, request, plan, err) < 0)
         return -1;
     plan->summary = arena_printf(arena, "%zu process%s, with no framework", plan->count,
                                  plan->count == 1 ? "" : "es");
     return 0;
 }
 
-static int plan_checks(struct run *run, struct plan *plan, struct check_results *results,
-                       struct error *err)
+static int plan_checks(const struct options *options, struct target *target,
+                       const struct survey *survey, struct plan *plan,
+                       struct check_results *results, struct error *err)
 {
-    struct arena *arena = run->call->arena;
-    const struct survey *survey = survey_hosts(run, err);
-    if (survey && run->target.device == DEVICE_ANY) {
+    struct arena *arena = target->arena;
+    if (target->device == DEVICE_ANY) {
         error_usage(err, "there is no TPU to test");
         return error_hint(err, "add --virtual v4-8 to test a virtual one, or --cpu");
     }
-    const char *framework = survey ? choose_framework(run, survey, err) : NULL;
+    const char *framework = choose_framework(options, target, survey, err);
     struct request request;
-    if (!framework || request_from_options(run, survey, &request, err) < 0)
+    if (!framework || request_make(target, survey, &request, err) < 0)
         return -1;
     if (text_equal(framework, NATIVE))
-        return plan_native(run, &request, plan, results, err);
+        return plan_native(target, &request, plan, results, err);
 
     bool is_jax = text_equal(framework, "jax");
-    bool is_tpu = run->target.device == DEVICE_TPU;
-    int devices = is_tpu                  ? target_devices(&run->target)
+    bool is_tpu = target->device == DEVICE_TPU;
+    int devices = is_tpu                  ? target_devices(target)
                   : request.num_processes ? request.num_processes
-                                          : (int)run->target.hosts.count;
+                                          : (int)target->hosts.count;
     request.kind = PROGRAM_MODULE;
-    request.traits = (struct traits){.imports_jax = is_jax, .imports_torch = !is_jax};
-    request.mixed_precision = NULL; /* the checks choose their own types */
-    request.downcast_bf16 = request.stores_bf16 = false;
+    request.traits =
+        (struct traits){.frameworks = is_jax ? framework_bit(&JAX) : 0, .imports_torch = !is_jax};
+    request.command = (struct strings){0};
     strings_extend(arena, &request.command,
                    STRINGS(arena_printf(arena, "_slicerun._checks.with_%s", framework),
                            is_tpu ? "tpu" : "cpu", arena_printf(arena, "%d", devices)));
-    if (request_plan(run, &request, plan, err) < 0)
+    if (request_plan(target, &request, plan, err) < 0)
         return -1;
 
     /* For each process. One that runs JAX answers for all of its devices. */
@@ -128,7 +131,7 @@ static int plan_checks(struct run *run, struct plan *plan, struct check_results 
                                                             is_jax   ? "JAX"
                                                             : is_tpu ? "torch_xla"
                                                                      : "PyTorch",
-                                                            target_summary(arena, &run->target)),
+                                                            target_summary(arena, target)),
                                       .ranks = ranks};
     return 0;
 }
@@ -156,7 +159,7 @@ static int report(const struct invocation *call, struct check_results *results, 
     return status;
 }
 
-static int test(struct invocation *call, struct error *err)
+static int test(const struct invocation *call, struct error *err)
 {
     if (call->options.operands.count > 0) {
         error_usage(err, "test takes no operand, and was given '%s'",
@@ -167,17 +170,21 @@ static int test(struct invocation *call, struct error *err)
         return error_usage(err, "--native and --framework exclude each other");
     if (call->options.report)
         return test_report(call, find_frameworks, err);
-    SCOPED_RUN run = {0};
-    if (run_configure(&run, call, err) < 0 || run_open(&run, err) < 0)
+    struct description description;
+    SCOPED_TARGET target = {0};
+    if (describe_job(call, &description, err) < 0)
         return -1;
+    describe_target(&description, &target);
+    const struct survey *survey =
+        target_prepare(&target, err) < 0 ? NULL : survey_hosts(&call->options, &target, err);
     struct plan plan = {0};
     struct check_results results = {0};
-    if (plan_checks(&run, &plan, &results, err) < 0)
+    if (!survey || plan_checks(&call->options, &target, survey, &plan, &results, err) < 0)
         return -1;
-    struct job_options options = {.on_status = check_results_add, .context = &results};
-    int status = run_start(&run, &plan, options, err);
+    struct supervision supervision = {.on_status = check_results_add, .context = &results};
+    int status = job_start(&target, survey, &plan, supervision, err);
     results.ranks *= (int)plan.count; /* other launchers may have the rest */
-    return status < 0 || call->options.dry_run || plan.count == 0
+    return status < 0 || call->options.job.dry_run || plan.count == 0
                ? status
                : report(call, &results, status, err);
 }

@@ -18,7 +18,7 @@ enum { REPORT_VERSION = 1, MAX_LINES = 200 };
 #define HANG_TIMEOUT "--hang-timeout=300"
 
 struct report {
-    struct invocation *call;
+    const struct invocation *call;
     struct secrets secrets;
     struct node steps;
     struct strings failed;
@@ -31,7 +31,7 @@ static struct strings step_words(const struct invocation *call, const struct com
     struct arena *arena = call->arena;
     struct strings words = {0};
     strings_push(arena, &words, command->name);
-    if (command == &TEST_COMMAND && call->options.hang_timeout_ms <= 0)
+    if (command == &TEST_COMMAND && call->options.job.hang_timeout_ms <= 0)
         strings_push(arena, &words, HANG_TIMEOUT);
     struct strings given = {call->words.items + 1, call->words.count - 1};
     strings_extend(arena, &words,
@@ -90,7 +90,7 @@ static int run_step(struct report *report, const char *name, const struct comman
 {
     struct arena *arena = report->call->arena;
     struct strings words = step_words(report->call, command, extra);
-    if (report->call->options.dry_run)
+    if (report->call->options.job.dry_run)
         return show_step(words, err);
     struct strings argv = {0};
     strings_push(arena, &argv, report->call->install.executable);
@@ -119,7 +119,8 @@ static int describe(struct report *report, struct error *err)
 {
     const struct options *options = &report->call->options;
     /* Listed hosts tell their type only to a probe. */
-    bool needs_probe = (options->hosts.count || options->hostfile) && !options->accelerator_type;
+    bool needs_probe =
+        (options->job.hosts.count || options->job.hostfile) && !options->job.accelerator_type;
     if (run_step(report, "env", &ENV_COMMAND, STRINGS("--json"), err) < 0 ||
         run_step(report, "topology", &TOPOLOGY_COMMAND,
                  needs_probe ? STRINGS("--json", "--probe") : STRINGS("--json"), err) < 0)
@@ -130,13 +131,16 @@ static int describe(struct report *report, struct error *err)
 static int check_frameworks(struct report *report, framework_finder *find_frameworks,
                             struct error *err)
 {
-    struct invocation *call = report->call;
+    const struct invocation *call = report->call;
     struct strings frameworks = {0};
     if (call->options.framework) {
         strings_push(call->arena, &frameworks, call->options.framework);
-    } else if (find_frameworks(call, &frameworks) < 0) {
-        if (call->failure_status > EXIT_SIGNAL_BASE)
-            return error_set(err, "interrupted; %s has the steps so far", call->options.report);
+    } else if (find_frameworks(call, &frameworks, err) < 0) {
+        int status = error_exit_status(err);
+        if (status > EXIT_SIGNAL_BASE) {
+            error_set(err, "interrupted; %s has the steps so far", call->options.report);
+            return error_mark_stopped(err, status);
+        }
         /* A plain test meets the same obstacle, and names it. */
         return run_step(report, "framework", &TEST_COMMAND, (struct strings){0}, err);
     }
@@ -152,10 +156,10 @@ static int check_frameworks(struct report *report, framework_finder *find_framew
 
 static int check_flags(const struct options *options, struct error *err)
 {
-    const char *other = options->cpu     ? "--cpu"
-                        : options->junit ? "--junit"
-                        : options->json  ? "--json"
-                                         : NULL;
+    const char *other = options->cpu        ? "--cpu"
+                        : options->junit    ? "--junit"
+                        : options->job.json ? "--json"
+                                            : NULL;
     if (other)
         return error_usage(err, "--report and %s exclude each other", other);
     if (access(options->report, F_OK) == 0 && !file_is_regular(options->report)) {
@@ -185,16 +189,16 @@ static int conclude(const struct report *report, struct error *err)
     return *failed ? EXIT_FAILURE : 0;
 }
 
-int test_report(struct invocation *call, framework_finder *find_frameworks, struct error *err)
+int test_report(const struct invocation *call, framework_finder *find_frameworks, struct error *err)
 {
     const struct options *options = &call->options;
     struct report report = {.call = call, .steps = EMPTY_MAP};
-    if (check_flags(options, err) < 0 || (!options->dry_run && begin(&report, err) < 0))
+    if (check_flags(options, err) < 0 || (!options->job.dry_run && begin(&report, err) < 0))
         return -1;
     report.secrets = secrets_gather(call->arena, call->env, options->env, options->config_file);
     if (describe(&report, err) < 0 ||
         run_step(&report, "native", &TEST_COMMAND, STRINGS("--native"), err) < 0 ||
         (!options->native && check_frameworks(&report, find_frameworks, err) < 0))
         return -1;
-    return options->dry_run ? 0 : conclude(&report, err);
+    return options->job.dry_run ? 0 : conclude(&report, err);
 }

@@ -1,67 +1,60 @@
 #include "cli/command.h"
+#include "cli/describe/describe.h"
 #include "cli/topology_output.h"
 #include "hosts/layout_cache.h"
-#include "job/run.h"
-#include "job/which.h"
+#include "hosts/source.h"
 #include "machine/machine.h"
-#include "plan/tpu_env.h"
 #include "topology/part.h"
+#include "topology/tpu_env.h"
 
 /* The probe leaves what it found in the cache. */
-static int probe(struct invocation *call, const char **layout_path, struct slice *slice,
-                 struct error *err)
+static int probe(const struct description *description, struct target *target, struct error *err)
 {
-    struct invocation of_whole = *call;
-    of_whole.options.workers = of_whole.options.chips = NULL;
-    of_whole.options.num_processes = OPTION_UNSET;
-    of_whole.options.json = false;
-    SCOPED_RUN run = {.call = &of_whole, .config = config_defaults()};
-    int result = run_open(&run, err);
-    call->failure_status = of_whole.failure_status;
-    if (result == 0 && !slice->shape.generation)
-        *slice = *run.target.place.slices;
-    *layout_path = run.target.layout_path;
-    return result;
+    struct job_spec *whole = arena_array(description->arena, 1, sizeof *whole);
+    *whole = *description->spec;
+    whole->workers = whole->chips = NULL;
+    whole->num_processes = UNSET;
+    whole->device = whole->accelerator_type ? DEVICE_TPU : DEVICE_ANY;
+    SCOPED_TARGET probed = {0};
+    target_init(&probed, description->arena, whole, target->env, target->install);
+    probed.arena = description->arena; /* what it finds must outlast it */
+    if (target_prepare(&probed, err) < 0)
+        return -1;
+    if (!target->slices->shape.generation)
+        *target->slices = *probed.slices;
+    target->layout_path = probed.layout_path;
+    return 0;
 }
 
-static int find_whole(struct invocation *call, struct slice *slice, const char **layout_path,
+static int find_whole(const struct description *description, struct target *target,
                       struct error *err)
 {
-    struct options *options = &call->options;
-    if (options->operands.count + !!options->virtual_type + !!options->accelerator_type > 1)
-        return error_usage(err, "topology takes one type");
-    if (options->operands.count)
-        options->accelerator_type = options->operands.items[0];
-    if (options->accelerator_type && !options->hosts.count && !options->hostfile) {
-        *slice = (struct slice){.worker_id = NO_WORKER};
-        if (options->probe)
+    const struct job_spec *spec = description->spec;
+    if (spec->accelerator_type && !target->source->must_be_asked) {
+        if (spec->probe)
             return error_usage(err, "--probe needs a slice, and %s is only a type",
-                               options->accelerator_type);
-        return shape_parse(options->accelerator_type, &slice->shape, err);
+                               spec->accelerator_type);
+        return shape_parse(spec->accelerator_type, &target->slices->shape, err);
     }
-    struct place place;
-    if (place_find(call, false, &place, err) < 0)
+    if (target_find(target, err) < 0)
         return -1;
-    if (place.slice_count > 1)
+    if (target->slice_count > 1)
         return error_usage(err, "topology describes one slice at a time");
-    *slice = place.slices[0];
-    if (options->probe)
-        return probe(call, layout_path, slice, err);
-    if (!slice->shape.generation && place.kind == PLACE_LISTED)
+    if (spec->probe)
+        return probe(description, target, err);
+    if (!target->slices->shape.generation && target->source->must_be_asked)
         return error_usage(err, "name the hosts' type too, with --accelerator-type");
-    if (slice->shape.generation)
-        *layout_path = layout_cache_path(call->arena, call->env, slice);
     return 0;
 }
 
 static int select_part(const struct invocation *call, const char *layout_path,
-                       struct description *described, struct error *err)
+                       struct slice_report *described, struct error *err)
 {
     struct arena *arena = call->arena;
     struct slice *slice = &described->slice;
     struct selection selection;
     struct extent extent;
-    if (which_read(call, slice, &selection, err) < 0 ||
+    if (selection_read(arena, &call->options.job, slice, &selection, err) < 0 ||
         selection_measure(arena, &slice->shape, &selection, &extent, err) < 0)
         return -1;
     struct layout layout = layout_in_worker_order(arena, &slice->shape);
@@ -72,7 +65,7 @@ static int select_part(const struct invocation *call, const char *layout_path,
         return 0;
     }
     if (extent_needs_layout(extent, &slice->shape))
-        described->is_probed = which_recall_layout(arena, layout_path, &slice->shape, &layout);
+        described->is_probed = selection_recall_layout(arena, layout_path, &slice->shape, &layout);
     if (part_cut(arena, slice, selection.workers, extent, &layout, slice, err) < 0)
         return -1;
     described->workers = slice->part.workers;
@@ -82,7 +75,7 @@ static int select_part(const struct invocation *call, const char *layout_path,
     return 0;
 }
 
-static int append_exports(struct arena *arena, struct description *described, struct buf *out,
+static int append_exports(struct arena *arena, struct slice_report *described, struct buf *out,
                           struct error *err)
 {
     struct slice *slice = &described->slice;
@@ -115,26 +108,34 @@ static int report_no_tpu(bool is_json, struct error *err)
     return error_hint(err, "name a type to see its shape: slicerun topology v4-32");
 }
 
-static int topology(struct invocation *call, struct error *err)
+static int topology(const struct invocation *call, struct error *err)
 {
     const struct options *options = &call->options;
-    struct description described = {0};
-    const char *layout_path = NULL;
-    if (options->json && options->exports)
+    struct slice_report described = {0};
+    if (options->job.json && options->exports)
         return error_usage(err, "--json and --export exclude each other");
-    if (find_whole(call, &described.slice, &layout_path, err) < 0)
+    if (options->operands.count + !!options->job.virtual_type + !!options->job.accelerator_type > 1)
+        return error_usage(err, "topology takes one type");
+    struct description description;
+    SCOPED_TARGET target = {0};
+    describe_hosts(call, &description);
+    if (options->operands.count)
+        description.spec->accelerator_type = options->operands.items[0];
+    describe_target(&description, &target);
+    if (find_whole(&description, &target, err) < 0)
         return -1;
+    described.slice = *target.slices;
     if (!described.slice.shape.generation)
-        return report_no_tpu(options->json, err);
+        return report_no_tpu(options->job.json, err);
     described.is_virtual =
-        options->virtual_type || (described.slice.local_chips && *machine_root(call->env));
-    if (options->json && described.slice.local_chips && !options->virtual_type)
+        options->job.virtual_type || (described.slice.local_chips && *machine_root(call->env));
+    if (options->job.json && described.slice.local_chips && !options->job.virtual_type)
         described.holders = holders_find(call->arena, machine_root(call->env));
     SCOPED_BUF text = {0};
-    if (select_part(call, layout_path, &described, err) < 0 ||
+    if (select_part(call, target.layout_path, &described, err) < 0 ||
         (options->exports && append_exports(call->arena, &described, &text, err) < 0))
         return -1;
-    if (options->json)
+    if (options->job.json)
         topology_append_json(&text, &described);
     else if (!options->exports)
         topology_append_text(&text, &described);

@@ -42,7 +42,7 @@ static int count_devices(const struct slice *slice)
     return slice->part.is_one_device ? 1 : shape_devices(&slice->shape);
 }
 
-void topology_append_json(struct buf *out, const struct description *described)
+void topology_append_json(struct buf *out, const struct slice_report *described)
 {
     SCOPED_ARENA arena = {0};
     const struct slice *slice = &described->slice;
@@ -104,7 +104,7 @@ static int terminal_width(void)
                                                                        : DEFAULT_WIDTH;
 }
 
-void topology_append_text(struct buf *out, const struct description *described)
+void topology_append_text(struct buf *out, const struct slice_report *described)
 {
     SCOPED_ARENA arena = {0};
     const struct slice *slice = &described->slice;

@@ -5,7 +5,7 @@
 #include "machine/holders.h"
 #include "topology/slice.h"
 
-struct description {
+struct slice_report {
     struct slice slice;
     struct numbers workers; /* the number of each of its hosts */
     const int *worker_at;   /* the same by position, x fastest */
@@ -14,8 +14,8 @@ struct description {
     bool is_virtual;
 };
 
-void topology_append_text(struct buf *out, const struct description *described);
-void topology_append_json(struct buf *out, const struct description *described);
+void topology_append_text(struct buf *out, const struct slice_report *described);
+void topology_append_json(struct buf *out, const struct slice_report *described);
 
 /* Lines for a POSIX shell. */
 void topology_append_exports(struct buf *out, struct env variables);

@@ -77,7 +77,7 @@ int config_load(struct arena *arena, const char *path, struct env env, struct co
     }
     SCOPED_BUF text = {0};
     if (file_read(path, MAX_FILE_SIZE, &text, err) < 0) {
-        err->is_usage = true;
+        error_mark(err, ERROR_USAGE);
         return error_hint(err, "check the config file's path; %s", HOW_TO_GET_ONE);
     }
     return config_parse(arena, path, buf_text(&text), text.size, config, err);

@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#define FRAMEWORKS STRINGS("torch-xla", "torch-tpu", "jax")
 #define LIBTPUS STRINGS("libtpu", "libtpu-nightly")
 
 /* The last libtpu-nightly is empty, and exists to replace those before it. */
@@ -54,13 +53,14 @@ static void prescribe_libtpu(const struct exam *exam, const struct installed *fr
 /* One environment has one libtpu, so only the first framework can have its way. */
 static void compare_with_pins(const struct exam *exam, const struct installed *libtpu)
 {
-    for (size_t i = 0; i < FRAMEWORKS.count; i++) {
-        const struct installed *framework = exam_package(exam, FRAMEWORKS.items[i]);
+    struct strings frameworks = framework_packages(exam->arena);
+    for (size_t i = 0; i < frameworks.count; i++) {
+        const struct installed *framework = exam_package(exam, frameworks.items[i]);
         struct env_var pin = framework ? libtpu_pin(framework) : (struct env_var){0};
         if (!pin.value || (text_equal(pin.name, libtpu->name) &&
                            exam_meets_pin(exam, libtpu->version, pin.value)))
             continue;
-        bool is_serious = framework == first_of(exam, FRAMEWORKS) && !exam_is_unreleased(framework);
+        bool is_serious = framework == first_of(exam, frameworks) && !exam_is_unreleased(framework);
         struct health_finding *finding =
             exam_report(exam, is_serious ? HEALTH_WARNING : HEALTH_NOTE, "pjrt-mismatch",
                         "%s %s is installed, and %s %s asks for %s %s", libtpu->name,
@@ -98,7 +98,7 @@ const char *check_libtpu(const struct exam *exam)
                 ->advice = "unset TPU_LIBRARY_PATH";
         return arena_printf(exam->arena, "%s, from TPU_LIBRARY_PATH", software->libtpu);
     }
-    const struct installed *framework = first_of(exam, FRAMEWORKS);
+    const struct installed *framework = first_of(exam, framework_packages(exam->arena));
     const struct installed *stable = real_libtpu(exam, "libtpu");
     const struct installed *nightly = real_libtpu(exam, "libtpu-nightly");
     const struct installed *libtpu = stable ? stable : nightly;
@@ -119,7 +119,7 @@ const char *check_libtpu(const struct exam *exam)
 
 const char *check_tensorflow(const struct exam *exam)
 {
-    if (!first_of(exam, FRAMEWORKS))
+    if (!first_of(exam, framework_packages(exam->arena)))
         return NULL;
     const struct installed *tensorflow =
         first_of(exam, STRINGS("tensorflow", "tensorflow-tpu", "tf-nightly"));

@@ -78,11 +78,17 @@ static const char *series_of(const struct exam *exam, const char *version)
 
 const char *check_torch(const struct exam *exam)
 {
-    const struct installed *xla = exam_package(exam, "torch-xla");
-    const struct installed *tpu = exam_package(exam, "torch-tpu");
-    const char *of_tpu =
-        tpu ? match_torch(exam, tpu, series_of(exam, env_get(tpu->pins, "torch"))) : NULL;
-    return xla ? match_torch(exam, xla, series_of(exam, xla->version)) : of_tpu;
+    const char *first = NULL;
+    for (const struct framework *const *row = FRAMEWORKS; *row; row++) {
+        const struct installed *backend = exam_package(exam, (*row)->package);
+        if (!backend || !(*row)->is_torch_backend)
+            continue;
+        /* torch_xla does not require torch, but has the number of the one that it is for. */
+        const char *pin = *row == &TORCH_XLA ? backend->version : env_get(backend->pins, "torch");
+        const char *pair = match_torch(exam, backend, series_of(exam, pin));
+        first = first ? first : pair;
+    }
+    return first;
 }
 
 static void report_missing_library(const struct exam *exam)
@@ -209,9 +215,12 @@ const char *check_same_versions(const struct exam *exam)
 {
     if (exam->host_count == 1 || !exam->software->python_version)
         return NULL;
-    struct strings names =
-        STRINGS("python", "torch", "torch-xla", "torch-tpu", "jax", "jaxlib", "libtpu",
-                "libtpu-nightly", "accelerate", "transformers", "numpy");
+    struct strings names = {0};
+    strings_extend(exam->arena, &names, STRINGS("python", "torch"));
+    strings_extend(exam->arena, &names, framework_packages(exam->arena));
+    strings_extend(
+        exam->arena, &names,
+        STRINGS("jaxlib", "libtpu", "libtpu-nightly", "accelerate", "transformers", "numpy"));
     for (size_t i = 0; i < names.count; i++)
         compare_version(exam, names.items[i]);
     return "no different from the other hosts";

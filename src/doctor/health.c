@@ -108,14 +108,9 @@ const char *exam_uninstall(const struct exam *exam, struct strings names)
 
 const struct installed *exam_package(const struct exam *exam, const char *name)
 {
-    static const struct {
-        const char *name;
-        enum framework framework;
-    } OWN[] = {
-        {"torch-xla", FRAMEWORK_TORCH}, {"torch-tpu", FRAMEWORK_TORCH_TPU}, {"jax", FRAMEWORK_JAX}};
-    enum framework used = exam->purpose.framework;
-    for (size_t i = 0; i < COUNT_OF(OWN); i++) {
-        if (text_equal(name, OWN[i].name) && used != FRAMEWORK_UNKNOWN && used != OWN[i].framework)
+    const struct framework *used = exam->purpose.framework;
+    for (const struct framework *const *row = FRAMEWORKS; *row && used; row++) {
+        if (text_equal(name, (*row)->package) && !framework_may_be(used, *row))
             return NULL;
     }
     return exam->software->python_version ? software_find(exam->software, name) : NULL;

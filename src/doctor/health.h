@@ -2,7 +2,7 @@
 #pragma once
 
 #include "doctor/checkup/checkup.h"
-#include "framework/traits.h"
+#include "framework/framework.h"
 
 enum health_level { HEALTH_OK, HEALTH_NOTE, HEALTH_WARNING, HEALTH_ERROR };
 
@@ -27,7 +27,7 @@ struct health_findings {
 
 /* What the hosts are to be fit for. Zeroed: for anything. */
 struct health_purpose {
-    enum framework framework;
+    const struct framework *framework;
     unsigned chips; /* a bit for each chip of a host that is needed; 0 for all */
 };
 

@@ -1,7 +1,6 @@
 #include "explain/stack.h"
 
 #include "base/text.h"
-#include "wire/lists.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -162,42 +161,21 @@ const struct stack_frame *stack_own_frame(const struct stack *stack)
     return NULL;
 }
 
-void stacks_put(struct buf *out, struct stacks stacks)
-{
-    wire_put_u32(out, (uint32_t)stacks.count);
-    for (const struct stack *stack = stacks.items; stack < stacks.items + stacks.count; stack++) {
-        wire_put_u32(out, (uint32_t)stack->rank);
-        wire_put_u32(out, (uint32_t)stack->pid);
-        wire_put_u32(out, stack->is_stopped);
-        wire_put_u32(out, stack->has_finished);
-        wire_put_u32(out, (uint32_t)stack->depth);
-        for (size_t i = 0; i < stack->depth; i++) {
-            wire_put_string(out, stack->frames[i].file);
-            wire_put_u32(out, (uint32_t)stack->frames[i].line);
-            wire_put_string(out, stack->frames[i].function);
-            wire_put_optional(out, stack->frames[i].source);
-        }
-    }
-}
+static const struct field STACK_FRAME[] = {
+    {TEXT_FIELD(stack_frame, file)},
+    {FIELD(stack_frame, line)},
+    {TEXT_FIELD(stack_frame, function)},
+    {FIELD(stack_frame, source)},
+    {0},
+};
 
-struct stacks stacks_take(struct arena *arena, struct frame *frame)
-{
-    struct stacks stacks = {0};
-    for (size_t left = frame_count(frame, 16); left > 0; left--) {
-        struct stack stack;
-        stack.rank = (int)frame_u32(frame);
-        stack.pid = (int)frame_u32(frame);
-        stack.is_stopped = frame_u32(frame);
-        stack.has_finished = frame_u32(frame);
-        stack.depth = frame_count(frame, 16);
-        stack.frames = arena_array(arena, stack.depth, sizeof *stack.frames);
-        for (size_t i = 0; i < stack.depth; i++) {
-            stack.frames[i].file = arena_strdup(arena, frame_string(frame));
-            stack.frames[i].line = (int)frame_u32(frame);
-            stack.frames[i].function = arena_strdup(arena, frame_string(frame));
-            stack.frames[i].source = frame_optional(arena, frame);
-        }
-        stacks_push(arena, &stacks, stack);
-    }
-    return stacks;
-}
+static const struct field STACK[] = {
+    {FIELD(stack, rank)},
+    {FIELD(stack, pid)},
+    {FIELD(stack, is_stopped)},
+    {FIELD(stack, has_finished)},
+    {LIST_FIELD(stack, frames, depth, STACK_FRAME)},
+    {0},
+};
+
+const struct field STACKS_FIELDS[] = {{LIST_FIELD(stacks, items, count, STACK)}, {0}};

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "wire/wire.h"
+#include "wire/fields.h"
 
 enum { NO_RANK = -1, MAX_STACK_FRAMES = 100 };
 
@@ -45,5 +45,4 @@ const char *stack_frame_library(const struct stack_frame *frame);
 /* The innermost frame that is in no library, or NULL. */
 const struct stack_frame *stack_own_frame(const struct stack *stack);
 
-void stacks_put(struct buf *out, struct stacks stacks);
-struct stacks stacks_take(struct arena *arena, struct frame *frame);
+extern const struct field STACKS_FIELDS[];

@@ -7,8 +7,6 @@
 
 #include <sys/types.h>
 
-enum { EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL_BASE = 128 };
-
 struct spawn {
     struct strings argv; /* the program is looked up in the PATH of the new environment */
     struct env edits;    /* to this process's environment */

@@ -14,9 +14,14 @@ bool runtime_is_private(const char *folder)
            !(info.st_mode & (S_IRWXG | S_IRWXO));
 }
 
+const char *runtime_path(struct arena *arena, const char *root)
+{
+    return arena_printf(arena, "%s/tmp/slicerun-%u", root, geteuid());
+}
+
 const char *runtime_folder(struct arena *arena, const char *root, struct error *err)
 {
-    const char *path = arena_printf(arena, "%s/tmp/slicerun-%u", root, geteuid());
+    const char *path = runtime_path(arena, root);
     /* Never the root itself: a virtual host that has been removed must not come back. */
     mkdir(arena_printf(arena, "%s/tmp", root), 0700);
     if (mkdir(path, 0700) < 0 && errno != EEXIST) {

@@ -10,6 +10,9 @@
 /* ROOT/tmp/slicerun-UID: the same in every login session, and short enough for a socket's name. */
 const char *runtime_folder(struct arena *arena, const char *root, struct error *err);
 
+/* The same path, whether or not the folder is there. */
+const char *runtime_path(struct arena *arena, const char *root);
+
 enum runtime_lock_mode { LOCK_SHARED, LOCK_ALONE };
 
 /* Never waits. Returns the descriptor, or -1 with errno EAGAIN if another holds `key`. */

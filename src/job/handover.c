@@ -9,9 +9,13 @@
 #include "supervisor/supervise.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* Sets the first host's reason for failing apart from whatever its login and ssh have said. */
+#define REASON_MARKER "\x01slicerun reason\x01"
 
 enum { EXIT_DENIED = 77, AGENT_START_TRIES = 500, AGENT_START_PAUSE_US = 10000 };
 
@@ -51,17 +55,19 @@ static int describe_peers(const struct cluster *cluster, const struct ssh *ssh,
 {
     struct arena *arena = cluster->arena;
     SCOPED_BUF known_hosts = {0};
-    orders->workers = cluster_workers(cluster);
-    orders->logins = arena_array(arena, cluster->count, sizeof *orders->logins);
+    orders->peer_count = cluster->count;
+    orders->peers = arena_array(arena, cluster->count, sizeof *orders->peers);
+    for (size_t i = 0; i < cluster->count; i++)
+        orders->peers[i].worker = cluster->hosts[i].worker;
     for (size_t i = 1; i < cluster->count; i++) {
         const struct survey *survey = cluster->hosts[i].survey;
         const char *settings = ssh_settings(ssh, cluster->hosts[i].route->login, err);
         if (!settings)
             return -1;
         append_known_keys(arena, settings, &known_hosts);
-        orders->logins[i].destination = orders->plan.hosts.items[i];
+        orders->peers[i].login.destination = orders->plan.hosts.items[i];
         strings_extend(
-            arena, &orders->logins[i].options,
+            arena, &orders->peers[i].login.options,
             STRINGS("-l", first_setting(arena, settings, "user"), "-p",
                     survey->port ? survey->port : "22",
                     arena_printf(arena, "-oHostKeyAlias=%s", key_alias(arena, settings))));
@@ -161,8 +167,8 @@ int handover(const struct cluster *cluster, const struct ssh *ssh, struct orders
         return status;
 
     const char *said = text_trim(arena_copy_buf(cluster->arena, &messages));
-    const char *reason = strstr(said, "slicerun: error: ");
-    reason = reason ? text_after(reason, "slicerun: error: ") : text_last_lines(said, 1);
+    const char *reason = strstr(said, REASON_MARKER);
+    reason = reason ? text_after(reason, REASON_MARKER) : text_last_lines(said, 1);
     error_set(err, "%s cannot take over the job: %s", host_describe(&cluster->hosts[0]), reason);
     return error_hint(err, "a detached job is run by its first host, which must be able to ssh to "
                            "the others: give it a key that they accept, or allow agent forwarding");
@@ -176,38 +182,56 @@ static int make_routes(struct arena *arena, const struct orders *orders, const c
     if (install_find(arena, install, err) < 0 ||
         file_write(known_hosts, orders->known_hosts, strlen(orders->known_hosts), err) < 0)
         return -1;
-    routes[0] = route_local(arena, install, hosts.items[0], (struct env){0}, orders->uses_sudo);
+    routes[0] =
+        route_local(arena, install, hosts.items[0], (struct env){0}, orders->spec.tpu_use_sudo);
     for (size_t i = 1; i < hosts.count; i++) {
-        struct login *login = &orders->logins[i];
+        struct login *login = &orders->peers[i].login;
         strings_extend(arena, &login->options,
                        STRINGS("-oStrictHostKeyChecking=accept-new", "-oControlPath=none",
                                arena_printf(arena, "-oUserKnownHostsFile=\"%s\"", known_hosts)));
         ssh_add_gcloud_key(arena, login);
         if (i == 1 &&
-            ssh_create(arena, install, NULL, login, orders->host_timeout_ms, ssh, err) < 0)
+            ssh_create(arena, install, NULL, login, orders->spec.host_timeout_ms, ssh, err) < 0)
             return -1;
-        routes[i] = ssh_route(ssh, login, hosts.items[i], orders->uses_sudo);
+        routes[i] = ssh_route(ssh, login, hosts.items[i], orders->spec.tpu_use_sudo);
     }
     for (size_t i = 0; i < hosts.count; i++)
-        routes[i].worker = orders->workers.at[i];
+        routes[i].worker = orders->peers[i].worker;
     return 0;
 }
 
-static int carry_out(struct arena *arena, struct orders *orders, struct cluster *cluster,
-                     int parent_fd, struct error *err)
+struct takeover {
+    struct cluster cluster;
+    const struct orders *orders;
+};
+
+/* This launcher lives on one of the hosts, so they are the same ones for as long as it lasts. */
+static int survey_again(void *context, UNUSED const struct job_surprise *surprise,
+                        UNUSED struct plan *plan, struct error *err)
 {
+    struct takeover *takeover = context;
+    const struct survey_request *request = &takeover->orders->survey;
+    if (cluster_survey(&takeover->cluster, request, err) < 0 ||
+        cluster_check_surveys(&takeover->cluster, err) < 0)
+        return -1;
+    return cluster_check_script(&takeover->cluster, request->program, 0, err);
+}
+
+static int carry_out(struct arena *arena, struct orders *orders, struct takeover *takeover,
+                     struct error *err)
+{
+    struct cluster *cluster = &takeover->cluster;
     struct ssh ssh;
     struct route *routes = arena_array(arena, orders->plan.hosts.count, sizeof *routes);
     const char *known_hosts = arena_printf(arena, "%s/known_hosts", orders->record.folder);
     if (make_routes(arena, orders, known_hosts, &ssh, routes, err) < 0)
         return -1;
-    cluster_create(arena, cluster, routes, orders->plan.hosts.count, orders->host_timeout_ms);
-    if (cluster_survey(cluster, &orders->survey, err) < 0 ||
-        cluster_check_surveys(cluster, err) < 0 ||
-        detach_commit(parent_fd, &orders->record, err) < 0)
+    cluster_create(arena, cluster, routes, orders->plan.hosts.count, orders->spec.host_timeout_ms);
+    if (survey_again(takeover, NULL, NULL, err) < 0 || detach_commit(&orders->record, err) < 0)
         return -1;
-    return supervise(cluster, &orders->survey, &orders->plan, orders->options, &orders->record,
-                     err);
+    struct supervision supervision = {
+        .spec = &orders->spec, .context = takeover, .renew = survey_again};
+    return supervise(cluster, &orders->plan, supervision, &orders->record, err);
 }
 
 int handover_accept(struct arena *arena, struct error *err)
@@ -217,19 +241,18 @@ int handover_accept(struct arena *arena, struct error *err)
     struct orders orders;
     if (wire_receive(STDIN_FILENO, &storage, &frame) < 0 || !orders_take(arena, &frame, &orders))
         return error_usage(err, "this command is for slicerun's own use");
-    int parent_fd = detach_begin(err);
-    if (parent_fd < 0 || record_create(arena, orders.log_dir, env_from_strings(arena, environ),
-                                       &orders.record, err) < 0)
+    if (detach_begin(err) < 0 ||
+        record_create(arena, orders.spec.log_dir, env_from_strings(arena, environ), &orders.record,
+                      err) < 0)
         return -1;
 
-    struct cluster cluster = {0};
-    int status = carry_out(arena, &orders, &cluster, parent_fd, err);
-    bool was_denied = cluster_was_denied(&cluster);
-    cluster_close(&cluster);
+    struct takeover takeover = {.orders = &orders};
+    int status = carry_out(arena, &orders, &takeover, err);
+    bool was_denied = cluster_was_denied(&takeover.cluster);
+    cluster_close(&takeover.cluster);
     if (status >= 0 || orders.record.exit_status != STILL_RUNNING)
         return status;
     record_remove(&orders.record, env_from_strings(arena, environ));
-    *err->hint = '\0';
-    say_error(err);
+    dprintf(STDERR_FILENO, REASON_MARKER "%s\n", err->message);
     return was_denied ? EXIT_DENIED : EXIT_FAILURE;
 }

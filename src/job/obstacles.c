@@ -1,7 +1,7 @@
-#include "job/obstacles.h"
-
 #include "base/file.h"
+#include "base/message.h"
 #include "base/text.h"
+#include "job/job.h"
 
 #include <json-c/json.h>
 
@@ -37,10 +37,9 @@ static const char *find_fsdp_v2(const struct request *request)
     return NULL;
 }
 
-int obstacles_check(const struct run *run, const struct request *request, const struct plan *plan,
-                    struct error *err)
+int obstacles_check(const struct request *request, const struct plan *plan, struct error *err)
 {
-    if (request->device != DEVICE_TPU || !plan->runs_python || run->call->options.no_checks)
+    if (request->device != DEVICE_TPU || !plan->runs_python || request->spec->no_checks)
         return 0;
     /* The script may have replaced these names, which no reading of it would show. */
     if (request->traits.needs_cuda) {

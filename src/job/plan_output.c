@@ -1,8 +1,7 @@
-#include "job/plan_output.h"
-
 #include "base/escape.h"
+#include "base/message.h"
 #include "base/text.h"
-#include "job/invocation.h"
+#include "job/job.h"
 
 static void append_json(struct buf *out, const struct plan *plan, size_t task)
 {

@@ -1,36 +1,26 @@
-#include "job/request.h"
-
 #include "base/escape.h"
+#include "base/message.h"
 #include "base/text.h"
+#include "estimate/forecast.h"
 #include "framework/xla_flags.h"
+#include "hosts/source.h"
 #include "io/net.h"
-#include "job/job_variable.h"
-#include "job/precision.h"
-#include "job/processes.h"
-#include "job/settings.h"
-#include "job/skipped_repairs.h"
-#include "job/xla_runtime.h"
-#include "plan/tpu_env.h"
+#include "job/job.h"
+#include "topology/tpu_env.h"
 #include "virtual/pod/executor.h"
 
 #include <time.h>
 
 enum { PART_COORDINATOR_PORT = 8490 };
 
-static const char *first_given(const char *flag, const char *from_config, const char *fallback)
-{
-    return flag ? flag : from_config ? from_config : fallback;
-}
-
 /* Jobs that share this machine must not share ports. Across machines they must be agreed on. */
-static int choose_ports(const struct run *run, struct request *request, struct error *err)
+static int choose_ports(const struct target *target, struct request *request, struct error *err)
 {
-    const struct options *options = &run->call->options;
-    bool is_alone = !options->dry_run && run->target.remote_count == 0 &&
-                    (options->virtual_type || run->target.hosts.count == 1);
-    int port = options->main_process_port != OPTION_UNSET ? options->main_process_port
-                                                          : run->config.main_process_port;
-    const struct slice *slice = run->target.place.slices;
+    const struct job_spec *spec = target->spec;
+    bool is_alone = !spec->dry_run && target->remote_count == 0 &&
+                    (target->source->is_virtual || target->hosts.count == 1);
+    int port = spec->main_process_port;
+    const struct slice *slice = target->slices;
     int offset = tpu_env_port_offset(slice);
     /* The usual one is also that of chip 6, which may be another job's. */
     int coordinator_port =
@@ -47,32 +37,33 @@ static int choose_ports(const struct run *run, struct request *request, struct e
 
 /* A framework's settings must be the same on every host. Nothing else leaves this machine unasked.
  */
-static struct env forwarded_variables(const struct run *run)
+static struct env forwarded_variables(const struct target *target)
 {
     struct strings prefixes = STRINGS("XLA_", "PT_XLA_", "JAX_", "LIBTPU_", "ACCELERATE_");
-    struct env env = run->call->env;
+    struct env env = target->env;
     struct env forwarded = {0};
-    for (size_t i = 0; i < env.count && run->target.remote_count > 0; i++) {
+    for (size_t i = 0; i < env.count && target->remote_count > 0; i++) {
         for (size_t p = 0; p < prefixes.count; p++) {
             if (text_after(env.vars[i].name, prefixes.items[p]))
-                env_set(run->call->arena, &forwarded, env.vars[i].name, env.vars[i].value);
+                env_set(target->arena, &forwarded, env.vars[i].name, env.vars[i].value);
         }
     }
     return forwarded;
 }
 
 /* JAX aborts on them. With torch_xla, they may only have no effect. */
-static int check_xla_flags(const struct run *run, const struct traits *traits, struct error *err)
+static int check_xla_flags(const struct target *target, const struct traits *traits,
+                           struct error *err)
 {
-    const struct options *options = &run->call->options;
-    struct arena *arena = run->call->arena;
-    const char *names = xla_flags_of_libtpu(arena, job_variable(run, "XLA_FLAGS"));
-    bool is_on_tpu = run->target.device == DEVICE_TPU;
-    bool is_jax = traits_framework(traits) == FRAMEWORK_JAX;
+    const struct job_spec *spec = target->spec;
+    struct arena *arena = target->arena;
+    const char *names = xla_flags_of_libtpu(arena, target_variable(target, "XLA_FLAGS"));
+    bool is_on_tpu = target->device == DEVICE_TPU;
+    bool is_jax = traits_framework(traits) == &JAX;
     if (!names || (!is_on_tpu && !is_jax))
         return 0;
     names = escape_controls(arena, names);
-    if (is_jax && is_on_tpu && !options->no_checks && !options->dry_run) {
+    if (is_jax && is_on_tpu && !spec->no_checks && !spec->dry_run) {
         error_usage(err, "XLA_FLAGS has %s, which only libtpu knows, so JAX would abort", names);
         return error_hint(err, XLA_FLAGS_ADVICE ", or add --no-checks to launch all the same");
     }
@@ -81,57 +72,73 @@ static int check_xla_flags(const struct run *run, const struct traits *traits, s
     return 0;
 }
 
-int request_from_options(const struct run *run, const struct survey *survey,
-                         struct request *request, struct error *err)
+static void add_cpu_defaults(const struct target *target, const struct survey *survey,
+                             struct request *request)
 {
-    const struct options *options = &run->call->options;
-    const struct config *config = &run->config;
-    const char *model = options->process_model;
-    *request = (struct request){
-        .device = run->target.device,
-        .model = text_equal(model, "auto")   ? MODEL_AUTO
-                 : text_equal(model, "host") ? MODEL_HOST
-                                             : MODEL_CHIP,
-        .python = survey->python,
-        .boot = survey->boot,
-        .main_function =
-            first_given(options->main_training_function, config->main_training_function, "main"),
-        .forbids_fork = options->no_fork,
-        .mixed_precision = first_given(options->mixed_precision, config->mixed_precision, NULL),
-        .downcast_bf16 = options->downcast_bf16 || config->downcast_bf16,
-        .debug = options->debug || config->debug,
-        .run_id = first_given(options->torchrun.run_id, NULL, "none"),
-        .role = options->torchrun.role,
-        .master_address = options->main_process_ip,
-        .coordinator_address = run->target.share.first_in_scheduler,
-        .start_time = options->dry_run ? 0 : time(NULL),
-        .max_restarts = options->max_restarts,
-        .forwarded = forwarded_variables(run),
-        .inherited = run->target.inherited,
-        .extra = run->user_env};
-    if (options->downcast_bf16 && !text_equal(request->mixed_precision, "bf16"))
-        return error_usage(err, "--downcast_bf16 needs --mixed_precision bf16");
-    request->downcast_bf16 &= text_equal(request->mixed_precision, "bf16");
-    if (skipped_repairs_read(run, request, err) < 0 ||
-        check_xla_flags(run, &survey->script.traits, err) < 0 ||
-        processes_count(run, survey, request, err) < 0 ||
-        settings_add(run, survey, request, err) < 0 ||
-        xla_runtime_choose(run, survey, request, err) < 0)
-        return -1;
-    precision_follow_repairs(request);
-    return choose_ports(run, request, err);
+    struct arena *arena = target->arena;
+    int each = request->num_processes / (int)target->hosts.count;
+    if (each > 0 && survey->processors.cores / each > 1)
+        env_set_int(arena, &request->defaults, "OMP_NUM_THREADS", survey->processors.cores / each);
+    env_set(arena, &request->defaults, "KMP_BLOCKTIME", "1");
+    if (each == 1) /* several processes would all be bound to the same cores */
+        env_set(arena, &request->defaults, "KMP_AFFINITY", "granularity=fine,compact,1,0");
 }
 
-int request_plan(const struct run *run, const struct request *request, struct plan *plan,
+/* Off a TPU, Accelerate's launcher spells out its defaults. torchrun knows none of them. */
+static void add_settings(const struct target *target, const struct survey *survey,
+                         struct request *request)
+{
+    const struct job_spec *spec = target->spec;
+    struct arena *arena = target->arena;
+    bool is_on_tpu = request->device == DEVICE_TPU;
+    struct strings warnings = is_on_tpu ? spec->warnings_on_tpu : spec->warnings_off_tpu;
+    for (size_t i = 0; i < warnings.count; i++)
+        say("warning: %s", warnings.items[i]);
+    if (!is_on_tpu && spec->gpu_ids)
+        env_set(arena, &request->settings, "CUDA_VISIBLE_DEVICES", spec->gpu_ids);
+    if (!is_on_tpu)
+        env_apply(arena, &request->defaults, spec->defaults_off_tpu);
+    if (request->device == DEVICE_CPU && !spec->is_torchruns)
+        add_cpu_defaults(target, survey, request);
+    env_apply(arena, &request->settings, spec->settings);
+    env_apply(arena, &request->defaults, spec->defaults);
+}
+
+int request_make(const struct target *target, const struct survey *survey, struct request *request,
                  struct error *err)
 {
-    const struct pod *pod = &run->target.pod;
-    if (plan_job(run->call->arena, run->target.place.slices, run->target.place.slice_count, request,
-                 plan, err) < 0)
+    const struct job_spec *spec = target->spec;
+    *request = (struct request){.spec = spec,
+                                .device = target->device,
+                                .model = spec->model,
+                                .kind = spec->kind,
+                                .command = spec->command,
+                                .traits = survey->script.traits,
+                                .python = survey->python,
+                                .boot = survey->boot,
+                                .stores_bf16 = precision_needs_bf16_variable(spec),
+                                .coordinator_address = target->share.first_in_scheduler,
+                                .start_time = spec->dry_run ? 0 : time(NULL),
+                                .forwarded = forwarded_variables(target),
+                                .inherited = target->inherited};
+    if (check_xla_flags(target, &request->traits, err) < 0 ||
+        processes_count(target, survey, request, err) < 0)
+        return -1;
+    add_settings(target, survey, request);
+    if (xla_runtime_choose(target, survey, request, err) < 0)
+        return -1;
+    return choose_ports(target, request, err);
+}
+
+int request_plan(const struct target *target, const struct request *request, struct plan *plan,
+                 struct error *err)
+{
+    const struct pod *pod = &target->pod;
+    if (plan_job(target->arena, target->slices, target->slice_count, request, plan, err) < 0)
         return -1;
     /* Otherwise every rank would report it, after its imports. */
-    if (pod->pid > 0 && traits_framework(&request->traits) != FRAMEWORK_UNKNOWN &&
-        !executor_find_python(&run->call->install, pod->options.pythons, err))
+    if (pod->pid > 0 && traits_framework(&request->traits) != &UNKNOWN_FRAMEWORK &&
+        !executor_find_python(target->install, pod->options.pythons, err))
         return -1;
     return 0;
 }

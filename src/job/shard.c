@@ -1,22 +1,21 @@
-#include "job/shard.h"
-
-#include "cli/options/config_sharding.h"
-#include "estimate/arguments.h"
-#include "job/launch_fit.h"
+/* What --shard, or a config for FSDP or ZeRO, asks of a launch. */
+#include "base/message.h"
+#include "estimate/forecast.h"
+#include "job/job.h"
 
 static int check_script(const struct request *request, const char *flag, struct error *err)
 {
-    enum framework framework = traits_framework(&request->traits);
+    const struct framework *framework = traits_framework(&request->traits);
     if (request->device != DEVICE_TPU) {
         error_usage(err, "%s works through torch_xla, and so needs a TPU", flag);
         return error_hint(err, "use --use_fsdp on GPUs, or try the job with --virtual v3-8");
     }
     if (request->kind == PROGRAM_EXECUTABLE)
         return error_usage(err, "%s needs a Python script, so it excludes --no_python", flag);
-    if (framework == FRAMEWORK_JAX || framework == FRAMEWORK_TORCH_TPU) {
+    if (!framework_may_be(framework, &TORCH_XLA)) {
         return error_usage(err,
                            "%s is for Trainer and Accelerate on torch_xla; this script uses %s",
-                           flag, framework == FRAMEWORK_JAX ? "JAX" : "TorchTPU");
+                           flag, framework->title);
     }
     if (request->traits.spawns) {
         error_usage(err, "%s needs one process on each host, but the script starts its own (%s)",
@@ -29,11 +28,12 @@ static int check_script(const struct request *request, const char *flag, struct 
     return 0;
 }
 
-static void take(const struct run *run, const char *name, bool checkpoints, struct request *request)
+static void take(const struct target *target, const char *name, bool checkpoints,
+                 struct request *request)
 {
     request->shard = (struct shard_request){.is_wanted = true, .checkpoints = checkpoints};
     if (name && !sharding_by_name(name, &request->shard.sharding))
-        launch_fit_choose(run, request);
+        forecast_choose_sharding(target, request);
 }
 
 /* Why the config's sharding is not carried out, or NULL. */
@@ -44,64 +44,58 @@ static const char *obstacle(struct arena *arena, const struct request *request)
         return arena_strdup(arena, err.message);
     if (request->traits.uses_spmd)
         return arena_printf(arena, "the script uses SPMD itself (%s)", request->traits.uses_spmd);
-    if (traits_framework(&request->traits) != FRAMEWORK_TORCH)
+    if (traits_framework(&request->traits) != &TORCH_XLA)
         return "the script is not seen to use Trainer or Accelerate";
     return NULL;
 }
 
 /* Returns whether it has set `request->shard`. */
-static bool follow_config(const struct run *run, struct request *request)
+static bool follow_config(const struct target *target, struct request *request)
 {
-    struct arena *arena = run->call->arena;
-    const struct options *options = &run->call->options;
-    const struct config *config = &run->config;
-    struct config_sharding wanted = config_sharding(arena, config);
-    if (wanted.lost.count > 0)
-        say("warning: %s: a TPU job goes without %s", config->path,
-            strings_join(arena, wanted.lost, ", "));
-    if (!wanted.name || options->shard)
+    const struct job_spec *spec = target->spec;
+    if (!spec->config_shard || spec->shard)
         return false;
-    const char *flags = config_sharding_flags(arena, wanted);
-    const char *why_not = obstacle(arena, request);
+    const char *flags = sharding_flags(target->arena, spec->config_shard, spec->config_checkpoints);
+    const char *why_not = obstacle(target->arena, request);
     if (why_not) {
-        say("warning: %s:%d: distributed_type %s would be %s on a TPU, but slicerun shards "
-            "nothing: %s",
-            config->path, config->distributed_type_line, config->distributed_type_name, flags,
-            why_not);
+        say("warning: %s: distributed_type %s would be %s on a TPU, but slicerun shards nothing: "
+            "%s",
+            spec->config_shard_origin, spec->config_shard_type, flags, why_not);
         return false;
     }
-    say("%s:%d: on a TPU, distributed_type %s is taken as %s", config->path,
-        config->distributed_type_line, config->distributed_type_name, flags);
-    take(run, wanted.name, wanted.checkpoints || options->gradient_checkpointing, request);
+    say("%s: on a TPU, distributed_type %s is taken as %s", spec->config_shard_origin,
+        spec->config_shard_type, flags);
+    take(target, spec->config_shard, spec->config_checkpoints || spec->gradient_checkpointing,
+         request);
     return true;
 }
 
-static int read_flags(const struct run *run, struct request *request, struct error *err)
+static int read_flags(const struct target *target, struct request *request, struct error *err)
 {
-    const struct options *options = &run->call->options;
-    if (!options->shard && !options->gradient_checkpointing)
+    const struct job_spec *spec = target->spec;
+    if (!spec->shard && !spec->gradient_checkpointing)
         return 0;
-    if (check_script(request, options->shard ? "--shard" : "--gradient-checkpointing", err) < 0)
+    if (check_script(request, spec->shard ? "--shard" : "--gradient-checkpointing", err) < 0)
         return -1;
-    take(run, options->shard, options->gradient_checkpointing, request);
+    take(target, spec->shard, spec->gradient_checkpointing, request);
     return 0;
 }
 
 static void mention_script_flags(struct arena *arena, const struct request *request)
 {
     const char *flag = script_arguments_read(arena, request->command).gpu_sharding;
-    if (flag && traits_framework(&request->traits) == FRAMEWORK_TORCH)
+    if (flag && traits_framework(&request->traits) == &TORCH_XLA)
         say("Trainer's %s is for GPUs; on a TPU, leave it out%s", flag,
             request->shard.is_wanted ? "" : " and launch with --shard auto");
 }
 
-int shard_choose(const struct run *run, struct request *request, struct error *err)
+int shard_choose(const struct target *target, struct request *request, struct error *err)
 {
     bool is_on_tpu = request->device == DEVICE_TPU;
-    if (!(is_on_tpu && follow_config(run, request)) && read_flags(run, request, err) < 0)
+    if (!(is_on_tpu && follow_config(target, request)) && read_flags(target, request, err) < 0)
         return -1;
     if (is_on_tpu)
-        mention_script_flags(run->call->arena, request);
-    launch_fit_check(run, request);
+        mention_script_flags(target->arena, request);
+    forecast_warn(target, request);
     return 0;
 }

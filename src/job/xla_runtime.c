@@ -1,7 +1,7 @@
-#include "job/xla_runtime.h"
-
+#include "base/message.h"
 #include "base/text.h"
 #include "framework/packages/packages.h"
+#include "job/job.h"
 
 #include <strings.h>
 
@@ -23,13 +23,13 @@ static void drop_xrt(struct arena *arena, struct env env, struct env *edits)
             strings_join(arena, names, ", "));
 }
 
-int xla_runtime_choose(const struct run *run, const struct survey *survey, struct request *request,
-                       struct error *err)
+int xla_runtime_choose(const struct target *target, const struct survey *survey,
+                       struct request *request, struct error *err)
 {
-    struct arena *arena = run->call->arena;
+    struct arena *arena = target->arena;
     struct env env = {0};
-    env_apply(arena, &env, run->call->env);
-    env_apply(arena, &env, run->user_env);
+    env_apply(arena, &env, target->env);
+    env_apply(arena, &env, target->spec->variables);
     drop_xrt(arena, env, &request->settings);
 
     const char *version = survey->torch_xla_version;
@@ -46,7 +46,7 @@ int xla_runtime_choose(const struct run *run, const struct survey *survey, struc
     if (version_compare(version, "2.9.dev0") < 0) {
         say("setting PJRT_DEVICE=CUDA for torch_xla %s%s", version,
             text_equal(asked, "GPU") ? "; GPU is its old name" : "");
-        int each = request->num_processes / (int)run->target.hosts.count;
+        int each = request->num_processes / (int)target->hosts.count;
         int devices = request->has_ranks || request->gpus == 0 ? each : request->gpus;
         env_set(arena, &request->settings, "PJRT_DEVICE", "CUDA");
         env_set_int(arena, &request->defaults, "GPU_NUM_DEVICES", devices);

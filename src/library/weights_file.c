@@ -52,7 +52,8 @@ slicerun_error *weights_file_open(struct weights_file *file, const char *path)
     TRY(read_up_to(file->fd, file->data_start, &start));
     if (safetensors_parse(&start, size, &file->header, &err) < 0 ||
         safetensors_check_names(file->header.tensors, NULL, &err) < 0) {
-        return errors_create(err.is_usage ? SLICERUN_INVALID_ARGUMENT : SLICERUN_OUT_OF_MEMORY,
+        return errors_create(error_is_usage(&err) ? SLICERUN_INVALID_ARGUMENT
+                                                  : SLICERUN_OUT_OF_MEMORY,
                              "%s", err.message);
     }
     return NULL;

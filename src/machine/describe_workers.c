@@ -33,6 +33,7 @@ static bool take_hosts(const struct reading *r, struct fact list)
         return false;
     r->slice->hosts = names;
     r->slice->source.hosts = list.source;
+    r->slice->has_hosts_from_metadata = list.is_from_metadata;
     return true;
 }
 

@@ -18,25 +18,22 @@ static const char *choose_model(struct planner *p)
     if (traits->uses_spmd)
         return arena_printf(p->arena, "for SPMD (%s)", traits->uses_spmd);
     bool is_spmd = false;
-    const char *spmd = env_get(p->request->extra, "XLA_USE_SPMD");
+    const char *spmd = env_get(p->spec->variables, "XLA_USE_SPMD");
     spmd = spmd ? spmd : env_get(p->request->forwarded, "XLA_USE_SPMD");
     spmd = spmd ? spmd : env_get(p->request->inherited, "XLA_USE_SPMD");
     if (spmd && text_to_bool(spmd, &is_spmd) && is_spmd)
         return "for SPMD (XLA_USE_SPMD is set)";
-    if (p->framework == FRAMEWORK_JAX)
-        return "for JAX";
-    p->model = MODEL_CHIP;
-    return p->framework == FRAMEWORK_TORCH_TPU ? "for TorchTPU" : NULL;
+    p->model = p->framework->model;
+    return p->framework->reason;
 }
 
 static const char *describe_model(const struct planner *p, const char *reason)
 {
     const struct generation *generation = p->slices[0].shape.generation;
     const char *unit = generation->nodes_per_chip > 1 ? "core" : "chip";
-    bool has_threads = p->model == MODEL_CHIP && p->plan->runs_python &&
-                       p->framework != FRAMEWORK_JAX && p->framework != FRAMEWORK_TORCH_TPU &&
-                       generation_devices_per_node(generation) > 1 &&
-                       !p->slices[0].part.is_one_device;
+    bool has_threads =
+        p->model == MODEL_CHIP && p->plan->runs_python && p->framework->has_device_threads &&
+        generation_devices_per_node(generation) > 1 && !p->slices[0].part.is_one_device;
     return arena_printf(p->arena, "one per %s%s%s%s", p->model == MODEL_HOST ? "host" : unit,
                         has_threads ? " with two device threads" : "", reason ? ", " : "",
                         reason ? reason : "");
@@ -52,18 +49,14 @@ struct strings planner_worker_argv(const struct planner *p)
     const struct request *request = p->request;
     if (!p->plan->runs_python)
         return request->command;
-    static const char *const FRAMEWORKS[] = {[FRAMEWORK_UNKNOWN] = "any",
-                                             [FRAMEWORK_TORCH] = "torch",
-                                             [FRAMEWORK_TORCH_TPU] = "torch_tpu",
-                                             [FRAMEWORK_JAX] = "jax"};
     const char *role = request->device != DEVICE_TPU     ? "plain"
                        : p->model != MODEL_CHIP          ? "host"
                        : p->slices[0].part.is_one_device ? "device"
                                                          : "chip";
     struct strings argv = {0};
     strings_extend(p->arena, &argv,
-                   STRINGS(request->python, request->boot, "worker", role, FRAMEWORKS[p->framework],
-                           request->main_function,
+                   STRINGS(request->python, request->boot, "worker", role, p->framework->name,
+                           p->spec->main_training_function,
                            request->kind == PROGRAM_MODULE ? "module" : "script"));
     strings_extend(p->arena, &argv, request->command);
     return argv;

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "plan/planner.h"
 #include "plan/surprise.h"
-#include "plan/tpu_env.h"
+#include "topology/tpu_env.h"
 #include "topology/variables.h"
 
 static int check_slices(const struct planner *p, struct error *err)
@@ -27,7 +27,7 @@ static int lay_out_tpu(struct planner *p, const char **layout, struct error *err
     *layout = planner_choose_model(p);
     p->per_host = p->model == MODEL_CHIP ? slice_processes_per_host(p->slices) : 1;
     if (p->slices->part.is_one_device &&
-        (p->model == MODEL_HOST || p->framework == FRAMEWORK_JAX)) {
+        (p->model == MODEL_HOST || p->framework->takes_every_device)) {
         error_usage(err,
                     "one device was asked for, but this script would use both devices of its chip");
         return error_hint(err, "use --num_processes 2, or --chips 0");
@@ -88,7 +88,7 @@ static void add_process(struct planner *p, size_t slice, int host, int local_ran
     const char *surprises = surprises_for(p);
     if (surprises)
         env_set(p->arena, &process->edits, SURPRISES_VARIABLE, surprises);
-    env_apply(p->arena, &process->edits, p->request->extra);
+    env_apply(p->arena, &process->edits, p->spec->variables);
 }
 
 static void add_processes(struct planner *p)
@@ -113,21 +113,21 @@ static void add_processes(struct planner *p)
 /* Only a framework takes long enough to import. On a GPU, libraries start CUDA as they load. */
 static bool may_fork(const struct planner *p)
 {
-    return p->plan->runs_python && !p->request->forbids_fork && p->request->device != DEVICE_GPU &&
-           (p->framework == FRAMEWORK_TORCH || p->framework == FRAMEWORK_JAX);
+    return p->plan->runs_python && !p->spec->no_fork && p->request->device != DEVICE_GPU &&
+           p->framework->may_fork;
 }
 
 /* Plain torch reaches no TPU from one process a host, so a script that is told to run so uses
  * something that it does not name. */
-static enum framework choose_framework(const struct request *request)
+static const struct framework *choose_framework(const struct request *request)
 {
     const struct traits *traits = &request->traits;
     if (request->shard.is_wanted)
-        return FRAMEWORK_TORCH;
-    enum framework framework = traits_framework(traits);
-    bool is_unnamed = request->model == MODEL_HOST && framework == FRAMEWORK_TORCH &&
-                      !traits->imports_torch_xla && !traits->spawns && !traits->uses_spmd;
-    return is_unnamed && request->device == DEVICE_TPU ? FRAMEWORK_UNKNOWN : framework;
+        return &TORCH_XLA;
+    const struct framework *framework = traits_framework(traits);
+    bool is_unnamed = request->model == MODEL_HOST && framework == &TORCH_XLA &&
+                      !traits_use(traits, &TORCH_XLA) && !traits->spawns && !traits->uses_spmd;
+    return is_unnamed && request->device == DEVICE_TPU ? &UNKNOWN_FRAMEWORK : framework;
 }
 
 static int count_devices_per_process(const struct planner *p)
@@ -152,6 +152,7 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
                         .slices = slices,
                         .slice_count = slice_count,
                         .request = request,
+                        .spec = request->spec,
                         .plan = plan,
                         .framework = choose_framework(request)};
 
@@ -161,7 +162,7 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
         return -1;
     p.argv = planner_worker_argv(&p);
     plan->reports_ranks = plan->runs_python && request->device == DEVICE_TPU &&
-                          p.model == MODEL_CHIP && p.framework == FRAMEWORK_TORCH;
+                          p.model == MODEL_CHIP && p.framework == &TORCH_XLA;
     plan->may_fork = may_fork(&p);
     plan->devices_per_process = count_devices_per_process(&p);
     add_processes(&p);
@@ -183,6 +184,20 @@ struct plan plan_command(struct arena *arena, struct strings hosts, struct strin
     return plan;
 }
 
+void plan_add_host_variables(struct arena *arena, struct plan *plan, size_t host,
+                             struct env variables)
+{
+    for (size_t i = 0; i < plan->count && variables.count > 0; i++) {
+        struct env *edits = &plan->processes[i].edits;
+        if ((size_t)plan->processes[i].host != host)
+            continue;
+        struct env all = {0};
+        env_apply(arena, &all, variables);
+        env_apply(arena, &all, *edits);
+        *edits = all;
+    }
+}
+
 void plan_set_restart_count(struct arena *arena, struct plan *plan, int count)
 {
     for (size_t i = 0; i < plan->count; i++)
@@ -197,4 +212,34 @@ void plan_keep_hosts(struct plan *plan, const bool *is_kept)
             plan->processes[kept++] = plan->processes[i];
     }
     plan->count = kept;
+}
+
+static const struct field PROCESS[] = {
+    {FIELD(planned_process, host)},
+    {FIELD(planned_process, local_rank)},
+    {FIELD(planned_process, argv)},
+    {FIELD(planned_process, edits)},
+    {0},
+};
+
+const struct field PLAN_FIELDS[] = {
+    {FIELD(plan, hosts)},
+    {LIST_FIELD(plan, processes, count, PROCESS)},
+    {FIELD(plan, runs_python)},
+    {FIELD(plan, reports_ranks)},
+    {FIELD(plan, may_fork)},
+    {FIELD(plan, devices_per_process)},
+    {0},
+};
+
+bool plan_is_sound(const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->count; i++) {
+        const struct planned_process *process = &plan->processes[i];
+        if ((size_t)process->host >= plan->hosts.count ||
+            (i > 0 && process->host < process[-1].host) ||
+            process->argv.count < (plan->runs_python ? 2U : 1U))
+            return false;
+    }
+    return plan->count > 0;
 }

@@ -1,23 +1,15 @@
 /* Turns slices and a request into the processes of a job. Nothing here does any I/O. */
 #pragma once
 
-#include "framework/traits.h"
+#include "framework/framework.h"
 #include "plan/sharding.h"
 #include "topology/slice.h"
 
-enum device {
-    DEVICE_TPU,
-    DEVICE_CPU,
-    DEVICE_GPU,
-    DEVICE_ANY, /* the script chooses for itself */
-};
-
-enum process_model { MODEL_AUTO, MODEL_CHIP, MODEL_HOST };
-enum program_kind { PROGRAM_SCRIPT, PROGRAM_MODULE, PROGRAM_EXECUTABLE };
-
 enum { DEFAULT_MASTER_PORT = 29500, DEFAULT_COORDINATOR_PORT = 8482, MAX_CPU_PROCESSES = 16384 };
 
+/* The job's description, and all that had to be found out or chosen before it can be planned. */
 struct request {
+    const struct job_spec *spec;
     enum device device;
     enum process_model model;
 
@@ -31,32 +23,22 @@ struct request {
     struct traits traits;
     const char *python;
     const char *boot;
-    const char *main_function;
-    bool forbids_fork;
-    bool is_checked; /* the workers say if the plan is wrong, and which devices they have used */
+    bool is_checked; /* the tasks say if the plan is wrong, and which devices they have used */
     int revisions;   /* how often that has changed the traits */
 
     struct shard_request shard;
-    const char *mixed_precision; /* or NULL */
-    bool downcast_bf16;
-    bool stores_bf16;               /* every float on the device, and not only the activations */
-    struct strings skipped_repairs; /* `extra` has them too, for the workers */
-    bool debug;
+    bool stores_bf16; /* every float on the device, and not only the activations */
 
-    const char *run_id;
     long long start_time; /* in seconds since 1970; 0 for a dry run */
-    const char *role;
-    const char *master_address; /* or NULL */
     int master_port;
     const char *coordinator_address; /* or NULL */
     int coordinator_port;
-    int max_restarts;
 
-    struct env inherited; /* what the workers would otherwise get */
-    struct env forwarded; /* from this machine to remote hosts; the plan's own win */
-    struct env defaults;  /* set unless the workers have them already */
-    struct env settings;  /* set whatever they have; the plan's own win */
-    struct env extra;     /* the user's own, which win */
+    /* Each of these gives way to the plan's own variables, and those to the user's. */
+    struct env inherited; /* what the tasks would otherwise get */
+    struct env forwarded; /* from this machine to remote hosts */
+    struct env defaults;  /* set unless the tasks have them already */
+    struct env settings;  /* set whatever they have */
 };
 
 struct planned_process {
@@ -82,6 +64,11 @@ struct plan {
     struct strings notes;
 };
 
+extern const struct field PLAN_FIELDS[];
+
+/* Whether a plan from elsewhere has each host's processes together, and a program for each. */
+bool plan_is_sound(const struct plan *plan);
+
 /* Several slices make a multislice job. Off a TPU, only their hosts matter. */
 int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count,
              const struct request *request, struct plan *plan, struct error *err);
@@ -89,6 +76,10 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
 /* One process on each host, with nothing planned for it. */
 struct plan plan_command(struct arena *arena, struct strings hosts, struct strings argv,
                          struct env edits);
+
+/* Gives the host's processes those of `variables` that the plan has no word on. */
+void plan_add_host_variables(struct arena *arena, struct plan *plan, size_t host,
+                             struct env variables);
 
 /* Drops the processes of the hosts whose entry is not set. */
 void plan_keep_hosts(struct plan *plan, const bool *is_kept);

@@ -8,9 +8,10 @@ struct planner {
     const struct slice *slices;
     size_t slice_count;
     const struct request *request;
+    const struct job_spec *spec;
     struct plan *plan;
 
-    enum framework framework;
+    const struct framework *framework;
     enum process_model model;
     int per_host;
     struct strings argv;
@@ -35,7 +36,7 @@ void planner_set_variables_off_tpu(const struct planner *p, struct env *env, int
                                    int local_rank);
 void planner_set_common_variables(const struct planner *p, struct env *env);
 
-/* framework_env.c */
+/* tpu_variables.c */
 
 void planner_set_tpu_variables(const struct planner *p, struct env *env, size_t slice, int host,
                                int local_rank);

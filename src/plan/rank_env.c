@@ -23,16 +23,16 @@ void planner_set_rank_variables(const struct planner *p, struct env *env, int ho
     env_set_int(arena, env, "LOCAL_WORLD_SIZE", p->per_host);
     env_set_int(arena, env, "GROUP_RANK", host);
     env_set_int(arena, env, "GROUP_WORLD_SIZE", (long)p->plan->hosts.count);
-    env_set(arena, env, "ROLE_NAME", p->request->role);
+    env_set(arena, env, "ROLE_NAME", p->spec->role);
     env_set(arena, env, "ROLE_RANK", env_get(*env, "RANK"));
     env_set(arena, env, "ROLE_WORLD_SIZE", env_get(*env, "WORLD_SIZE"));
-    env_set(arena, env, "TORCHELASTIC_RUN_ID", p->request->run_id);
+    env_set(arena, env, "TORCHELASTIC_RUN_ID", p->spec->run_id);
 }
 
 /* On a pod only the runtime knows which host has process 0, and so serves torch's store. */
 void planner_set_master_variables(const struct planner *p, struct env *env)
 {
-    const char *address = p->request->master_address;
+    const char *address = p->spec->main_process_ip;
     if (!address && (p->request->device != DEVICE_TPU || p->plan->hosts.count == 1))
         address = planner_first_host(p);
     if (address || env_get(p->request->inherited, "MASTER_ADDR"))
@@ -63,10 +63,10 @@ void planner_set_common_variables(const struct planner *p, struct env *env)
     const struct request *request = p->request;
     env_set(p->arena, env, "PYTHONUNBUFFERED", "1");
     env_set_int(p->arena, env, "TORCHELASTIC_RESTART_COUNT", 0);
-    env_set_int(p->arena, env, "TORCHELASTIC_MAX_RESTARTS", request->max_restarts);
-    if (request->mixed_precision)
-        env_set(p->arena, env, "ACCELERATE_MIXED_PRECISION", request->mixed_precision);
-    if (request->debug)
+    env_set_int(p->arena, env, "TORCHELASTIC_MAX_RESTARTS", request->spec->max_restarts);
+    if (request->spec->mixed_precision)
+        env_set(p->arena, env, "ACCELERATE_MIXED_PRECISION", request->spec->mixed_precision);
+    if (request->spec->debug)
         env_set(p->arena, env, "ACCELERATE_DEBUG_MODE", "true");
     for (size_t i = 0; i < request->defaults.count; i++)
         set_default(p, env, request->defaults.vars[i].name, request->defaults.vars[i].value);

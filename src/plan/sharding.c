@@ -31,3 +31,9 @@ void sharding_set_variables(struct arena *arena, struct shard_request request, s
     /* Every host must trace the same program, so sets must have the same order on all. */
     env_set(arena, env, "PYTHONHASHSEED", "0");
 }
+
+const char *sharding_flags(struct arena *arena, const char *name, bool checkpoints)
+{
+    return arena_printf(arena, "--shard %s%s", name,
+                        checkpoints ? " --gradient-checkpointing" : "");
+}

@@ -18,3 +18,6 @@ const char *sharding_name(enum sharding sharding);
 bool sharding_by_name(const char *name, enum sharding *sharding);
 
 void sharding_set_variables(struct arena *arena, struct shard_request request, struct env *env);
+
+/* "--shard fsdp --gradient-checkpointing". */
+const char *sharding_flags(struct arena *arena, const char *name, bool checkpoints);

@@ -5,14 +5,14 @@
 /* A script that wants both kinds of process is left with the one that it began with. */
 enum { MAX_REVISIONS = 2 };
 
-enum { JAX, SPAWN, SPMD, TORCH_XLA, ACCELERATE };
+enum { TURNED_TO_JAX, SPAWN, SPMD, OPENED_XLA, ACCELERATE };
 
 static const struct surprise SURPRISES[] = {
-    [JAX] = {"jax", "turned to JAX for the TPU", "host"},
+    [TURNED_TO_JAX] = {"jax", "turned to JAX for the TPU", "host"},
     [SPAWN] = {"spawn", "called xmp.spawn", "host"},
     [SPMD] = {"spmd", "turned SPMD on", "host"},
-    [TORCH_XLA] = {"torch_xla", "opened the TPU with torch_xla, and neither spawned nor used SPMD",
-                   "chip"},
+    [OPENED_XLA] = {"torch_xla", "opened the TPU with torch_xla, and neither spawned nor used SPMD",
+                    "chip"},
     [ACCELERATE] = {"accelerate", "started Accelerate, and neither spawned nor used SPMD", "chip"},
 };
 
@@ -31,13 +31,13 @@ const char *surprises_for(const struct planner *p)
     const struct traits *traits = &request->traits;
     if (!request->is_checked || request->device != DEVICE_TPU || !p->plan->runs_python ||
         request->model != MODEL_AUTO || request->shard.is_wanted ||
-        request->revisions >= MAX_REVISIONS || p->framework == FRAMEWORK_TORCH_TPU)
+        request->revisions >= MAX_REVISIONS || !p->framework->may_be_mistaken)
         return NULL;
     if (p->model == MODEL_CHIP)
         return traits->is_surely_torch ? "spawn,spmd" : "spawn,spmd,jax";
     if (traits->is_surely_per_host)
         return NULL;
-    if (p->framework == FRAMEWORK_JAX)
+    if (p->framework == &JAX)
         return "spawn,torch_xla";
     /* use_spmd() may still follow a look at the devices, but hardly the start of Accelerate. */
     if (traits->uses_spmd)
@@ -45,16 +45,13 @@ const char *surprises_for(const struct planner *p)
     return traits->spawns ? "torch_xla" : NULL;
 }
 
-void surprise_revise(const struct surprise *surprise, const char *where, struct request *request)
+struct traits surprise_traits(const struct surprise *surprise, const char *where)
 {
-    request->revisions++;
-    if (surprise == &SURPRISES[JAX]) {
-        request->traits = (struct traits){.imports_jax = true};
-        return;
-    }
-    request->traits = (struct traits){.imports_torch = true,
-                                      .imports_torch_xla = true,
-                                      .spawns = surprise == &SURPRISES[SPAWN] ? where : NULL,
-                                      .uses_spmd = surprise == &SURPRISES[SPMD] ? where : NULL,
-                                      .is_surely_per_host = text_equal(surprise->model, "host")};
+    if (surprise == &SURPRISES[TURNED_TO_JAX])
+        return (struct traits){.frameworks = framework_bit(&JAX)};
+    return (struct traits){.frameworks = framework_bit(&TORCH_XLA),
+                           .imports_torch = true,
+                           .spawns = surprise == &SURPRISES[SPAWN] ? where : NULL,
+                           .uses_spmd = surprise == &SURPRISES[SPMD] ? where : NULL,
+                           .is_surely_per_host = text_equal(surprise->model, "host")};
 }

@@ -1,5 +1,5 @@
-/* What a worker may catch the script doing that shows the plan to be wrong, and the request that
- * follows from it. python/slicerun/_worker/surprises.py has the other copy of the names. */
+/* What a worker may catch the script doing that shows the plan to be wrong, and what follows
+ * from that. python/slicerun/_worker/surprises.py has the other copy of the names. */
 #pragma once
 
 #include "plan/planner.h"
@@ -18,5 +18,5 @@ const struct surprise *surprise_find(const char *name);
 /* The names of those that would refute this plan, with commas; or NULL for none. */
 const char *surprises_for(const struct planner *p);
 
-/* `where` is the line of the script, which the request then borrows. */
-void surprise_revise(const struct surprise *surprise, const char *where, struct request *request);
+/* What it shows the script to be. They borrow `where`, which is the line of the script. */
+struct traits surprise_traits(const struct surprise *surprise, const char *where);

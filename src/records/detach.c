@@ -9,6 +9,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+static int parent_fd = -1;
+
 int detach_begin(struct error *err)
 {
     int ends[2];
@@ -20,14 +22,15 @@ int detach_begin(struct error *err)
     if (child == 0) {
         close(ends[0]);
         prctl(PR_SET_PDEATHSIG, SIGTERM);
-        return ends[1];
+        parent_fd = ends[1];
+        return 0;
     }
     close(ends[1]);
     char sign;
     _exit(fd_read_exactly(ends[0], &sign, 1) == 0 ? EXIT_SUCCESS : process_wait(child));
 }
 
-int detach_commit(int parent_fd, const struct record *record, struct error *err)
+int detach_commit(const struct record *record, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     const char *path = arena_printf(&arena, "%s/" RECORD_OUTPUT_FILE, record->folder);
@@ -40,6 +43,6 @@ int detach_commit(int parent_fd, const struct record *record, struct error *err)
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
     fd_write_all(parent_fd, "", 1);
-    close(parent_fd);
+    fd_close(&parent_fd);
     return 0;
 }

@@ -3,9 +3,9 @@
 
 #include "records/record.h"
 
-/* Returns in a child process; the parent waits for detach_commit, or else exits as the child does.
- * Call it before any thread or event loop starts. Returns a descriptor for detach_commit, or -1. */
+/* Forks, and returns only in the child. The parent waits, and exits as the child does. Call it
+ * before any thread or event loop starts. */
 int detach_begin(struct error *err);
 
-/* From here on, output goes to the job's folder. */
-int detach_commit(int parent_fd, const struct record *record, struct error *err);
+/* Sends all further output to the record's folder, and lets the parent exit with status 0. */
+int detach_commit(const struct record *record, struct error *err);

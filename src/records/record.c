@@ -114,7 +114,7 @@ int record_create(struct arena *arena, const char *parent, struct env env, struc
     const char *listing = record->listing = record_default_parent(arena, env);
     if (parent) {
         if (create_in(arena, parent, record, err) < 0) {
-            err->is_usage = true;
+            error_mark(err, ERROR_USAGE);
             return error_hint(err, "choose another --log_dir");
         }
         const char *link = listing ? arena_printf(arena, "%s/%s", listing, record->id) : NULL;

@@ -77,15 +77,15 @@ static void fail(struct attempt *attempt, enum end_cause cause, int status,
         attempt->detail = detail;
     }
     bool is_local_matter = cause == CAUSE_TASK_FAILED || cause == CAUSE_HOST_LOST;
-    if (!attempt->is_stopping && !(is_local_matter && attempt->options->keeps_going))
+    if (!attempt->is_stopping && !(is_local_matter && attempt->spec->keeps_going))
         stop_everywhere(attempt, cause == CAUSE_SIGNAL ? status - EXIT_SIGNAL_BASE : SIGTERM,
-                        attempt->options->grace_ms);
+                        attempt->spec->grace_ms);
 }
 
 static void check_output(struct attempt *attempt)
 {
     /* A detached job's output is only another log. */
-    int failure = attempt->options->is_detached ? 0 : printer_failure(attempt->printer);
+    int failure = attempt->spec->detach ? 0 : printer_failure(attempt->printer);
     if (failure == EPIPE && attempt->busy_hosts > 0) {
         fail(attempt, CAUSE_OUTPUT_FAILED, EXIT_SIGNAL_BASE + SIGPIPE, NULL, NULL);
     } else if (failure && failure != EPIPE && attempt->cause == CAUSE_NONE) {
@@ -102,11 +102,11 @@ static void end_if_idle(struct attempt *attempt)
         attempt->has_reported = true;
         watch_stop(&attempt->deadline);
         job_view_stop(attempt->view);
-        if (attempt->options->observer)
-            attempt->options->observer->on_idle(attempt->options->observer->context);
+        if (attempt->supervision->observer)
+            attempt->supervision->observer->on_idle(attempt->supervision->observer->context);
         if (attempt->fold)
             fold_finish(attempt->fold);
-        if (!attempt->options->is_quiet && attempt->cause != CAUSE_SURPRISE)
+        if (!attempt->spec->quiet && attempt->cause != CAUSE_SURPRISE)
             remarks_say_repairs(attempt->arena, &attempt->remarks, attempt->console);
         traces_report(attempt);
         attempt_report(attempt);
@@ -123,9 +123,9 @@ static void end_if_idle(struct attempt *attempt)
 static void on_notice(void *context, struct host *host)
 {
     struct attempt *attempt = context;
-    if (attempt->is_stopping || attempt->busy_hosts == 0 || attempt->options->keeps_going)
+    if (attempt->is_stopping || attempt->busy_hosts == 0 || attempt->spec->keeps_going)
         return;
-    int grace_ms = attempt->options->preemption_grace_ms;
+    int grace_ms = attempt->spec->preemption_grace_ms;
     console_say(attempt->console,
                 "%s has a preemption notice; every rank gets SIGTERM and %g s to save",
                 host_describe(host), grace_ms / 1000.0);
@@ -203,12 +203,12 @@ static bool on_output(struct attempt *attempt, struct host *host, struct task *t
     task->output_bytes += size;
     if (task_keep_output(task, bytes, size, &err) < 0)
         console_say(attempt->console, "warning: %s; the job goes on without that log", err.message);
-    struct numbers shown = attempt->options->shown_ranks;
+    struct numbers shown = attempt->spec->shown_ranks;
     if (attempt->fold)
         fold_add(attempt->fold, (size_t)host->index, (int)fd, bytes, size);
     else if (shown.count == 0 || numbers_find(shown, task->planned->local_rank) >= 0)
         console_add(attempt->console, (size_t)(task - attempt->tasks), (int)fd, bytes, size);
-    const struct job_observer *observer = attempt->options->observer;
+    const struct job_observer *observer = attempt->supervision->observer;
     if (observer)
         observer->on_output(observer->context, (size_t)(task - attempt->tasks), (int)fd, bytes,
                             size);
@@ -276,9 +276,9 @@ static void on_status(struct attempt *attempt, struct task *task, const char *li
         remarks_say_note(&attempt->remarks, attempt->console, note);
     } else if (repair) {
         remarks_add_repair(attempt->arena, &attempt->remarks, repair);
-    } else if (attempt->options->on_status) {
-        attempt->options->on_status(attempt->options->context, task_describe(attempt->arena, task),
-                                    line);
+    } else if (attempt->supervision->on_status) {
+        attempt->supervision->on_status(attempt->supervision->context,
+                                        task_describe(attempt->arena, task), line);
     }
 }
 
@@ -293,7 +293,7 @@ static void on_exited(struct attempt *attempt, struct task *task, struct frame *
     else if (task->status == EXIT_SIGNAL_BASE + SIGKILL)
         task->ending = arena_printf(
             attempt->arena, "%s, and was killed before it had finished exiting", task->ending);
-    if (problem && !attempt->options->keeps_going)
+    if (problem && !attempt->spec->keeps_going)
         fail(attempt, CAUSE_TASK_REFUSED, task->status, task, problem);
     else if (task->status != 0)
         fail(attempt, CAUSE_TASK_FAILED, task->status, task, NULL);
@@ -388,8 +388,8 @@ static void start_host(struct attempt *attempt, struct host *host)
     traces_request(attempt, host);
     size_t start = wire_begin(out, AGENT_START);
     wire_put_u32(out, attempt->window);
-    wire_put_u32(out, (uint32_t)attempt->options->grace_ms);
-    bool has_status = attempt->plan->runs_python || attempt->options->on_status;
+    wire_put_u32(out, (uint32_t)attempt->spec->grace_ms);
+    bool has_status = attempt->plan->runs_python || attempt->supervision->on_status;
     wire_put_u32(out, attempt->plan->may_fork ? START_FORKING
                       : has_status            ? START_WITH_STATUS
                                               : START_PLAIN);
@@ -399,6 +399,7 @@ static void start_host(struct attempt *attempt, struct host *host)
         wire_put_env(out, share->tasks[i].planned->edits,
                      i ? share->tasks[i - 1].planned->edits : (struct env){0});
     }
+    wire_put_fields(out, SETUP_FIELDS, &host->survey->setup);
     host_send(host, start);
     share->is_busy = true;
     attempt->busy_hosts++;
@@ -425,7 +426,7 @@ static void create_tasks(struct attempt *attempt, const char **labels)
     for (size_t i = 0; i < plan->count; i++) {
         const char *name = task_name(attempt, &attempt->tasks[i]);
         attempt->tasks[i].log_path =
-            arena_printf(attempt->arena, "%s/%s.log", attempt->options->log_folder, name);
+            arena_printf(attempt->arena, "%s/%s.log", attempt->supervision->log_folder, name);
         if (plan->count > 1 || plan->hosts.count > 1)
             labels[i] = arena_printf(attempt->arena, "[%s] ", name);
     }
@@ -435,13 +436,13 @@ static void run(struct attempt *attempt, const char *const *labels)
 {
     attempt->printer = printer_start(on_printer_change, attempt);
     attempt->console = console_open(attempt->printer, labels, attempt->plan->count);
-    if (attempt->options->folds && attempt->plan->count > 1)
+    if (attempt->spec->folds && attempt->plan->count > 1)
         attempt->fold = fold_open(attempt->console, cluster_workers(attempt->cluster));
     attempt->watchdog = watchdog_start(attempt, on_hang);
     attempt->traces = traces_open(attempt);
     attempt->view = job_view_start(attempt);
-    if (attempt->options->observer)
-        attempt->options->observer->on_start(attempt->options->observer->context, attempt);
+    if (attempt->supervision->observer)
+        attempt->supervision->observer->on_start(attempt->supervision->observer->context, attempt);
     attempt->cluster->listener =
         (struct cluster_listener){attempt, on_frame, on_lost, on_notice, on_signal};
     for (size_t i = 0; i < attempt->cluster->count; i++) {
@@ -465,15 +466,16 @@ static void run(struct attempt *attempt, const char *const *labels)
     printer_stop(attempt->printer);
 }
 
-int attempt_run(struct cluster *cluster, const struct plan *plan, const struct job_options *options,
-                struct attempt_end *end, struct error *err)
+int attempt_run(struct cluster *cluster, const struct plan *plan,
+                const struct supervision *supervision, struct attempt_end *end, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     size_t window = ALL_WINDOWS / cluster->count;
     struct attempt attempt = {.arena = &arena,
                               .cluster = cluster,
                               .plan = plan,
-                              .options = options,
+                              .supervision = supervision,
+                              .spec = supervision->spec,
                               .tasks = arena_array(&arena, plan->count, sizeof *attempt.tasks),
                               .hosts = arena_array(&arena, cluster->count, sizeof *attempt.hosts),
                               .window = window < MAX_WINDOW ? (uint32_t)window : MAX_WINDOW};

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "hosts/cluster/cluster.h"
-
-/* Besides a worker's own status, and 128 + a signal. */
-enum { EXIT_USAGE = 2, EXIT_HOST_LOST = 69, EXIT_PREEMPTED = 75, EXIT_HUNG = 124 };
+#include "plan/plan.h"
 
 /* The first thing to go wrong decides; what follows from it is noise. Only a lost host, which
  * takes time to notice, displaces the failure of a task on another. */
@@ -27,13 +25,7 @@ struct job_surprise {
 
 struct attempt_end {
     enum end_cause cause;
-    struct job_surprise surprise; /* if that is the cause; it lasts as long as the cluster */
-};
-
-struct job_replanner {
-    void *context;
-    int (*replan)(void *context, const struct job_surprise *surprise, struct plan *plan,
-                  struct error *err);
+    struct job_surprise surprise; /* if that is the cause; it is in the cluster's arena */
 };
 
 struct attempt;
@@ -47,29 +39,22 @@ struct job_observer {
     void (*on_over)(void *context); /* and there will be no other */
 };
 
-struct job_options {
+struct supervision {
+    const struct job_spec *spec;
     const char *log_folder;
-    int grace_ms; /* between SIGTERM and SIGKILL */
-    int preemption_grace_ms;
-    int hang_warning_ms; /* without progress, before a report; 0 for never */
-    int hang_timeout_ms; /* and before the job is ended */
-    int max_restarts;
-    bool is_detached;
-    bool traces;
-    const char *trace_file; /* for the timeline: NULL for none, "" to put it with the logs */
-    bool is_quiet;
-    bool keeps_going;           /* each process runs to its own end, whatever the others do */
-    bool folds;                 /* with one process a host, equal output is shown once */
-    struct numbers shown_ranks; /* if any, the local ranks whose output is shown */
+    const struct job_observer *observer; /* or NULL */
 
-    /* Gets the status lines that the launcher has no use for itself. May be NULL. */
+    void *context; /* for these two, of which either may be NULL */
+
+    /* Gets the status lines that the launcher has no use for itself. */
     void (*on_status)(void *context, const char *task, const char *line);
-    void *context;
 
-    const struct job_observer *observer;   /* or NULL */
-    const struct job_replanner *replanner; /* without one, a surprise ends the job */
+    /* Makes the cluster and the plan ready for another attempt. `surprise` may be NULL. */
+    int (*renew)(void *context, const struct job_surprise *surprise, struct plan *plan,
+                 struct error *err);
+    bool can_follow_surprise; /* or else a surprise ends the job */
 };
 
 /* Every host has been surveyed. Returns the exit status, having reported any failure; or -1. */
-int attempt_run(struct cluster *cluster, const struct plan *plan, const struct job_options *options,
-                struct attempt_end *end, struct error *err);
+int attempt_run(struct cluster *cluster, const struct plan *plan,
+                const struct supervision *supervision, struct attempt_end *end, struct error *err);

@@ -19,7 +19,8 @@ struct attempt {
     struct arena *arena;
     struct cluster *cluster;
     const struct plan *plan;
-    const struct job_options *options;
+    const struct supervision *supervision;
+    const struct job_spec *spec;
 
     struct task *tasks;
     struct attempt_host *hosts;

@@ -122,7 +122,7 @@ struct job_status job_status(struct arena *arena, const struct attempt *attempt,
     }
     /* Otherwise nothing would ever say that the ranks have joined. */
     bool is_expected = attempt->plan->reports_ranks ||
-                       (joined > 0 && !attempt->options->keeps_going) ||
+                       (joined > 0 && !attempt->spec->keeps_going) ||
                        merge_traces(attempt->tasks, count).opening > 0;
     result.is_joining = is_expected && awaited > 0 && !attempt->is_stopping;
     result.has_joined = joined == count && !attempt->is_stopping;

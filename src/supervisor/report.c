@@ -63,7 +63,7 @@ static void report_refusal(struct attempt *attempt)
 static void report_surprise(struct attempt *attempt)
 {
     const struct surprise *what = attempt->surprise.what;
-    if (attempt->options->replanner) {
+    if (attempt->supervision->can_follow_surprise) {
         console_say(attempt->console, "at %s the script %s, so it needs other processes",
                     attempt->surprise.where, what->deed);
         return;
@@ -88,7 +88,7 @@ static void report_lost_hosts(struct attempt *attempt)
 
 void attempt_report(struct attempt *attempt)
 {
-    if (attempt->options->keeps_going && !attempt->is_stopping) {
+    if (attempt->spec->keeps_going && !attempt->is_stopping) {
         if (attempt->plan->count > 1 || attempt->status != 0)
             report_each_host(attempt);
         return;
@@ -96,7 +96,7 @@ void attempt_report(struct attempt *attempt)
     switch (attempt->cause) {
     case CAUSE_TASK_FAILED:
         report_failed_task(attempt);
-        if (!attempt->options->keeps_going)
+        if (!attempt->spec->keeps_going)
             job_diagnose(attempt);
         break;
     case CAUSE_TASK_REFUSED:

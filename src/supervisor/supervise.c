@@ -1,7 +1,6 @@
 #include "supervisor/supervise.h"
 
 #include "base/message.h"
-#include "io/process.h"
 #include "plan/surprise.h"
 #include "records/retention.h"
 
@@ -18,8 +17,8 @@ enum {
 
 struct supervisor {
     struct cluster *cluster;
-    const struct survey_request *request;
-    const struct job_options *options;
+    struct plan *plan;
+    const struct supervision *supervision;
     int restarts; /* those that count against the budget */
     uint64_t pause_ms;
     uint64_t last_notice_ms;
@@ -50,14 +49,20 @@ static void back_off(struct supervisor *s)
     s->pause_ms = 2 * s->pause_ms < LONGEST_PAUSE_MS ? 2 * s->pause_ms : LONGEST_PAUSE_MS;
 }
 
+static int renew(const struct supervisor *s, const struct job_surprise *surprise, struct error *err)
+{
+    say_nothing_twice(true);
+    int result = s->supervision->renew(s->supervision->context, surprise, s->plan, err);
+    say_nothing_twice(false);
+    return result;
+}
+
 static bool are_hosts_ready(const struct supervisor *s)
 {
     struct error err;
     if (s->cluster->signal)
         return false;
-    if (cluster_survey(s->cluster, s->request, &err) == 0 &&
-        cluster_check_surveys(s->cluster, &err) == 0 &&
-        cluster_check_script(s->cluster, s->request->program, 0, &err) == 0)
+    if (renew(s, NULL, &err) == 0)
         return true;
     if (!s->cluster->signal)
         say("%s", err.message);
@@ -67,8 +72,8 @@ static bool are_hosts_ready(const struct supervisor *s)
 /* A restart that finds a host still unreachable has been used. */
 static bool recover_from_failure(struct supervisor *s)
 {
-    while (s->restarts < s->options->max_restarts && !s->cluster->signal) {
-        say("restart %d of %d in %g s", ++s->restarts, s->options->max_restarts,
+    while (s->restarts < s->supervision->spec->max_restarts && !s->cluster->signal) {
+        say("restart %d of %d in %g s", ++s->restarts, s->supervision->spec->max_restarts,
             (double)s->pause_ms / 1000);
         back_off(s);
         if (are_hosts_ready(s))
@@ -95,7 +100,7 @@ static bool recover_from_preemption(struct supervisor *s)
 
 static bool recover(struct supervisor *s, enum end_cause cause)
 {
-    if (s->options->max_restarts == 0 || s->cluster->signal)
+    if (s->supervision->spec->max_restarts == 0 || s->cluster->signal)
         return false;
     if (cause == CAUSE_PREEMPTED)
         return recover_from_preemption(s);
@@ -105,53 +110,50 @@ static bool recover(struct supervisor *s, enum end_cause cause)
 
 /* Nothing has run on the TPU yet, so this is no restart. */
 static int change_plan(const struct supervisor *s, const struct job_surprise *surprise,
-                       struct plan *plan, struct error *err)
+                       struct error *err)
 {
-    const struct job_replanner *replanner = s->options->replanner;
-    if (replanner->replan(replanner->context, surprise, plan, err) < 0)
+    if (renew(s, surprise, err) < 0)
         return -1;
-    say("starting again with %s; --process-model %s skips the first try", plan->summary,
+    say("starting again with %s; --process-model %s skips the first try", s->plan->summary,
         surprise->what->model);
     return 0;
 }
 
-static int run_attempts(struct attempt_end *end, struct cluster *cluster,
-                        const struct survey_request *request, struct plan *plan,
-                        const struct job_options *options, struct error *err)
+static int run_attempts(struct supervisor *s, struct attempt_end *end, struct error *err)
 {
-    struct supervisor s = {cluster, request, options, .pause_ms = FIRST_PAUSE_MS};
+    struct cluster *cluster = s->cluster;
     for (int restart_count = 0;;) {
         uint64_t start = loop_now_ms();
-        int status = attempt_run(cluster, plan, options, end, err);
+        int status = attempt_run(cluster, s->plan, s->supervision, end, err);
         if (loop_now_ms() - start > STEADY_RUN_MS)
-            s.pause_ms = FIRST_PAUSE_MS;
+            s->pause_ms = FIRST_PAUSE_MS;
         if (status <= 0 || cluster->signal)
             return status;
-        bool is_replanned = end->cause == CAUSE_SURPRISE && options->replanner;
-        if (is_replanned && change_plan(&s, &end->surprise, plan, err) < 0)
-            return -1;
-        if (is_replanned ? !are_hosts_ready(&s) : !recover(&s, end->cause)) {
-            return cluster->signal ? EXIT_SIGNAL_BASE + cluster->signal
-                   : is_replanned  ? EXIT_HOST_LOST
-                                   : status;
+        if (end->cause == CAUSE_SURPRISE && s->supervision->can_follow_surprise) {
+            if (change_plan(s, &end->surprise, err) < 0)
+                return -1;
+        } else if (recover(s, end->cause)) {
+            restart_count++;
+        } else {
+            return cluster->signal ? EXIT_SIGNAL_BASE + cluster->signal : status;
         }
-        restart_count += !is_replanned;
-        plan_set_restart_count(cluster->arena, plan, restart_count);
+        plan_set_restart_count(cluster->arena, s->plan, restart_count);
     }
 }
 
-int supervise(struct cluster *cluster, const struct survey_request *request, struct plan *plan,
-              struct job_options options, struct record *record, struct error *err)
+int supervise(struct cluster *cluster, struct plan *plan, struct supervision supervision,
+              struct record *record, struct error *err)
 {
-    options.log_folder = record->folder;
-    cluster->is_quiet |= options.is_quiet;
+    supervision.log_folder = record->folder;
+    cluster->is_quiet |= supervision.spec->quiet;
+    struct supervisor s = {cluster, plan, &supervision, .pause_ms = FIRST_PAUSE_MS};
     struct attempt_end end;
     struct retention retention;
     retention_start(&retention, record);
-    int status = run_attempts(&end, cluster, request, plan, &options, err);
-    if (options.observer)
-        options.observer->on_over(options.observer->context);
-    record->exit_status = status < 0 ? EXIT_FAILURE : status;
+    int status = run_attempts(&s, &end, err);
+    if (supervision.observer)
+        supervision.observer->on_over(supervision.observer->context);
+    record->exit_status = status < 0 ? error_exit_status(err) : status;
     record->outcome = status == 0                    ? "succeeded"
                       : cluster->signal              ? "stopped"
                       : end.cause == CAUSE_PREEMPTED ? "preempted"

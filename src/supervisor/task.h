@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hosts/cluster/cluster.h"
+#include "plan/plan.h"
 #include "wire/trace_counts.h"
 
 struct task {

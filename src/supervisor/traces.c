@@ -20,7 +20,7 @@ struct traces {
 
 struct traces *traces_open(const struct attempt *attempt)
 {
-    if (!attempt->options->traces)
+    if (!attempt->spec->trace)
         return NULL;
     size_t tasks = attempt->plan->count;
     struct traces *traces = arena_array(attempt->arena, 1, sizeof *traces);
@@ -41,7 +41,7 @@ void traces_request(const struct attempt *attempt, struct host *host)
         return;
     struct buf *out = &host->channel.outgoing;
     size_t start = wire_begin(out, AGENT_TRACE);
-    wire_put_u32(out, attempt->options->trace_file != NULL);
+    wire_put_u32(out, attempt->spec->writes_timeline);
     wire_put_optional(out, attempt->plan->runs_python ? host->survey->python : NULL);
     host_send(host, start);
 }
@@ -137,12 +137,12 @@ static void write_timeline(struct attempt *attempt)
 {
     SCOPED_BUF text = {0};
     uint64_t missing = format_timeline(attempt, &text);
-    const char *path = attempt->options->trace_file;
+    const char *path = attempt->spec->trace_file;
     const char *with_logs =
-        arena_printf(attempt->arena, "%s/timeline.json", attempt->options->log_folder);
+        arena_printf(attempt->arena, "%s/timeline.json", attempt->supervision->log_folder);
     struct error err;
-    int result = *path ? save(path, &text, &err) : -1;
-    if (result < 0 && *path)
+    int result = path ? save(path, &text, &err) : -1;
+    if (result < 0 && path)
         console_say(attempt->console, "warning: %s", err.message);
     if (result < 0) {
         path = with_logs;
@@ -174,7 +174,7 @@ void traces_report(struct attempt *attempt)
     struct strings advice = trace_advise(attempt->arena, ranks);
     for (size_t i = 0; i < advice.count; i++)
         console_say(attempt->console, "advice: %s", advice.items[i]);
-    if (attempt->options->trace_file)
+    if (attempt->spec->writes_timeline)
         write_timeline(attempt);
 }
 

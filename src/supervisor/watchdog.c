@@ -67,7 +67,7 @@ static void take_pulse(struct watchdog *watchdog, struct host *host)
         watched->stopped_ms = task->is_stopped ? watched->stopped_ms + watchdog->tick_ms : 0;
     }
     if (is_any_silent)
-        ask(host, AGENT_FEEL);
+        ask(host, AGENT_ASK_PULSE);
 }
 
 /* A stopped rank holds up the job, however busily the others wait for it. */
@@ -88,10 +88,10 @@ static void report(struct watchdog *watchdog)
 {
     struct attempt *attempt = watchdog->attempt;
     int64_t stalled = stalled_ms(watchdog);
-    bool is_over = is_past(stalled, attempt->options->hang_timeout_ms);
+    bool is_over = is_past(stalled, attempt->spec->hang_timeout_ms);
     if (!attempt->is_stopping && (is_over || is_past(stalled, watchdog->warning_ms))) {
         stall_report(attempt, watchdog->stacks, (int)(stalled / 1000), !watchdog->has_reported);
-        if (!is_over && !attempt->options->hang_timeout_ms)
+        if (!is_over && !attempt->spec->hang_timeout_ms)
             console_say(attempt->console, "the job goes on; --hang-timeout would end it");
         watchdog->has_reported = true;
         if (is_over)
@@ -110,7 +110,7 @@ static void ask_for_stacks(struct watchdog *watchdog)
     watchdog->awaited_ticks = 0;
     for (size_t i = 0; i < attempt->cluster->count; i++) {
         if (attempt->hosts[i].is_busy)
-            ask(&attempt->cluster->hosts[i], AGENT_LOCATE);
+            ask(&attempt->cluster->hosts[i], AGENT_ASK_STACKS);
     }
 }
 
@@ -122,7 +122,7 @@ static void judge(struct watchdog *watchdog)
         watchdog->has_reported = false;
         watchdog->warning_ms *= 2; /* it may well pause like this again */
     }
-    if (is_past(stalled, watchdog->attempt->options->hang_timeout_ms) ||
+    if (is_past(stalled, watchdog->attempt->spec->hang_timeout_ms) ||
         (!watchdog->has_reported && is_past(stalled, watchdog->warning_ms)))
         ask_for_stacks(watchdog);
 }
@@ -173,8 +173,8 @@ bool watchdog_take_frame(struct watchdog *watchdog, const struct host *host, str
         take_states(watchdog, share, frame);
     } else if (watchdog->stacks) { /* else it has come too late */
         for (size_t i = 0; i < share->task_count; i++)
-            watchdog->stacks[&share->tasks[i] - attempt->tasks] =
-                stacks_take(&watchdog->arena, frame);
+            frame_fields(&watchdog->arena, frame, STACKS_FIELDS,
+                         &watchdog->stacks[&share->tasks[i] - attempt->tasks]);
         if (!frame->malformed && --watchdog->awaited_hosts == 0)
             report(watchdog);
     }
@@ -183,7 +183,7 @@ bool watchdog_take_frame(struct watchdog *watchdog, const struct host *host, str
 
 struct watchdog *watchdog_start(struct attempt *attempt, void (*on_hang)(struct attempt *attempt))
 {
-    if (!attempt->options->hang_warning_ms && !attempt->options->hang_timeout_ms)
+    if (!attempt->spec->hang_warning_ms && !attempt->spec->hang_timeout_ms)
         return NULL;
     int tick_ms = TICK_MS * (1 + (int)attempt->cluster->count * MS_PER_HOST / TICK_MS);
     struct watchdog *watchdog = arena_array(attempt->arena, 1, sizeof *watchdog);
@@ -194,7 +194,7 @@ struct watchdog *watchdog_start(struct attempt *attempt, void (*on_hang)(struct 
         .tick_ms = tick_ms,
         .tasks = arena_array(attempt->arena, attempt->plan->count, sizeof *watchdog->tasks),
         .has_worked = true,
-        .warning_ms = attempt->options->hang_warning_ms};
+        .warning_ms = attempt->spec->hang_warning_ms};
     return watchdog;
 }
 

@@ -11,8 +11,8 @@ struct attempt;
 struct host;
 struct watchdog;
 
-/* NULL if the job's options ask for none, which every other function accepts. `on_hang` fires once
- * the timeout has passed and the report is out. */
+/* NULL if the job's description asks for none, which every other function accepts. `on_hang` fires
+ * once the timeout has passed and the report is out. */
 struct watchdog *watchdog_start(struct attempt *attempt, void (*on_hang)(struct attempt *attempt));
 
 /* Takes AGENT_PULSE and AGENT_STACKS. */

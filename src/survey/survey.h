@@ -1,12 +1,10 @@
-/* What a host is asked before anything starts on it, and how both sides put that on the wire. */
+/* What a host is asked before anything starts on it. A survey changes nothing there: what a job
+ * needs done comes back as a `setup` and as variables, which are then part of the plan. */
 #pragma once
 
 #include "doctor/checkup/checkup.h"
-#include "doctor/checkup/fixes.h"
 #include "framework/script/script.h"
 #include "machine/processors.h"
-#include "plan/plan.h"
-#include "wire/wire.h"
 
 struct survey_request {
     /* The first that exists becomes the job's folder; "~" is the host's home. None: stay. */
@@ -20,21 +18,28 @@ struct survey_request {
     bool reads_packages;     /* to learn which framework the program's libraries stand on */
     struct strings packages; /* to look for in that Python */
     bool wants_type;
-    bool expects_gpus;      /* even if none is found */
-    struct repairs repairs; /* made before the checkup */
+    bool expects_gpus; /* even if none is found */
     unsigned checkup_parts;
-    int64_t cache_bytes; /* the bound of the job's compilation cache; 0 for none */
+    bool is_for_devices; /* so the job needs libtpu, a folder for its logs, and perhaps a cache */
+    int64_t cache_bytes; /* the bound of that; 0 for none */
 
     /* These two are for the agent. */
     bool awaits_chips; /* first let an earlier job whose launcher has gone finish ending */
     uint64_t claim;    /* if not 0, only one agent on the host may hold this at a time */
 };
 
+/* What the agent does as a job starts. Any folder may be NULL. */
+struct setup {
+    const char *folder;       /* to enter */
+    const char *log_folder;   /* to create, for libtpu */
+    const char *cache_folder; /* to create, and to prune */
+    int64_t cache_bytes;
+};
+
 struct survey {
     bool has_failed;
     struct error problem;
 
-    const char *folder;
     const char *python; /* these are NULL unless they were asked for and found */
     const char *boot;
     const char *accelerator_type;
@@ -43,8 +48,10 @@ struct survey {
     struct processors processors;
     const char *torch_xla_version; /* looked for only where there are GPUs */
     struct checkup checkup;
-    const char *cache_problem; /* why the job gets no compilation cache there, or NULL */
 
+    struct setup setup;
+    struct env variables;           /* that the job's processes need on this host */
+    const char *cache_problem;      /* why the job gets no compilation cache there, or NULL */
     struct strings stale_variables; /* set there, though they are a launcher's to set */
     bool is_claimed_elsewhere;
 
@@ -54,7 +61,7 @@ struct survey {
     const char *boot_id;
 };
 
-/* Looks at this machine, and enters the job's folder. */
+/* Looks at this machine, from the job's folder. */
 void survey_run(struct arena *arena, const struct survey_request *request, struct survey *survey);
 
 bool survey_needs_python(const struct survey_request *request);
@@ -65,8 +72,18 @@ const char *survey_find_python(struct arena *arena, struct strings pythons);
 /* Reads a leading "~" as this machine's home folder. */
 const char *survey_expand_home(struct arena *arena, const char *path);
 
-void survey_put_request(struct buf *out, const struct survey_request *request);
-struct survey_request survey_take_request(struct arena *arena, struct frame *frame);
+/* compile_cache.c: the folder in which a host keeps compiled programs. */
+
+/* Adds the folder to the setup, and its variables unless it will not do. */
+void compile_cache_survey(struct arena *arena, int64_t max_bytes, struct survey *survey);
+
+/* Fails if the job must go without it after all. */
+int compile_cache_prepare(const struct setup *setup, struct error *err);
+
+/* wire.c */
+
+extern const struct field SURVEY_REQUEST_FIELDS[];
+extern const struct field SETUP_FIELDS[];
 
 void survey_put(struct buf *out, const struct survey *survey);
 void survey_take(struct arena *arena, struct frame *frame, struct survey *survey);

@@ -1,8 +1,7 @@
 /* Syncs all the remote hosts of a cluster at once, while the event loop keeps running. */
 #pragma once
 
-#include "hosts/cluster/cluster.h"
-#include "hosts/route/ssh.h"
+#include "hosts/target.h"
 #include "sync/manifest.h"
 
 /* Each has an entry for every host, which is NULL where there is nothing to say. */
@@ -17,3 +16,7 @@ struct sync_results {
 /* The hosts must be connected. A host's failure is a result, and stops no other host. */
 int sync_hosts(struct cluster *cluster, const struct ssh *ssh, struct manifest manifest,
                struct sync_results *results, struct error *err);
+
+/* project.c. Call these before anything else connects. They return the exit status, or -1. */
+int sync_project(struct target *target, bool is_dry_run, struct error *err);
+int sync_if_asked(struct target *target, struct error *err);

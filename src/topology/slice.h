@@ -35,6 +35,7 @@ struct slice {
         const char *hosts;
         const char *worker_id;
     } source;
+    bool has_hosts_from_metadata;
 
     struct strings warnings; /* what discovery ignored, or had to assume */
 };

@@ -19,7 +19,7 @@
 #define STATUS_OOM "oom "
 
 enum {
-    AGENT_PROTOCOL_VERSION = 3,
+    AGENT_PROTOCOL_VERSION = 4,
 
     /* Each side beats this often in one timeout, and gives up after so many beats of silence. The
      * agent is first, so that its job is already ending when the launcher reports it lost. */
@@ -42,23 +42,25 @@ enum start_mode {
 
 enum agent_message {
     /* To the agent. */
-    AGENT_SURVEY = 1,  /* u32 timeout in ms or 0, then what survey/survey.c writes */
+    AGENT_SURVEY = 1,  /* u32 timeout in ms or 0, then a request as in survey/wire.c */
     AGENT_START = 2,   /* u32 window, u32 grace in ms, u32 start_mode,
-                          list of (list of string argument, variables as in wire/lists.h) */
+                          list of (list of string argument, variables as in wire/lists.h),
+                          the survey's setup */
     AGENT_CREDIT = 3,  /* u32: that many more bytes of output may be sent */
     AGENT_TELL = 4,    /* string: a line for every status descriptor */
     AGENT_STOP = 5,    /* u32 signal, u32 ms until SIGKILL, u32 process spared the signal or ~0 */
     AGENT_SIGNAL = 14, /* u32 1 or 2: SIGUSR1 or SIGUSR2 for every process */
-    AGENT_FEEL = 20,   /* asks for a PULSE */
-    AGENT_LOCATE = 21, /* asks for STACKS */
-    AGENT_TRACE = 30,  /* before START: u32 whether to send spans, string the job's Python or "" */
+    AGENT_FIX = 15,    /* as in doctor/checkup/fixes.c; the next survey shows what is left */
+    AGENT_ASK_PULSE = 20,
+    AGENT_ASK_STACKS = 21,
+    AGENT_TRACE = 30, /* before START: u32 whether to send spans, string the job's Python or "" */
 
     /* From either. */
     AGENT_HEARTBEAT = 6,
 
     /* From the agent. */
     AGENT_HELLO = 7,    /* u32 version */
-    AGENT_SURVEYED = 8, /* what survey/survey.c writes */
+    AGENT_SURVEYED = 8, /* a survey as in survey/wire.c */
     AGENT_OUTPUT = 9,   /* u32 process, u32 descriptor (1 or 2), bytes */
     AGENT_STATUS = 10,  /* u32 process, string line */
     AGENT_EXITED = 11,  /* u32 process, u32 wait status, string why it never started or "" */
@@ -66,5 +68,5 @@ enum agent_message {
     AGENT_NOTICE = 13,  /* this machine is about to be preempted; repeated while that holds */
     AGENT_TRACED = 31,  /* see wire/trace_frames.h */
     AGENT_PULSE = 22,   /* u32 whether the driver has worked, then a u32 pulse for each process */
-    AGENT_STACKS = 23,  /* for each process, what explain/stack.c writes */
+    AGENT_STACKS = 23,  /* for each process, stacks as in explain/stack.c */
 };

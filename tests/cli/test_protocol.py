@@ -44,29 +44,31 @@ if "-G" not in sys.argv:
             pass
         os.write(1, open(host + ".job", "rb").read())
 """
-PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 0, 0, 0, 0, "", "", "", "", 0, 0)
+PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 1, 0, 0, 0, "", "", "", "")
 PROCESSORS = 2, 2, 0, ""
+SETUP = "", "", "", 0, 0
 LOGIN = "192.0.2.1", "22", "boot"
 GREETING = [
-    [HELLO, 3],
+    [HELLO, 4],
     [
         SURVEYED,
         *PROBLEM,
-        "/home",
         "python",
         "boot.py",
         "v4-2x2x1",
         [],
         *SCRIPT,
         *PROCESSORS,
+        *SETUP,
+        ["PWD=/home"],
+        "",
         ["A"],
         0,
         *LOGIN,
-        "",
         0,
     ],
 ]
-PYTHON_FIELD, BOOT_FIELD = 6, 7
+PYTHON_FIELD, BOOT_FIELD = 5, 6
 JOB = [
     [STATUS, 0, "ranks 0"],
     [STATUS, 0, "leader"],
@@ -134,7 +136,7 @@ def test_the_launcher_survives_spoiled_streams(slicerun, play):
 
 
 def test_doctor_survives_spoiled_checkups(slicerun, play):
-    holder = 42, "/dev/accel0", "me", ["python"], 5, 0, 0, 0
+    holder = 42, "/dev/accel0", "me", ["python"], 5, 0, 0, 0, 0
     packages = [("torch-xla", "2.9.0", 0, "3.10", ["libtpu=0.0.21"], [])]
     software = "python", "3.11.2", "", packages, "3.10", "libpython", "", "libtpu.so", 1, 0
     chips = 4, 1, ["/dev/accel0"], ["/dev/accel0"], [holder], [("/tmp/lock", "me", 1, 1, *holder)]
@@ -170,7 +172,7 @@ PROCESSES = [(["echo", "hello"], ["A=b", "C"]), (["sleep", "900"], [])]
 ORDERS = [
     [SURVEY, 60000, ["."], [], 2, "echo", "", [], 0, [], 0, 0, 0, 0, 0, 0, 0, 0, 0],
     [HEARTBEAT],
-    [START, 1000, 100, 1, PROCESSES],
+    [START, 1000, 100, 1, PROCESSES, *SETUP],
     [CREDIT, 1000],
     [TELL, "a line"],
     [SIGNAL, 1],
@@ -181,22 +183,29 @@ ORDERS = [
 def start_agent(slicerun, frames):
     env = {"MARK": str(slicerun.folder), "TPU_SKIP_MDS_QUERY": "1"}
     agent = slicerun.start("agent", env=env, stdin=subprocess.PIPE, text=False)
-    agent.stdin.write(encode(*frames))
-    agent.stdin.flush()
     assert agent.stdout.read(len(MARKER)) == MARKER
+    tell(agent, frames)
     return agent
 
 
+def tell(agent, frames):
+    agent.stdin.write(encode(*frames))
+    agent.stdin.flush()
+
+
 def test_the_orders_that_the_others_spoil_run_a_job(slicerun):
-    agent = start_agent(slicerun, ORDERS)
-    kinds = [kind for kind, _ in iter(lambda: receive(agent.stdout), (DONE, b""))]
+    agent = start_agent(slicerun, ORDERS[:1])
+    kinds = [receive(agent.stdout)[0] for _ in range(2)]
+    tell(agent, ORDERS[1:])
+    kinds += [kind for kind, _ in iter(lambda: receive(agent.stdout), (DONE, b""))]
     assert [k for k in kinds if k not in (OUTPUT, HEARTBEAT)] == [HELLO, SURVEYED, EXITED, EXITED]
 
 
 def test_the_agent_survives_spoiled_orders_and_leaves_nothing(slicerun):
     rng = random.Random(3)
-    for _ in range(150):
-        case = spoil(rng, spoil(rng, ORDERS))
+    for number in range(150):
+        # A start that comes during the survey is refused, so most cases go without that.
+        case = spoil(rng, spoil(rng, ORDERS[1:] if number % 3 else ORDERS))
         for frame in case:
             if frame[0] == START and len(frame) > 2 and isinstance(frame[2], int):
                 frame[2] %= 200  # the grace period, which a spared process may use to the full

@@ -93,13 +93,13 @@ TEST(context_amends_an_error_and_setting_resets_it)
     error_context(&err, "in %s", "a file");
     assert_string_equal(err.message, "in a file: bad 1");
     assert_string_equal(err.hint, "fix it");
-    assert_true(err.is_usage);
+    assert_true(error_is_usage(&err));
 
     errno = ENOENT;
     error_errno(&err, "after '%s'", err.message);
     assert_string_equal(err.message, "after 'in a file: bad 1': No such file or directory");
     assert_string_equal(err.hint, "");
-    assert_false(err.is_usage);
+    assert_false(error_is_usage(&err));
 }
 
 TEST(long_errors_are_cut)

@@ -63,7 +63,7 @@ static const char *refusal_of_bytes(const char *bytes, size_t size)
     struct config config;
     struct error err;
     assert_int_equal(config_parse(test_arena, "f", bytes, size, &config, &err), -1);
-    assert_true(err.is_usage);
+    assert_true(error_is_usage(&err));
     assert_true(*err.hint);
     return arena_printf(test_arena, "%s\n%s", err.message, err.hint);
 }
@@ -358,7 +358,7 @@ TEST(damaged_files_are_read_or_refused_with_a_line)
         int lines = (int)strings_split(&arena, text.data, '\n').count;
         int line;
         assert_true(parts.count >= 3 && text_to_int(parts.items[1], 1, lines + 1, &line));
-        assert_true(err.is_usage && *err.hint);
+        assert_true(error_is_usage(&err) && *err.hint);
     }
     assert_true(outcomes[false] > 200 && outcomes[true] > 200);
 }
@@ -404,7 +404,7 @@ TEST(a_named_file_must_be_there_and_small)
         assert_int_equal(config_load(test_arena, cases[i][0], (struct env){0}, &config, &err), -1);
         assert_contains(err.message, cases[i][0]);
         assert_contains(err.message, cases[i][1]);
-        assert_true(err.is_usage && *err.hint);
+        assert_true(error_is_usage(&err) && *err.hint);
     }
 }
 

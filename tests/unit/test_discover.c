@@ -283,7 +283,7 @@ TEST(contradictions_name_their_source)
         struct env env = ENV("TPU_ACCELERATOR_TYPE=v4-16", arena_strdup(test_arena, CASES[i][0]));
         assert_int_equal(discover_slice(test_arena, root, env, &slice, &err), -1);
         assert_contains(err.message, CASES[i][1]);
-        assert_true(err.is_usage);
+        assert_true(error_is_usage(&err));
         assert_true(*err.hint);
     }
     assert_int_equal(discover_slice(test_arena, machine("v4", 3), (struct env){0}, &slice, &err),

@@ -262,7 +262,7 @@ TEST(bad_names_never_reach_gcloud)
     for (size_t i = 0; i < COUNT_OF(queries); i++) {
         struct tpu_node node;
         assert_int_equal(gcloud_describe(test_arena, &queries[i], &node, &err), -1);
-        assert_true(err.is_usage);
+        assert_true(error_is_usage(&err));
         assert_int_equal(gcloud_authorize(&queries[i], &err), -1);
     }
     assert_false(file_is_regular(arena_printf(test_arena, "%s/gcloud.ran", folder)));

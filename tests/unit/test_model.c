@@ -195,7 +195,7 @@ static void check_printable(const char *text)
 static bool check_outcome(int result, const struct model *model, const struct error *err)
 {
     if (result < 0) {
-        assert_true(err->is_usage);
+        assert_true(error_is_usage(err));
         check_printable(err->message);
         return false;
     }

@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "hosts/layout_cache.h"
-#include "plan/tpu_env.h"
 #include "topology/part.h"
+#include "topology/tpu_env.h"
 #include "virtual/pod/mesh.h"
 #include "virtual/pod/pod.h"
 

@@ -1,7 +1,7 @@
 /* Fuzzes the decoders of the agent protocol. tests/cli/test_protocol.py fuzzes their callers. */
 #include "support.h"
 
-#include "job/orders.h"
+#include "job/handover.h"
 #include "wire/lists.h"
 
 #include <stdlib.h>
@@ -85,16 +85,17 @@ static bool repeat_lists(struct arena *arena, struct frame *frame, struct buf *o
 static void invent_request(struct rng *rng, struct buf *out)
 {
     struct survey_request request = some_request(rng);
-    survey_put_request(out, &request);
+    wire_put_fields(out, SURVEY_REQUEST_FIELDS, &request);
 }
 
 static bool repeat_request(struct arena *arena, struct frame *frame, struct buf *out)
 {
-    struct survey_request request = survey_take_request(arena, frame);
+    struct survey_request request;
+    frame_fields(arena, frame, SURVEY_REQUEST_FIELDS, &request);
     if (frame->malformed)
         return false;
     assert_in_range(request.kind, PROGRAM_SCRIPT, PROGRAM_EXECUTABLE);
-    survey_put_request(out, &request);
+    wire_put_fields(out, SURVEY_REQUEST_FIELDS, &request);
     return true;
 }
 
@@ -102,20 +103,21 @@ static void invent_survey(struct rng *rng, struct buf *out)
 {
     struct survey survey = {0};
     struct traits *traits = &survey.script.traits;
-    bool *flags[] = {&survey.has_failed,         &survey.problem.is_usage,
-                     &traits->imports_torch,     &traits->imports_jax,
-                     &traits->imports_torch_xla, &survey.is_claimed_elsewhere,
-                     &traits->is_surely_torch,   &traits->is_surely_per_host};
+    bool *flags[] = {
+        &survey.has_failed,           &traits->imports_torch,   &traits->needs_ranks,
+        &survey.is_claimed_elsewhere, &traits->is_surely_torch, &traits->is_surely_per_host};
     const char **texts[] = {
-        &survey.folder,  &survey.python,      &survey.boot,         &survey.address,
-        &survey.port,    &survey.boot_id,     &traits->uses_spmd,   &survey.accelerator_type,
-        &traits->spawns, &traits->needs_cuda, &traits->uses_fsdp_v2};
+        &survey.setup.folder, &survey.python,      &survey.boot,         &survey.address,
+        &survey.port,         &survey.boot_id,     &traits->uses_spmd,   &survey.accelerator_type,
+        &traits->spawns,      &traits->needs_cuda, &traits->uses_fsdp_v2};
     error_set(&survey.problem, "%s", some_text(rng));
     error_hint(&survey.problem, "%s", some_text(rng));
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         *flags[i] = rng_below(rng, 2);
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = maybe_name(rng);
+    traits->frameworks = (unsigned)rng_below(rng, 8);
+    survey.variables = some_env(rng);
     survey.packages = some_strings(rng, 0);
     survey.stale_variables = some_strings(rng, 0);
     survey.script.hash = rng_next(rng);
@@ -141,13 +143,13 @@ static void invent_orders(struct rng *rng, struct buf *out)
     struct orders orders = {.survey = some_request(rng)};
     struct plan *plan = &orders.plan;
     orders.record.id = maybe_name(rng);
-    orders.record.command = some_strings(rng, 0);
+    orders.spec.words = some_strings(rng, 0);
     orders.record.target = maybe_name(rng);
-    orders.log_dir = maybe_name(rng);
+    orders.spec.log_dir = maybe_name(rng);
     orders.known_hosts = some_text(rng);
-    orders.uses_sudo = rng_below(rng, 2);
-    int *numbers[] = {&orders.options.grace_ms, &orders.options.preemption_grace_ms,
-                      &orders.options.max_restarts, &orders.host_timeout_ms};
+    orders.spec.tpu_use_sudo = rng_below(rng, 2);
+    int *numbers[] = {&orders.spec.grace_ms, &orders.spec.preemption_grace_ms,
+                      &orders.spec.max_restarts, &orders.spec.host_timeout_ms};
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         *numbers[i] = (int)rng_below(rng, 100000);
 
@@ -161,11 +163,13 @@ static void invent_orders(struct rng *rng, struct buf *out)
         plan->processes[i].argv = some_strings(rng, 2);
         plan->processes[i].edits = some_env(rng);
     }
-    orders.logins = arena_array(test_arena, plan->hosts.count, sizeof *orders.logins);
+    numbers_push(test_arena, &orders.spec.shown_ranks, (int)rng_below(rng, 8));
+    orders.peer_count = plan->hosts.count;
+    orders.peers = arena_array(test_arena, plan->hosts.count, sizeof *orders.peers);
     for (size_t i = 0; i < plan->hosts.count; i++) {
-        numbers_push(test_arena, &orders.workers, (int)rng_below(rng, MAX_HOSTS));
-        orders.logins[i].destination = maybe_name(rng);
-        orders.logins[i].options = some_strings(rng, 0);
+        orders.peers[i].worker = (int)rng_below(rng, MAX_HOSTS);
+        orders.peers[i].login.destination = maybe_name(rng);
+        orders.peers[i].login.options = some_strings(rng, 0);
     }
     put_orders_payload(out, &orders);
 }

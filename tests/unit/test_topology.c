@@ -119,7 +119,7 @@ TEST(an_unknown_type_gets_the_nearest_ones)
         struct shape shape;
         struct error err;
         assert_int_equal(shape_parse(CASES[i][0], &shape, &err), -1);
-        assert_true(err.is_usage);
+        assert_true(error_is_usage(&err));
         assert_contains(err.hint, CASES[i][1]);
     }
 }

@@ -17,7 +17,7 @@ static const char OWN_LOGS[] = "slicerun shows every process's output, and logs 
 
 const struct option FOREIGN_OPTIONS[] = {
     {"multi_gpu", FOR_LAUNCH, OPTION_FLAG, AT(multi_gpu), .help = "Run one process on each GPU."},
-    {"gpu_ids", FOR_LAUNCH, OPTION_TEXT, AT(gpu_ids), "0,1",
+    {"gpu_ids", FOR_LAUNCH, OPTION_TEXT, AT(job.gpu_ids), "0,1",
      .help = "Use only these GPUs of each host. Default: all."},
     {"use_fsdp", FOR_LAUNCH, OPTION_FLAG, AT(use_fsdp),
      .help = "Like --multi_gpu, with Accelerate's FSDP and its --fsdp_* flags."},
@@ -28,7 +28,7 @@ const struct option FOREIGN_OPTIONS[] = {
     {"enable_cpu_affinity", FOR_LAUNCH, OPTION_FLAG, AT(enable_cpu_affinity),
      .help = "Let Accelerate bind each process to the cores near its GPU."},
 
-    {"nproc-per-node", FOR_LAUNCH, OPTION_TEXT, AT(torchrun.nproc_per_node), "N|auto|gpu|cpu",
+    {"nproc-per-node", FOR_LAUNCH, OPTION_TEXT, AT(job.nproc_per_node), "N|auto|gpu|cpu",
      .help = "As in torchrun: processes on each host. On a TPU it counts devices."},
     {"nnodes", FOR_LAUNCH, OPTION_TEXT, AT(torchrun.nnodes), "N",
      .help = "torchrun's name for --num_machines."},
@@ -46,9 +46,9 @@ const struct option FOREIGN_OPTIONS[] = {
      .help = "--master-addr and --master-port in one."},
     {"rdzv-backend", FOR_LAUNCH, OPTION_TEXT, AT(torchrun.backend), "static|c10d",
      .help = "Either way, the hosts and their ranks are fixed at the start."},
-    {"rdzv-id", FOR_LAUNCH, OPTION_TEXT, AT(torchrun.run_id), "ID",
+    {"rdzv-id", FOR_LAUNCH, OPTION_TEXT, AT(job.run_id), "ID",
      .help = "TORCHELASTIC_RUN_ID. Default: none."},
-    {"role", FOR_LAUNCH, OPTION_TEXT, AT(torchrun.role), "NAME", .help = "ROLE_NAME.",
+    {"role", FOR_LAUNCH, OPTION_TEXT, AT(job.role), "NAME", .help = "ROLE_NAME.",
      .fallback = "default"},
 
     {SETTING("dynamo_backend",

@@ -189,7 +189,7 @@ static void set_defaults(struct arena *arena, struct options *options, struct er
         if (option->fallback && option->type != OPTION_SETTING)
             store(arena, option, option->fallback, options, err);
         else if (option->type == OPTION_INT)
-            *(int *)(void *)((char *)options + option->offset) = OPTION_UNSET;
+            *(int *)(void *)((char *)options + option->offset) = UNSET;
     }
 }
 

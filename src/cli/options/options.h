@@ -4,8 +4,7 @@
 #include "base/arena.h"
 #include "base/env.h"
 #include "base/error.h"
-
-#include <stdint.h>
+#include "spec/spec.h"
 
 enum command_bit {
     FOR_LAUNCH = 1 << 0,
@@ -23,12 +22,8 @@ enum command_bit {
     FOR_ESTIMATE = 1 << 12,
 };
 
-enum { OPTION_UNSET = -1 };
-
-/* As typed. torchrun_translate turns them into the options that they stand for. */
+/* As typed. describe/torchrun.c turns them into what they stand for. */
 struct torchrun_options {
-    bool is_used; /* the command has a flag that only torchrun has */
-    const char *nproc_per_node;
     const char *nnodes;
     int node_rank;
     const char *master_addr;
@@ -36,91 +31,36 @@ struct torchrun_options {
     bool standalone;
     const char *endpoint;
     const char *backend;
-    const char *run_id;
-    const char *role;
     const char *shown_ranks;
 };
 
-/* A flag that was not given is false, NULL, empty or OPTION_UNSET, unless it has a default. */
+/* A flag that was not given is false, NULL, empty or UNSET, unless it has a default. */
 struct options {
-    bool help;
+    struct job_spec job; /* as typed; job_describe completes a copy */
 
-    const char *virtual_type;
-    int64_t virtual_hbm;
-    int virtual_timeout;
-    struct strings injections;
+    /* These only feed that. */
+    const char *config_file;
     bool tpu;
     bool cpu;
-    struct strings hosts;
-    const char *hostfile;
-    const char *accelerator_type;
-    int machine_rank;
-
-    const char *workers;
-    const char *chips;
-    bool probe;
-    bool exports;
-
-    struct strings tpu_names;
-    const char *tpu_zone;
-    const char *project;
-    bool use_alpha;
-    bool internal_ip;
-    bool tunnel_through_iap;
+    bool multi_gpu;
+    bool use_fsdp;
+    bool use_parallelism_config;
     bool tpu_cluster;
     bool no_tpu_cluster;
-    bool tpu_use_sudo;
-    const char *ssh_config;
-    int host_timeout_ms;
-    const char *workdir;
-    bool sync;
-    bool deletes;
-
-    const char *config_file;
-    int num_processes;
-    int processes_per_host; /* --nproc-per-node as a number; 0 if it is not one */
-    int num_machines;
     const char *process_model;
     const char *python;
     bool module;
     bool no_python;
-    bool no_fork;
-    const char *main_training_function;
-    const char *shard;
-    bool gradient_checkpointing;
-    const char *mixed_precision;
-    bool downcast_bf16;
-    struct strings skipped_repairs;
-    bool debug;
-    const char *main_process_ip;
-    int main_process_port;
+    bool no_compile_cache;
     struct strings env;
-
-    bool multi_gpu;
-    const char *gpu_ids;
-    bool use_fsdp;
-    bool use_parallelism_config;
     int threads;
     bool enable_cpu_affinity;
     struct torchrun_options torchrun;
     struct env foreign; /* the settings and moot flags that were given, by name */
 
-    const char *log_dir;
-    int grace_ms;
-    int preemption_grace_ms;
-    int hang_warning_ms;
-    int hang_timeout_ms;
-    int max_restarts;
-    bool trace;
-    const char *trace_file;
-    bool detach;
-    bool no_checks;
-    bool no_compile_cache;
-    int64_t compile_cache_size;
-    bool quiet;
-    bool dry_run;
-    bool json;
-
+    /* These are for one command each. */
+    bool exports;
+    bool lists_changes;
     struct strings commands;
     const char *command_file;
     bool install_accelerate;
@@ -145,6 +85,7 @@ struct options {
     const char *optimizer;
     const char *script;
 
+    bool help;
     struct strings operands;
 };
 

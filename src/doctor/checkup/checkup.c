@@ -41,10 +41,7 @@ const char *checkup_spare_log_folder(struct arena *arena, struct env env)
 {
     if (env_get(env, "TPU_LOG_DIR") || !find_denied_log_folder(arena, env))
         return NULL;
-    struct error ignored;
-    const char *parent = runtime_folder(arena, machine_root(env), &ignored);
-    const char *folder = parent ? arena_printf(arena, "%s/tpu_logs", parent) : NULL;
-    return folder && folder_create(folder, &ignored) == 0 ? folder : NULL;
+    return arena_printf(arena, "%s/tpu_logs", runtime_path(arena, machine_root(env)));
 }
 
 /* Binding without listening disturbs nobody, not even a job that is just starting. */

@@ -2,8 +2,8 @@
  * no package; doctor/health.h does the judging. */
 #pragma once
 
-#include "base/env.h"
 #include "machine/holders.h"
+#include "wire/fields.h"
 
 enum checkup_part {
     CHECKUP_SOFTWARE = 1 << 0,
@@ -78,5 +78,8 @@ struct checkup checkup_take(struct arena *arena, unsigned parts, const char *pyt
 
 const char *checkup_machine(struct arena *arena, struct env env);
 
-/* A private folder for libtpu's logs, if this user cannot write to the usual one; else NULL. */
+/* Where libtpu's logs should go, if this user cannot write to the usual folder; else NULL. */
 const char *checkup_spare_log_folder(struct arena *arena, struct env env);
+
+void checkup_put(struct buf *out, const struct checkup *checkup);
+struct checkup frame_checkup(struct arena *arena, struct frame *frame);

@@ -4,12 +4,22 @@
 #include "doctor/checkup/lock_files.h"
 #include "machine/machine.h"
 
+#include <limits.h>
 #include <signal.h>
 
-static bool is_same_process(struct arena *arena, const struct repair *repair)
+static const struct field FIX[] = {
+    {TEXT_FIELD(fix, machine)},
+    {FIELD(fix, pid), .max = INT_MAX},
+    {FIELD(fix, start_ticks)},
+    {0},
+};
+
+const struct field FIXES_FIELDS[] = {{LIST_FIELD(fixes, items, count, FIX)}, {0}};
+
+static bool is_same_process(struct arena *arena, const struct fix *fix)
 {
     struct holder now;
-    return holders_describe(arena, repair->pid, "", &now) && now.start_ticks == repair->start_ticks;
+    return holders_describe(arena, fix->pid, "", &now) && now.start_ticks == fix->start_ticks;
 }
 
 /* A stopped process acts on SIGTERM only once it runs again. */
@@ -19,17 +29,17 @@ static void terminate(int pid)
         kill(pid, SIGCONT);
 }
 
-void repairs_apply(struct repairs repairs, struct env env)
+void fixes_apply(struct fixes fixes, struct env env)
 {
     SCOPED_ARENA arena = {0};
     const char *machine = checkup_machine(&arena, env);
-    for (size_t i = 0; i < repairs.count; i++) {
-        const struct repair *repair = &repairs.items[i];
-        if (!text_equal(repair->machine, machine))
+    for (size_t i = 0; i < fixes.count; i++) {
+        const struct fix *fix = &fixes.items[i];
+        if (!text_equal(fix->machine, machine))
             continue;
-        if (repair->pid == 0)
+        if (fix->pid == 0)
             lock_files_remove_stale(machine_root(env));
-        else if (repair->pid > 0 && is_same_process(&arena, repair))
-            terminate(repair->pid);
+        else if (fix->pid > 0 && is_same_process(&arena, fix))
+            terminate(fix->pid);
     }
 }

@@ -3,13 +3,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "doctor/checkup/repair_table.h"
+#include "framework/framework.h"
 #include "framework/packages/libpython.h"
 #include "framework/packages/libtpu.h"
 #include "framework/packages/path.h"
 
 #include <string.h>
 
-#define FRAMEWORKS STRINGS("torch-xla", "torch-tpu", "jax")
 #define OTHERS                                                                                     \
     STRINGS("torch", "jaxlib", "libtpu", "libtpu-nightly", "accelerate", "transformers", "numpy",  \
             "tensorflow", "tensorflow-tpu", "tf-nightly", "pip")
@@ -59,7 +59,7 @@ static void add_packages(struct arena *arena, const struct packages *packages, s
         struct installed installed = {.name = package->name,
                                       .version = package->version,
                                       .is_editable = package_is_editable(package)};
-        if (strings_contain(FRAMEWORKS, package->name))
+        if (strings_contain(framework_packages(arena), package->name))
             read_requirements(arena, package->metadata, &installed);
         software->packages =
             arena_grow(arena, software->packages, software->count, sizeof *software->packages);
@@ -116,7 +116,7 @@ struct software software_examine(struct arena *arena, const char *python, struct
         return software;
     }
     software.python_version = packages.python_version;
-    add_packages(arena, &packages, FRAMEWORKS, &software);
+    add_packages(arena, &packages, framework_packages(arena), &software);
     add_packages(arena, &packages, OTHERS, &software);
     add_packages(arena, &packages, repaired_packages(arena), &software);
     const struct package *torch_xla = packages_find(&packages, "torch-xla");

@@ -66,6 +66,7 @@ struct model_shape {
 struct model {
     const char *name;   /* as the user gave it */
     const char *origin; /* where the facts were read: a path, an address or "the given size" */
+    bool is_only_a_size;
 
     enum model_family family;
     enum model_head head;

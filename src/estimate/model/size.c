@@ -101,6 +101,7 @@ int model_from_size(struct arena *arena, const char *text, struct model *model, 
         return error_hint(err, "write it like 350M or 7B");
     }
     model->origin = "the given size";
+    model->is_only_a_size = true;
     model->family = FAMILY_LLAMA;
     model->parameters = (int64_t)(size + 0.25);
     assume_llama(arena, model);

@@ -233,12 +233,12 @@ int script_read_file(struct arena *arena, const char *path, const struct script_
     }
     if (!file_is_regular(path)) {
         error_usage(err, "there is no script %s", path);
+        error_mark(err, ERROR_NO_SCRIPT);
         return error_hint(err, "check the path; for a module add -m, for a program --no_python");
     }
     if (read_program(arena, (struct entry){path, root_of(arena, path), NULL}, setting, script,
                      err) < 0) {
-        err->is_usage = true;
-        return -1;
+        return error_mark(err, ERROR_USAGE);
     }
     return 0;
 }
@@ -277,6 +277,7 @@ int script_read_module(struct arena *arena, const char *module,
                                 setting, script, err);
         }
     }
-    script->traits.imports_jax = signs_of_import(module) & 1U << SIGN_JAX;
+    if (signs_of_import(module) & 1U << SIGN_JAX)
+        script->traits.frameworks = framework_bit(&JAX);
     return 0;
 }

@@ -3,7 +3,7 @@
 
 #include "base/env.h"
 #include "base/error.h"
-#include "framework/traits.h"
+#include "framework/framework.h"
 
 #include <stdint.h>
 

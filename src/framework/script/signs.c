@@ -14,19 +14,11 @@ struct rule {
     const char *patterns;
 };
 
-/* Other libraries are known by what they require. These may not be installed where a dry run
- * looks, or do not declare their framework. */
-#define JAX_PACKAGES                                                                               \
-    "jax flax optax equinox haiku orbax torchax torch_xla2 MaxText maxtext maxdiffusion easydel "  \
-    "tunix levanter haliax axlearn paxml praxis t5x kauldron numpyro"
 #define LIGHTNING_PACKAGES "lightning lightning_fabric pytorch_lightning"
 
 static const struct rule IMPORTS[] = {
     {BIT(TORCH), "torch torchvision transformers diffusers timm trl"},
-    {BIT(XLA), "torch_xla accelerate"},
     {BIT(TRAINER), "trl transformers.Trainer transformers.Seq2SeqTrainer transformers.trainer"},
-    {BIT(TORCH_TPU), "torch_tpu torch.tpu"},
-    {BIT(JAX), JAX_PACKAGES},
     {BIT(KERAS), "keras keras_core keras_hub keras_nlp keras_cv keras_rs"},
     {BIT(LIGHTNING), LIGHTNING_PACKAGES},
     {BIT(CUDA_USED), "flash_attn apex cupy pycuda transformer_engine unsloth"},
@@ -48,9 +40,7 @@ static const struct rule NAMES[] = {
 
 static const struct rule CALLS[] = {
     {BIT(XLA_USED), "torch_xla"},
-    {BIT(TORCH_TPU), "torch_tpu torch.tpu"},
     {BIT(NEEDS_RANKS), "*init_process_group *init_device_mesh *init_distributed"},
-    {BIT(JAX_CALLED), JAX_PACKAGES},
     {BIT(CUDA_USED),
      "*.cuda torch.cuda.set_device torch.cuda.current_device torch.cuda.synchronize "
      "torch.cuda.get_device_name torch.cuda.get_device_properties "
@@ -70,7 +60,7 @@ static bool matches_one(const char *name, size_t name_size, const char *pattern,
 static bool matches(const char *name, const char *patterns)
 {
     size_t name_size = strlen(name);
-    while (*patterns) {
+    while (patterns && *patterns) {
         size_t size = strcspn(patterns, " ");
         if (matches_one(name, name_size, patterns, size))
             return true;
@@ -87,6 +77,24 @@ static sign_set look_up(const char *name, const struct rule *rules, size_t count
     return signs;
 }
 
+static sign_set signs_of_framework_import(const char *name)
+{
+    sign_set signs = 0;
+    for (const struct framework *const *row = FRAMEWORKS; *row; row++)
+        signs |= matches(name, (*row)->imports) ? 1U << SIGN_OF(*row) : 0;
+    return signs;
+}
+
+static sign_set signs_of_framework_call(const char *name)
+{
+    sign_set signs = matches(name, JAX.imports) ? BIT(JAX_CALLED) : 0;
+    for (const struct framework *const *row = FRAMEWORKS; *row; row++) {
+        if (matches(name, (*row)->calls))
+            signs |= 1U << SIGN_OF(*row) | (matches(name, (*row)->spawn_calls) ? BIT(SPAWN) : 0);
+    }
+    return signs;
+}
+
 static sign_set signs_of_lightning(const char *name)
 {
     if (!matches(name, LIGHTNING_PACKAGES) || !strchr(name, '.'))
@@ -100,7 +108,8 @@ sign_set signs_of_import(const char *name)
 {
     if (text_after(name, "transformers.Flax") || text_after(name, "diffusers.Flax"))
         return BIT(JAX);
-    return look_up(name, IMPORTS, COUNT_OF(IMPORTS)) | signs_of_lightning(name);
+    return look_up(name, IMPORTS, COUNT_OF(IMPORTS)) | signs_of_framework_import(name) |
+           signs_of_lightning(name);
 }
 
 sign_set signs_of_name(const char *name)
@@ -129,7 +138,11 @@ static sign_set signs_of_device(const char *callee, const char *device)
         return text_equal(callee, "torch.device") ? BIT(CUDA_NAMED) : BIT(CUDA_USED);
     if (names_device(device, "xla"))
         return BIT(XLA_USED);
-    return names_device(device, "tpu") ? BIT(TORCH_TPU) : 0;
+    for (const struct framework *const *row = FRAMEWORKS; *row; row++) {
+        if ((*row)->device && names_device(device, (*row)->device))
+            return 1U << SIGN_OF(*row);
+    }
+    return 0;
 }
 
 static sign_set signs_of_keras_backend(const char *backend)
@@ -141,10 +154,8 @@ static sign_set signs_of_keras_backend(const char *backend)
 
 sign_set signs_of_call(const char *name, const char *argument)
 {
-    sign_set signs = look_up(name, CALLS, COUNT_OF(CALLS)) | signs_of_device(name, argument);
-    /* It is meant for the parent of the workers. The second is its earlier name. */
-    if (signs & BIT(TORCH_TPU) && matches(name, "*.set_tpu_launch_env *.prepare_tpu_environment"))
-        signs |= BIT(SPAWN);
+    sign_set signs = look_up(name, CALLS, COUNT_OF(CALLS)) | signs_of_framework_call(name) |
+                     signs_of_device(name, argument);
     if (text_equal(argument, "nccl") && text_ends_with(name, "init_process_group"))
         signs |= BIT(CUDA_USED);
     if (argument && text_equal(name, "torch.set_default_tensor_type") &&
@@ -174,7 +185,11 @@ sign_set signs_of_string(const char *text, bool is_key)
     /* os.environ["RANK"] fails where .get would not. */
     if (is_key && matches(text, "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE"))
         return BIT(NEEDS_RANKS);
-    return text_equal(text, "tpu_dist") ? BIT(TORCH_TPU) : 0;
+    for (const struct framework *const *row = FRAMEWORKS; *row; row++) {
+        if ((*row)->process_group && text_equal(text, (*row)->process_group))
+            return 1U << SIGN_OF(*row);
+    }
+    return 0;
 }
 
 sign_set signs_of_setting(const char *key, const char *value)
@@ -201,5 +216,5 @@ sign_set signs_of_setting(const char *key, const char *value)
 
 bool signs_know_package(const char *package)
 {
-    return look_up(package, IMPORTS, COUNT_OF(IMPORTS)) != 0;
+    return look_up(package, IMPORTS, COUNT_OF(IMPORTS)) || signs_of_framework_import(package);
 }

@@ -1,17 +1,14 @@
 /* What the names and strings of Python code say about how it uses a device. */
 #pragma once
 
-#include <stdbool.h>
+#include "framework/framework.h"
 
 enum sign {
     SIGN_NONE,
     SIGN_TORCH,        /* an import of torch, or of a library that is mostly used with it */
-    SIGN_XLA,          /* an import of torch_xla or Accelerate */
     SIGN_XLA_USED,     /* a call that opens or drives torch_xla's devices */
     SIGN_TRAINER,      /* an import of something that may drive them, such as Trainer */
-    SIGN_TORCH_TPU,    /* TorchTPU's package, device or process group */
-    SIGN_JAX,          /* an import of JAX, or of a library that cannot do without it */
-    SIGN_JAX_CALLED,   /* any call into those */
+    SIGN_JAX_CALLED,   /* any call into JAX, or a library that cannot do without it */
     SIGN_JAX_COMPILED, /* one that only a program that computes with JAX would make */
     SIGN_KERAS,
     SIGN_KERAS_ON_JAX,
@@ -29,11 +26,17 @@ enum sign {
     SIGN_FSDP_V2,
     SIGN_NEEDS_RANKS,
     SIGN_EDITS_PATH,
-    SIGN_COUNT,
+    SIGN_FRAMEWORKS, /* one for each: what its row says of imports, calls and names */
+    SIGN_COUNT = SIGN_FRAMEWORKS + MAX_FRAMEWORKS,
 };
+
+#define SIGN_OF(framework) ((enum sign)(SIGN_FRAMEWORKS + framework_index(framework)))
+#define SIGN_XLA SIGN_OF(&TORCH_XLA)
+#define SIGN_JAX SIGN_OF(&JAX)
 
 /* Each bit is `1 << sign`. */
 typedef unsigned sign_set;
+_Static_assert(SIGN_COUNT <= 32, "a sign_set has 32 bits");
 
 /* Names are in full, as "torch_xla.runtime.use_spmd" for `xr.use_spmd`. */
 sign_set signs_of_import(const char *name);

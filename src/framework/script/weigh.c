@@ -65,12 +65,23 @@ static const char *lightning_spawns(const struct sighting *seen)
     return has_other_loop ? NULL : evidence(seen, SIGN_LIGHTNING, PERHAPS);
 }
 
+/* Those that a mere sighting settles. Signs of the other two have to be weighed. */
+static unsigned plain_frameworks(const struct sighting *seen, enum certainty at_least)
+{
+    unsigned bits = 0;
+    for (const struct framework *const *row = FRAMEWORKS; *row; row++) {
+        if (*row != &TORCH_XLA && *row != &JAX && has(seen, SIGN_OF(*row), at_least))
+            bits |= framework_bit(*row);
+    }
+    return bits;
+}
+
 static const char *needs_cuda(const struct sighting *seen)
 {
     if (has(seen, SIGN_CUDA_USED, SURELY))
         return seen[SIGN_CUDA_USED].evidence;
     bool may_choose = has(seen, SIGN_CUDA_ASKED, PERHAPS) || has(seen, SIGN_XLA_USED, PERHAPS) ||
-                      has(seen, SIGN_TORCH_TPU, PERHAPS);
+                      plain_frameworks(seen, PERHAPS);
     return may_choose ? NULL : evidence(seen, SIGN_CUDA_NAMED, SURELY);
 }
 
@@ -80,15 +91,17 @@ struct traits script_traits(const struct sighting *sightings, sign_set keras_def
     enum sign keras = keras_backend(seen, keras_default);
     struct traits traits = {.imports_torch =
                                 has(seen, SIGN_TORCH, NEVER) || keras == SIGN_KERAS_ON_TORCH,
-                            .imports_torch_tpu = has(seen, SIGN_TORCH_TPU, NEVER),
-                            .imports_jax = runs_on_jax(seen, keras),
+                            .frameworks = plain_frameworks(seen, NEVER),
                             .needs_ranks = has(seen, SIGN_NEEDS_RANKS, NEVER),
                             .spawns = evidence(seen, SIGN_SPAWN, PERHAPS),
                             .uses_spmd = evidence(seen, SIGN_SPMD, PERHAPS)};
     traits.is_surely_per_host = has(seen, SIGN_SPMD, SURELY) || has(seen, SIGN_SPAWN, SURELY);
-    if (traits.imports_jax)
+    if (runs_on_jax(seen, keras)) {
+        traits.frameworks |= framework_bit(&JAX);
         return traits;
-    traits.imports_torch_xla = has(seen, SIGN_XLA, NEVER) || has(seen, SIGN_LIGHTNING, NEVER);
+    }
+    if (has(seen, SIGN_XLA, NEVER) || has(seen, SIGN_LIGHTNING, NEVER))
+        traits.frameworks |= framework_bit(&TORCH_XLA);
     traits.is_surely_torch = has(seen, SIGN_XLA, SURELY) || has(seen, SIGN_XLA_USED, SURELY);
     if (!traits.spawns)
         traits.spawns = lightning_spawns(seen);

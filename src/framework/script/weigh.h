@@ -1,8 +1,8 @@
 /* Weighs the signs in a program against each other. */
 #pragma once
 
+#include "framework/framework.h"
 #include "framework/script/scan.h"
-#include "framework/traits.h"
 
 /* `sightings` has SIGN_COUNT entries, and the traits borrow their evidence. `keras_default` holds
  * the sign for the backend that Keras takes unless the script names one. */

@@ -33,13 +33,9 @@ static bool is_ignored(int signal)
     return sigaction(signal, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-void cluster_create(struct arena *arena, struct cluster *cluster, const struct route *routes,
-                    size_t count, int timeout_ms)
+static void watch_signals(struct cluster *cluster, int timeout_ms)
 {
     *cluster = (struct cluster){
-        .arena = arena,
-        .hosts = arena_array(arena, count, sizeof *cluster->hosts),
-        .count = count,
         .timeout_ms = timeout_ms,
         .heartbeat = watch_timer((uint64_t)timeout_ms / BEATS_PER_TIMEOUT, on_heartbeat, cluster),
         .signals = {
@@ -47,6 +43,16 @@ void cluster_create(struct arena *arena, struct cluster *cluster, const struct r
             watch_signal(SIGUSR1, on_signal, cluster), watch_signal(SIGUSR2, on_signal, cluster),
             /* nohup ignores it. */
             is_ignored(SIGHUP) ? NULL : watch_signal(SIGHUP, on_signal, cluster)}};
+}
+
+void cluster_create(struct arena *arena, struct cluster *cluster, const struct route *routes,
+                    size_t count, int timeout_ms)
+{
+    if (!cluster->heartbeat)
+        watch_signals(cluster, timeout_ms);
+    cluster->arena = arena;
+    cluster->hosts = arena_array(arena, count, sizeof *cluster->hosts);
+    cluster->count = count;
     for (size_t i = 0; i < count; i++) {
         cluster->hosts[i] = (struct host){.cluster = cluster,
                                           .index = (int)i,
@@ -146,7 +152,7 @@ int cluster_check_surveys(const struct cluster *cluster, struct error *err)
     if (!is_general) {
         cluster_merge_errors(cluster, problems, "on ", err);
         error_hint(err, "%s", example->hint);
-        err->is_usage = example->is_usage;
+        error_mark(err, example->kind);
     }
     return -1;
 }
@@ -205,15 +211,22 @@ void cluster_drop(struct host *host)
     *host = (struct host){.cluster = host->cluster, .index = host->index, .worker = host->worker};
 }
 
+void cluster_hang_up(struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->count; i++)
+        host_hang_up(&cluster->hosts[i]);
+    for (size_t i = 0; i < cluster->count; i++)
+        host_collect(&cluster->hosts[i]);
+    cluster->hosts = NULL;
+    cluster->count = 0;
+}
+
 void cluster_close(struct cluster *cluster)
 {
     watch_stop(&cluster->heartbeat);
     for (size_t i = 0; i < CLUSTER_SIGNALS; i++)
         watch_stop(&cluster->signals[i]);
-    for (size_t i = 0; i < cluster->count; i++)
-        host_hang_up(&cluster->hosts[i]);
-    for (size_t i = 0; i < cluster->count; i++)
-        host_collect(&cluster->hosts[i]);
+    cluster_hang_up(cluster);
     *cluster = (struct cluster){0};
 }
 

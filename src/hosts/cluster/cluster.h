@@ -29,7 +29,8 @@ struct cluster {
     struct watch *signals[CLUSTER_SIGNALS];
 };
 
-/* A route with no argv is left out. The cluster must not move afterwards. */
+/* The cluster is zeroed or has hung up, and must not move afterwards. A route with no argv is left
+ * out. */
 void cluster_create(struct arena *arena, struct cluster *cluster, const struct route *routes,
                     size_t count, int timeout_ms);
 
@@ -52,6 +53,9 @@ bool cluster_was_denied(const struct cluster *cluster);
 
 /* Leaves a host to some other launcher. */
 void cluster_drop(struct host *host);
+
+/* Forgets the hosts, and goes on taking signals. */
+void cluster_hang_up(struct cluster *cluster);
 
 /* Accepts a zeroed cluster. */
 void cluster_close(struct cluster *cluster);

@@ -122,7 +122,7 @@ static void send_survey(struct host *host)
     struct buf *out = &host->channel.outgoing;
     size_t start = wire_begin(out, AGENT_SURVEY);
     wire_put_u32(out, host->route->is_remote ? (uint32_t)host->cluster->timeout_ms : 0);
-    survey_put_request(out, host->cluster->request);
+    wire_put_fields(out, SURVEY_REQUEST_FIELDS, host->cluster->request);
     host_send(host, start);
 }
 

@@ -93,7 +93,7 @@ static enum os_login read_switch(const char *value)
 
 static int suggest_hosts(struct error *err)
 {
-    err->is_usage = false;
+    error_mark(err, ERROR_FAILURE);
     return error_hint(err, "describe the slice yourself, with --hosts and --accelerator-type");
 }
 

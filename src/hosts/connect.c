@@ -1,0 +1,234 @@
+#include "base/hash.h"
+#include "base/message.h"
+#include "base/text.h"
+#include "hosts/layout_cache.h"
+#include "hosts/source.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+/* Launchers that were given the same words are running the same job. */
+static uint64_t hash_words(struct strings words)
+{
+    uint64_t hash = HASH_START;
+    for (size_t i = 0; i < words.count; i++)
+        hash = hash_bytes(hash, words.items[i], strlen(words.items[i]) + 1);
+    return hash | 1;
+}
+
+int target_connect_once(struct target *target, struct error *err)
+{
+    if (!target->cluster.hosts) {
+        cluster_create(target->arena, &target->cluster, target->routes, target->hosts.count,
+                       target->spec->host_timeout_ms);
+        target->cluster.is_quiet = target->spec->quiet;
+    }
+    return cluster_survey(&target->cluster, &target->survey, err);
+}
+
+int target_blame_hosts(const struct target *target, struct error *err)
+{
+    if (error_is_usage(err))
+        return -1;
+    return target->cluster.signal
+               ? error_mark_stopped(err, EXIT_SIGNAL_BASE + target->cluster.signal)
+               : error_mark(err, ERROR_HOST_LOST);
+}
+
+int target_connect(struct target *target, struct error *err)
+{
+    const struct job_spec *spec = target->spec;
+    if (target->survey.folders.count == 0)
+        target->survey.folders = target->remote_count > 0 ? spec->remote_folders : spec->folders;
+    if (target->share.may_have_siblings)
+        target->survey.claim = hash_words(spec->words);
+    int result = target_connect_once(target, err);
+    while (result < 0 && !target->cluster.signal && cluster_was_denied(&target->cluster)) {
+        target_disconnect(target);
+        if (!target->source->recover || target->source->recover(target, err) < 0)
+            break;
+        target->denials++;
+        result = target_connect_once(target, err);
+    }
+    return result < 0 ? target_blame_hosts(target, err) : 0;
+}
+
+static int check_same_script(const struct target *target, struct error *err)
+{
+    const char *program = target->survey.program;
+    struct survey here;
+    survey_run(target->arena,
+               &(struct survey_request){.kind = target->survey.kind, .program = program}, &here);
+    if (cluster_check_script(&target->cluster, program, here.script.hash, err) < 0)
+        return error_hint(err, "add --sync to send this folder to every host");
+    if (here.script.hash &&
+        here.script.hash != cluster_first_host(&target->cluster)->survey->script.hash)
+        say("warning: the hosts' %s differs from this machine's; --sync sends it", program);
+    return 0;
+}
+
+static int learn_type(struct target *target, const struct host *first, struct error *err)
+{
+    struct slice *slice = target->slices;
+    if (first->survey->accelerator_type) {
+        target->device = DEVICE_TPU;
+        if (source_set_type(slice, first->survey->accelerator_type, "the first host", err) < 0)
+            return error_hint(err,
+                              "list every host of the pod, and choose among them with --workers");
+        target->layout_path = layout_cache_path(target->arena, target->env, slice);
+        return 0;
+    }
+    if (target->spec->device != DEVICE_TPU)
+        return 0;
+    error_usage(err, "a TPU was asked for, and %s has none", host_describe(first));
+    return error_hint(err, "add --accelerator-type TYPE if it does, or --cpu to do without");
+}
+
+/* A listed name may be an alias from the ssh config, or a public address that peers cannot use.
+ * The address at which ssh arrived is neither; a loopback one serves only within one machine. */
+static void learn_addresses(struct target *target)
+{
+    const struct cluster *cluster = &target->cluster;
+    struct strings addresses = {0};
+    for (size_t i = 0; i < cluster->count; i++) {
+        const struct survey *survey = cluster->hosts[i].survey;
+        struct in_addr parsed;
+        if (!survey->address || inet_pton(AF_INET, survey->address, &parsed) != 1 ||
+            (text_after(survey->address, "127.") &&
+             !text_equal(survey->boot_id,
+                         cluster->hosts[(i + 1) % cluster->count].survey->boot_id)))
+            return;
+        strings_push(target->arena, &addresses, survey->address);
+    }
+    target->slices->hosts = addresses;
+}
+
+/* The plan must override what the hosts have set, whatever this machine has. */
+static void learn_stale_variables(struct target *target)
+{
+    if (target->remote_count == target->cluster.count)
+        target->inherited = (struct env){0};
+    for (size_t i = 0; i < target->cluster.count; i++) {
+        const struct host *host = &target->cluster.hosts[i];
+        for (size_t v = 0; host->route && v < host->survey->stale_variables.count; v++)
+            env_set(target->arena, &target->inherited, host->survey->stale_variables.items[v], "");
+    }
+}
+
+static void leave_claimed_hosts(struct target *target)
+{
+    bool is_redundant = false;
+    for (size_t i = 0; i < target->cluster.count; i++) {
+        const struct host *host = &target->cluster.hosts[i];
+        is_redundant |=
+            host->route && !host->route->is_remote && host->survey->is_claimed_elsewhere;
+    }
+    for (size_t i = 0; i < target->cluster.count; i++) {
+        struct host *host = &target->cluster.hosts[i];
+        if (host->route && (is_redundant || host->survey->is_claimed_elsewhere))
+            cluster_drop(host);
+    }
+}
+
+void target_disconnect(struct target *target)
+{
+    /* A job that is restarting must not miss a signal. */
+    (target->is_restarting ? cluster_hang_up : cluster_close)(&target->cluster);
+}
+
+int target_learn_type(struct target *target, struct numbers workers, struct error *err)
+{
+    if (target_route(target, err) < 0)
+        return -1;
+    /* A host that the job will not use may well be down. */
+    for (size_t i = 0; i < target->hosts.count && target->share.only_host == NO_WORKER; i++) {
+        bool is_known = workers.count && (size_t)workers.at[0] < target->hosts.count;
+        if (i != (is_known ? (size_t)workers.at[0] : 0))
+            target->routes[i].argv = (struct strings){0};
+    }
+    target->survey.wants_type = true;
+    if (target_connect(target, err) < 0 || cluster_check_surveys(&target->cluster, err) < 0 ||
+        learn_type(target, cluster_first_host(&target->cluster), err) < 0)
+        return -1;
+    target_disconnect(target);
+    target->survey = (struct survey_request){0};
+    return 0;
+}
+
+static void learn_about_hosts(struct target *target)
+{
+    if (target->source->must_be_asked && target->share.only_host == NO_WORKER)
+        learn_addresses(target);
+    learn_stale_variables(target);
+}
+
+int target_reach(struct target *target, struct error *err)
+{
+    target->survey.awaits_chips = target->survey.is_for_devices = true;
+    if (target_connect(target, err) < 0)
+        return -1;
+    learn_about_hosts(target);
+    return 0;
+}
+
+static const struct survey *survey_this_machine(struct target *target, struct error *err)
+{
+    struct survey_request *request = &target->survey;
+    if (target->remote_count == 0)
+        request->folders = target->spec->folders;
+    struct survey *survey = arena_array(target->arena, 1, sizeof *survey);
+    survey_run(target->arena, request, survey);
+    if (!survey->has_failed)
+        return survey;
+    if (target->source->is_here || target->source->is_virtual) {
+        *err = survey->problem;
+        return NULL;
+    }
+    say("warning: on this machine, %s", survey->problem.message);
+    survey->python = survey->python ? survey->python : request->pythons.items[0];
+    survey->boot = target->install->boot;
+    return survey;
+}
+
+const struct survey *target_survey(struct target *target, struct error *err)
+{
+    bool is_job = target->spec->uses_devices;
+    bool lacks_type = is_job && target->source->must_be_asked && target->device == DEVICE_ANY;
+    if (target->spec->dry_run && lacks_type) {
+        error_usage(err, "a dry run asks the hosts nothing, so it cannot tell what they have");
+        error_hint(err, "add --accelerator-type TYPE or --cpu");
+        return NULL;
+    }
+    target->survey.awaits_chips = target->survey.is_for_devices = is_job;
+    if (target->spec->dry_run)
+        return survey_this_machine(target, err);
+
+    target->survey.wants_type = lacks_type;
+    if (target_connect(target, err) < 0)
+        return NULL;
+    if (cluster_check_surveys(&target->cluster, err) < 0) {
+        if (target->remote_count > 0 && err->kind == ERROR_NO_SCRIPT)
+            error_hint(
+                err, "add --sync to send this folder to every host, or name theirs with --workdir");
+        return NULL;
+    }
+    const struct host *first = cluster_first_host(&target->cluster);
+    const struct survey *survey = first->survey;
+    if ((lacks_type && learn_type(target, first, err) < 0) ||
+        (target->remote_count > 0 && target->survey.program && check_same_script(target, err) < 0))
+        return NULL;
+    learn_about_hosts(target);
+    leave_claimed_hosts(target);
+    return survey;
+}
+
+void target_complete_plan(const struct target *target, const struct survey *stand_in,
+                          struct plan *plan)
+{
+    for (size_t i = 0; i < plan->hosts.count; i++) {
+        const struct survey *survey =
+            target->cluster.hosts ? target->cluster.hosts[i].survey : stand_in;
+        if (survey)
+            plan_add_host_variables(target->arena, plan, i, survey->variables);
+    }
+}

@@ -1,0 +1,59 @@
+/* --virtual: a pod on this machine. */
+#include "hosts/source.h"
+#include "machine/discover.h"
+#include "machine/machine.h"
+
+static bool is_named(const struct job_spec *spec)
+{
+    return spec->virtual_type;
+}
+
+static int find(struct target *target, struct error *err)
+{
+    struct shape shape;
+    if (shape_parse(target->spec->virtual_type, &shape, err) < 0)
+        return -1;
+    *target->slices = pod_describe(target->arena, &shape);
+    return 0;
+}
+
+/* From here on it is discovered as a real one is. */
+static int open_pod(struct target *target, struct error *err)
+{
+    const struct job_spec *spec = target->spec;
+    struct slice *slice = target->slices;
+    struct pod_options pod = {.shape = slice->shape,
+                              .hbm_bytes = spec->virtual_hbm
+                                               ? spec->virtual_hbm
+                                               : generation_usable_hbm(slice->shape.generation),
+                              .timeout_seconds = spec->virtual_timeout,
+                              .install = target->install,
+                              .pythons = spec->virtual_pythons};
+    if (target->pod.pid <= 0 && pod_start(target->lasting_arena, &target->pod, &pod, err) < 0)
+        return -1;
+    env_apply(target->arena, &target->inherited,
+              pod_host_env(target->arena, &target->pod, 0, target->env));
+    return discover_slice(target->arena, machine_root(target->inherited), target->inherited, slice,
+                          err);
+}
+
+static int route_to(struct target *target, size_t host, struct route *route,
+                    UNUSED struct error *err)
+{
+    struct env edits = {0};
+    if (target->pod.pid > 0)
+        edits = pod_host_env(target->arena, &target->pod, target->workers.at[host], target->env);
+    *route = route_local(target->arena, target->install, target->hosts.items[host], edits,
+                         target->spec->tpu_use_sudo);
+    return 0;
+}
+
+const struct host_source VIRTUAL_POD = {
+    .flag = "--virtual",
+    .is_named = is_named,
+    .names_type = true,
+    .is_virtual = true,
+    .find = find,
+    .open = open_pod,
+    .route = route_to,
+};

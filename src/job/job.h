@@ -1,0 +1,50 @@
+/* From a job's description to its running processes. */
+#pragma once
+
+#include "hosts/target.h"
+#include "supervisor/attempt.h"
+
+/* launch.c */
+
+/* Runs the target's script on all its devices. Returns the exit status, or -1. */
+int job_launch(struct target *target, struct error *err);
+
+/* start.c */
+
+/* Runs a plan on the surveyed hosts, or shows it in a dry run. `survey` is what target_survey has
+ * returned. Returns the exit status, or -1. */
+int job_start(struct target *target, const struct survey *survey, struct plan *plan,
+              struct supervision supervision, struct error *err);
+
+/* Adds the hosts' own variables, and drops the processes that are some other launcher's. */
+void job_fit_plan(const struct target *target, const struct survey *survey, struct plan *plan);
+
+/* request.c */
+
+int request_make(const struct target *target, const struct survey *survey, struct request *request,
+                 struct error *err);
+
+/* Plans the job, and checks that a virtual TPU will be able to compile for it. */
+int request_plan(const struct target *target, const struct request *request, struct plan *plan,
+                 struct error *err);
+
+/* The rest is for this folder. */
+
+/* Sets `num_processes`, `has_ranks` and `gpus`. */
+int processes_count(const struct target *target, const struct survey *survey,
+                    struct request *request, struct error *err);
+
+/* Explains a request for one of torch_xla's runtimes that is gone, XRT or CUDA, and adds to
+ * `request->settings` what serves instead. */
+int xla_runtime_choose(const struct target *target, const struct survey *survey,
+                       struct request *request, struct error *err);
+
+/* Sets `request->shard`, and warns if the model will not fit. */
+int shard_choose(const struct target *target, struct request *request, struct error *err);
+
+/* Names what no repair can make work on a TPU. Fails for what is certain to, unless --no-checks is
+ * given; warns of the rest. */
+int obstacles_check(const struct request *request, const struct plan *plan, struct error *err);
+
+/* What --dry-run prints. Returns the exit status, or -1. */
+int plan_print(const struct plan *plan, struct numbers workers, bool as_json, struct error *err);

@@ -1,0 +1,108 @@
+#include "base/message.h"
+#include "doctor/doctor.h"
+#include "hosts/source.h"
+#include "job/job.h"
+#include "plan/surprise.h"
+#include "records/detach.h"
+#include "sync/sync.h"
+
+struct launch {
+    struct target *target;
+    const struct survey *survey;
+    struct request request;
+    int revisions; /* by surprises, after which these are the script's traits */
+    struct traits traits;
+};
+
+/* Hosts are alike, so the first speaks for the rest. */
+static void mention_missing_cache(const struct cluster *cluster)
+{
+    for (size_t i = 0; i < cluster->count; i++) {
+        const struct host *host = &cluster->hosts[i];
+        if (host->survey && host->survey->cache_problem) {
+            say("warning: %s has no compilation cache: %s; set XDG_CACHE_HOME there to another "
+                "folder, or add --no-compile-cache",
+                host_describe(host), host->survey->cache_problem);
+            return;
+        }
+    }
+}
+
+static struct survey_request survey_for(const struct target *target)
+{
+    const struct job_spec *spec = target->spec;
+    bool is_open = target->device == DEVICE_ANY;
+    bool may_be_on_tpu = target->device == DEVICE_TPU || (is_open && target->source->must_be_asked);
+    bool runs_python = spec->kind != PROGRAM_EXECUTABLE;
+    struct survey_request request = {
+        .pythons = runs_python || may_be_on_tpu ? target_pythons(target) : (struct strings){0},
+        .kind = spec->kind,
+        .program = spec->command.items[0],
+        .function = spec->main_training_function,
+        .reads_packages = may_be_on_tpu,
+        .expects_gpus =
+            spec->device == DEVICE_GPU || (is_open && target_variable(target, "PJRT_DEVICE")),
+        .cache_bytes = runs_python && may_be_on_tpu ? spec->compile_cache_size : 0};
+    struct strings names = STRINGS("PYTHONPATH", "KERAS_BACKEND", "KERAS_HOME");
+    for (size_t i = 0; i < names.count; i++) {
+        const char *value = env_get(spec->variables, names.items[i]);
+        if (value)
+            env_set(target->arena, &request.variables, names.items[i], value);
+    }
+    return request;
+}
+
+/* The target has just been prepared. */
+static int survey_and_plan(struct launch *launch, struct plan *plan, struct error *err)
+{
+    struct target *target = launch->target;
+    struct request *request = &launch->request;
+    target->survey = survey_for(target);
+    launch->survey = target_survey(target, err);
+    if (!launch->survey)
+        return -1;
+    mention_missing_cache(&target->cluster);
+    if (target->device == DEVICE_ANY && launch->survey->processors.gpus > 0)
+        target->device = DEVICE_GPU;
+    if (request_make(target, launch->survey, request, err) < 0)
+        return -1;
+    request->is_checked = true;
+    request->revisions = launch->revisions;
+    if (launch->revisions > 0)
+        request->traits = launch->traits;
+    return shard_choose(target, request, err) < 0 ? -1 : request_plan(target, request, plan, err);
+}
+
+/* The hosts may be others than before, or have other addresses. */
+static int renew(void *context, const struct job_surprise *surprise, struct plan *plan,
+                 struct error *err)
+{
+    struct launch *launch = context;
+    struct target *target = launch->target;
+    if (surprise) {
+        launch->revisions++;
+        launch->traits =
+            surprise_traits(surprise->what, arena_strdup(target->lasting_arena, surprise->where));
+    }
+    target_forget(target);
+    if (target_prepare(target, err) < 0 || survey_and_plan(launch, plan, err) < 0)
+        return -1;
+    job_fit_plan(target, launch->survey, plan);
+    return plan->count > 0 ? 0 : error_set(err, "another slicerun has taken over this host");
+}
+
+int job_launch(struct target *target, struct error *err)
+{
+    const struct job_spec *spec = target->spec;
+    struct launch launch = {.target = target};
+    struct plan plan;
+    if ((spec->detach && !spec->dry_run && detach_begin(err) < 0) ||
+        target_prepare(target, err) < 0 || sync_if_asked(target, err) < 0 ||
+        survey_and_plan(&launch, &plan, err) < 0 ||
+        obstacles_check(&launch.request, &plan, err) < 0 ||
+        doctor_check_launch(target, &launch.request, &plan, err) < 0)
+        return -1;
+    struct supervision supervision = {
+        .context = &launch, .renew = renew, .can_follow_surprise = true};
+    return job_start(target, launch.survey, &plan, supervision, err);
+}

@@ -1,0 +1,97 @@
+#include "base/message.h"
+#include "job/handover.h"
+#include "job/job.h"
+#include "records/detach.h"
+#include "supervisor/supervise.h"
+#include "topology/part.h"
+#include "virtual/inject/inject.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+void job_fit_plan(const struct target *target, const struct survey *survey, struct plan *plan)
+{
+    target_complete_plan(target, survey, plan);
+    bool *is_ours = arena_array(target->arena, plan->hosts.count, sizeof *is_ours);
+    int only = target->share.only_host;
+    for (size_t i = 0; i < plan->hosts.count; i++) {
+        is_ours[i] = target->cluster.hosts ? target->cluster.hosts[i].route != NULL
+                                           : only == NO_WORKER || (size_t)only == i;
+    }
+    plan_keep_hosts(plan, is_ours);
+}
+
+static void announce(const struct target *target, const struct plan *plan)
+{
+    /* A virtual run always says that it is one. */
+    if (target->is_virtual || (!target->spec->quiet && target->spec->uses_devices))
+        say("%s: %s", target_summary(target->arena, target), plan->summary);
+    if (target->share.only_host != NO_WORKER && target->hosts.count > 1) {
+        say("starting only worker %d's share, because of %s; each other host needs the same "
+            "command",
+            target->workers.at[target->share.only_host], target->share.reason);
+    }
+    const char *caveat = part_caveat(target->slices);
+    if (caveat && target->device == DEVICE_TPU && target->spec->uses_devices)
+        say("%s", caveat);
+    for (size_t i = 0; i < plan->notes.count; i++)
+        say("%s", plan->notes.items[i]);
+}
+
+static int announce_detached(const struct record *record, struct error *err)
+{
+    say("detached; see `slicerun logs -f %s`, `slicerun jobs` and `slicerun stop`", record->id);
+    SCOPED_BUF id = {0};
+    buf_printf(&id, "%s\n", record->id);
+    return print(&id, err);
+}
+
+/* This machine keeps a record too, which says where the real one is. */
+static int hand_over(struct target *target, const struct plan *plan, struct record *record,
+                     struct error *err)
+{
+    const struct job_spec *spec = target->spec;
+    char path[PATH_MAX];
+    record->supervisor = *target->cluster.hosts[0].route->login;
+    if (spec->ssh_config && realpath(spec->ssh_config, path))
+        record->ssh_config = arena_strdup(target->arena, path);
+    if (record_create(target->arena, NULL, target->env, record, err) < 0)
+        return -1;
+    struct orders orders = {
+        .spec = *spec, .record = *record, .plan = *plan, .survey = target->survey};
+    orders.spec.trace_file = NULL; /* its path is this machine's */
+    if (handover(&target->cluster, &target->ssh, &orders, err) == 0)
+        return announce_detached(record, err);
+    record_remove(record, target->env);
+    return -1;
+}
+
+int job_start(struct target *target, const struct survey *survey, struct plan *plan,
+              struct supervision supervision, struct error *err)
+{
+    const struct job_spec *spec = supervision.spec = target->spec;
+    if (inject_prepare(target, &supervision, err) < 0)
+        return -1;
+    size_t whole_count = plan->count;
+    job_fit_plan(target, survey, plan);
+    supervision.can_follow_surprise &= plan->count == whole_count; /* other launchers would not */
+    if (plan->count == 0) {
+        say("another slicerun is already running this command on this host; leaving it to that");
+        return 0;
+    }
+    announce(target, plan);
+    if (spec->dry_run)
+        return plan_print(plan, target->workers, spec->json, err);
+
+    struct record record = {.command = spec->words,
+                            .target = target_summary(target->lasting_arena, target)};
+    if (spec->detach && target->remote_count == target->hosts.count)
+        return hand_over(target, plan, &record, err);
+    if (record_create(target->lasting_arena, spec->log_dir, target->env, &record, err) < 0)
+        return -1;
+    if (!spec->quiet && spec->uses_devices)
+        say("logs are in %s", record.folder);
+    if (spec->detach && (announce_detached(&record, err) < 0 || detach_commit(&record, err) < 0))
+        return -1;
+    return supervise(&target->cluster, plan, supervision, &record, err);
+}
