@@ -1,4 +1,5 @@
-#include "agent/activity.h"
+/* Tells whether a process and its descendants are doing anything, from what they use. */
+#include "agent/lookout.h"
 
 #include "io/loop.h"
 

@@ -1,6 +1,5 @@
 #include "agent/agent.h"
 
-#include "agent/children.h"
 #include "agent/lookout.h"
 #include "agent/notices.h"
 #include "agent/surveyor.h"

@@ -1,4 +1,8 @@
-#include "agent/children.h"
+/* This process's children, including the orphans that it has adopted as a subreaper.
+ *
+ * Only direct children are ever signalled: until we collect one, its id cannot be reused. Deeper
+ * descendants become children as their parents die. */
+#include "agent/tasks.h"
 
 #include "io/proc.h"
 

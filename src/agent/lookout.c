@@ -1,7 +1,5 @@
 #include "agent/lookout.h"
 
-#include "agent/activity.h"
-#include "agent/stacks.h"
 #include "machine/machine.h"
 #include "wire/agent_protocol.h"
 

@@ -1,4 +1,5 @@
-#include "agent/oom.h"
+/* Whether the kernel has killed a process for memory, which looks like any other SIGKILL. */
+#include "agent/tasks.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,4 +1,5 @@
-#include "agent/stacks.h"
+/* Collects the Python stacks of a task's processes. */
+#include "agent/lookout.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,9 +1,7 @@
 #include "agent/tasks.h"
 
-#include "agent/children.h"
 #include "agent/forking.h"
 #include "agent/lookout.h"
-#include "agent/oom.h"
 #include "agent/relay.h"
 #include "base/file.h"
 #include "io/process.h"

@@ -1,4 +1,5 @@
-#include "agent/traced_plugin.h"
+/* Puts the tracer where a process's framework will look for its PJRT plugin. */
+#include "agent/tracing.h"
 
 #include "base/text.h"
 #include "framework/packages/libtpu.h"

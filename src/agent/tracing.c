@@ -1,6 +1,5 @@
 #include "agent/tracing.h"
 
-#include "agent/traced_plugin.h"
 #include "base/file.h"
 #include "wire/agent_protocol.h"
 #include "wire/lists.h"

@@ -16,3 +16,10 @@ void tracing_report(struct tracing *tracing, size_t task);
 
 /* Reports a last time. The memory has no name, so nothing of it is left. */
 void tracing_close(struct tracing **owner);
+
+/* traced_plugin.c */
+
+/* Adds to `edits`, which the process is about to be started with. `python` is NULL for a job that
+ * runs some other program. Fails if this host has no plugin for the tracer to stand in front of. */
+int traced_plugin_insert(struct arena *arena, const char *python, struct env *edits,
+                         struct error *err);

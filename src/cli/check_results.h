@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "cli/command.h"
 
 enum { CHECK_COUNT = 6 };
 
@@ -38,3 +39,13 @@ bool check_results_conclude(struct check_results *results, int job_status);
 
 void check_results_append_text(const struct check_results *results, struct buf *out);
 void check_results_append_junit(const struct check_results *results, struct buf *out);
+
+/* test_report.c */
+
+/* Fills in the values of --framework that the hosts can serve. Returns -1 if they cannot say. */
+typedef int framework_finder(const struct invocation *call, struct strings *frameworks,
+                             struct error *err);
+
+/* Returns the exit status, or -1. */
+int test_report(const struct invocation *call, framework_finder *find_frameworks,
+                struct error *err);

@@ -1,13 +1,11 @@
-#include "cli/cli.h"
+/* The command line. */
+#include "cli/command.h"
 
 #include "agent/agent.h"
 #include "base/text.h"
-#include "cli/command.h"
-#include "cli/completion.h"
 #include "cli/describe/describe.h"
 #include "cli/help.h"
-#include "cli/manual.h"
-#include "hosts/route/copies.h"
+#include "hosts/route/route.h"
 #include "io/process.h"
 #include "job/handover.h"
 #include "sync/receive.h"

@@ -19,3 +19,7 @@ extern const struct command STOP_COMMAND;
 
 /* Ends with NULL. */
 extern const struct command *const COMMANDS[];
+
+/* cli.c */
+
+int cli_main(int argc, char **argv);

@@ -1,8 +1,8 @@
-#include "cli/completion.h"
+/* Completion scripts for shells, made from the tables of commands and options. */
+#include "cli/help.h"
 
 #include "base/text.h"
 #include "cli/command.h"
-#include "cli/help.h"
 
 #include <string.h>
 

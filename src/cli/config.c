@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/config_wizard.h"
-#include "config/modernize.h"
 #include "config/rewrite.h"
 
 #include <libgen.h>

@@ -1,4 +1,5 @@
-#include "cli/config_prompt.h"
+/* Asks one question on standard error, until standard input gives a good answer. */
+#include "cli/config_wizard.h"
 
 #include "base/text.h"
 #include "config/node.h"

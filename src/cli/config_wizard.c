@@ -1,7 +1,6 @@
 #include "cli/config_wizard.h"
 
 #include "base/text.h"
-#include "cli/config_prompt.h"
 #include "config/node.h"
 #include "config/value.h"
 #include "machine/discover.h"

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/describe/describe.h"
-#include "doctor/doctor.h"
 
 #include <stdlib.h>
 

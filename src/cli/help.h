@@ -1,6 +1,8 @@
 /* Help texts, made from the tables of commands and options. */
 #pragma once
 
+#include "base/buf.h"
+#include "base/error.h"
 #include "cli/command.h"
 
 #define HELP_SUMMARY "Runs a PyTorch or JAX training script, unchanged, on any TPU slice."
@@ -16,3 +18,13 @@ void help_append_command(struct buf *out, const struct command *command);
 
 /* The whole of docs/reference.md. */
 void help_append_reference(struct buf *out);
+
+/* completion.c */
+
+void completion_append_bash(struct buf *out);
+void completion_append_zsh(struct buf *out);
+
+/* manual.c */
+
+/* Writes slicerun.1, and slicerun-COMMAND.1 for each command, into a folder that exists. */
+int manual_write(const char *folder, struct error *err);

@@ -1,8 +1,8 @@
-#include "cli/manual.h"
+/* Man pages, made from the tables of commands and options. */
+#include "cli/help.h"
 
 #include "base/file.h"
 #include "cli/command.h"
-#include "cli/help.h"
 
 #include <ctype.h>
 

@@ -3,7 +3,6 @@
 #include "cli/check_results.h"
 #include "cli/command.h"
 #include "cli/describe/describe.h"
-#include "cli/test_report.h"
 
 #include "job/job.h"
 

@@ -1,4 +1,6 @@
-#include "cli/test_report.h"
+/* `slicerun test --report`: every check of a slice, in one file that can be posted in public.
+ * docs/troubleshooting.md gives the format. */
+#include "cli/check_results.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "config/node.h"
-#include "config/section.h"
 
 #include <stddef.h>
 #include <strings.h>

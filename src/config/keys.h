@@ -30,3 +30,13 @@ extern const size_t KEY_COUNT;
 /* Adds the keys of `map` to `config`, whose path must be set. */
 int keys_read(struct arena *arena, const struct node *map, struct config *config,
               struct error *err);
+
+/* section.c */
+
+/* Takes any keys: they belong to libraries that slicerun does not drive. */
+int section_read(const struct setting *setting, struct config_section *section);
+
+int section_read_dynamo(const struct setting *setting, struct config_section *section);
+
+/* The top-level dynamo_backend of 2022, which yields to the one in the section. */
+int section_read_old_dynamo(const struct setting *setting, struct config_section *section);

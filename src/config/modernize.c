@@ -1,4 +1,5 @@
-#include "config/modernize.h"
+/* slicerun reads old and loosely written configs. Accelerate reads only today's. */
+#include "config/rewrite.h"
 
 #include "base/text.h"
 #include "config/keys.h"

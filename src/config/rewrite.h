@@ -10,3 +10,9 @@ bool rewrite_render(const struct config *old, const struct node *edited, struct 
 /* One line for each key that differs. */
 struct strings rewrite_changes(struct arena *arena, const struct node *old,
                                const struct node *edited);
+
+/* modernize.c */
+
+/* The config's tree, with the keys, spellings and types that Accelerate now expects. It means the
+ * same to slicerun. */
+struct node config_modernize(struct arena *arena, const struct config *config);

@@ -1,4 +1,5 @@
-#include "config/section.h"
+/* The `*_config` keys, which hold keys of their own. */
+#include "config/keys.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,6 @@
-#include "config/source.h"
+/* Prepares a config's bytes for libyaml, which misreads some of what editors and JSON writers save.
+ */
+#include "config/tree.h"
 
 #include "base/decode.h"
 

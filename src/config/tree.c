@@ -1,7 +1,6 @@
 #include "config/tree.h"
 
 #include "base/text.h"
-#include "config/source.h"
 
 #include <string.h>
 #include <yaml.h>

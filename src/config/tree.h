@@ -4,6 +4,8 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#include <stddef.h>
+
 /* Accelerate's largest configs have about 60 values, nested 3 deep. An alias counts as all that it
  * stands for, so a walk to every leaf is always short. */
 enum {
@@ -31,3 +33,8 @@ struct node {
  * only labels the messages. */
 int tree_parse(struct arena *arena, const char *path, const char *text, size_t size,
                struct node *root, struct error *err);
+
+/* source.c */
+
+/* UTF-8 with every value on its old line, or NULL if the bytes are not text. */
+const char *source_decode(struct arena *arena, const char *bytes, size_t size);

@@ -1,7 +1,7 @@
 /* Whether an interpreter and its frameworks fit each other, and those of the other hosts. */
 #include "base/text.h"
 #include "doctor/checks.h"
-#include "doctor/checkup/software.h"
+#include "doctor/checkup/checkup.h"
 #include "framework/packages/packages.h"
 
 #include <string.h>

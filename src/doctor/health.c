@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "doctor/checks.h"
-#include "doctor/checkup/software.h"
+#include "doctor/checkup/checkup.h"
 #include "framework/packages/packages.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
-#include "explain/doing.h"
+/* What a stalled rank is doing, judged from its stack and the tracer's counts. */
+#include "explain/stall.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,5 @@
-#include "explain/log_reader.h"
+/* Reads a log of any size as UTF-8 without zero bytes, a piece at a time. */
+#include "explain/scan.h"
 
 #include <errno.h>
 #include <string.h>

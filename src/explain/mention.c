@@ -1,4 +1,5 @@
-#include "explain/mention.h"
+/* Tells a message from source code or prose that only has its words. */
+#include "explain/passage.h"
 
 #include "base/compiler.h"
 #include "base/text.h"

@@ -1,7 +1,7 @@
-#include "explain/message_facts.h"
+/* Reads the numbers and names in a message. */
+#include "explain/passage.h"
 
 #include "base/text.h"
-#include "explain/sizes.h"
 
 #include <ctype.h>
 #include <stdlib.h>

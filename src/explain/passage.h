@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include "explain/finding.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -42,3 +44,25 @@ bool passage_line_end_is_escaped(const struct passage *passage, size_t end);
 
 /* Copies as much of the text as fits, as printable UTF-8 with wrapped lines rejoined. */
 void passage_copy(const struct passage *passage, size_t from, size_t to, char *out, size_t room);
+
+/* mention.c */
+
+enum tone {
+    TONE_MENTION,
+    TONE_TOLERATED, /* a real error, which its writer caught and meant to outlive */
+    TONE_PLAIN,
+};
+
+/* The words lie between these offsets in the text. */
+enum tone tone_of(const struct passage *passage, size_t from, size_t to);
+
+/* message_facts.c */
+
+/* Adds what the rules of the finding's kind find around this place in the key. */
+void message_facts_read(struct arena *arena, const struct passage *passage, size_t place,
+                        struct finding *finding);
+
+/* sizes.c */
+
+/* The bytes in "172.00M", "30.75GiB", "1.5 GB" or "4096 bytes" at the start of `text`, or -1. */
+int64_t size_read(const char *text);

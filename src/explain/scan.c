@@ -1,9 +1,7 @@
 #include "explain/scan.h"
 
 #include "base/text.h"
-#include "explain/log_reader.h"
-#include "explain/mention.h"
-#include "explain/message_facts.h"
+#include "explain/passage.h"
 
 #include <ctype.h>
 #include <stdlib.h>

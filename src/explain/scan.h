@@ -4,6 +4,10 @@
 #include "base/error.h"
 #include "explain/finding.h"
 
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
 struct scanner;
 
 #define SCOPED_SCANNER SCOPED(scanner_close) struct scanner *
@@ -15,3 +19,17 @@ void scanner_close(struct scanner **scanner);
  * to be interpreted. */
 int scanner_read(struct scanner *scanner, struct arena *arena, int fd, const char *name,
                  struct findings *findings, struct error *err);
+
+/* log_reader.c */
+
+enum { LOG_READER_MIN_ROOM = 64 };
+
+/* Set `fd`, and zero the rest. */
+struct log_reader {
+    int fd;
+    enum { ENCODING_UNKNOWN, ENCODING_BYTES, ENCODING_UTF16_LE, ENCODING_UTF16_BE } encoding;
+    bool has_ended;
+};
+
+/* Returns how much it has put in `out`, which may be nothing before the end; or -1. */
+ssize_t log_reader_next(struct log_reader *reader, char *out, size_t room, struct error *err);

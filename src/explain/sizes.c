@@ -1,4 +1,5 @@
-#include "explain/sizes.h"
+/* Sizes as runtimes print them within a sentence. */
+#include "explain/passage.h"
 
 #include <ctype.h>
 #include <stdbool.h>

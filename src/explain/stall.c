@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
-#include "explain/doing.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -35,3 +35,11 @@ unsigned trace_symptoms(const struct traced_rank *rank);
 
 /* One paragraph for each symptom that any rank has; none for a healthy job. */
 struct strings trace_advise(struct arena *arena, struct traced_ranks ranks);
+
+/* trace_table.c */
+
+enum { TRACE_TABLE_MAX_ROWS = 8 };
+
+/* Ranks with the same steps and symptoms share a row; if that makes too many, those with the same
+ * symptoms do. A cell gives the range of its row. Each line is indented and begins with "\n". */
+const char *trace_table(struct arena *arena, struct traced_ranks ranks);

@@ -1,4 +1,5 @@
-#include "explain/trace_table.h"
+/* A trace's counts as a table that stays short on a pod. */
+#include "explain/trace_advice.h"
 
 #include "base/text.h"
 

@@ -168,8 +168,8 @@ static bool stays_here(const struct target *target, const struct selection *sele
     struct extent extent = {0};
     struct error ignored;
     if (!target->source->is_here || target->device != DEVICE_TPU || slice->worker_id == NO_WORKER ||
-         target->spec->probe || measure(target, *selection, &extent, &ignored) < 0 ||
-         extent.hosts > 1 || extent_is_whole(extent, &slice->shape))
+        target->spec->probe || measure(target, *selection, &extent, &ignored) < 0 ||
+        extent.hosts > 1 || extent_is_whole(extent, &slice->shape))
         return false;
     return !selection->workers.count ||
            (selection->workers.at[0] == slice->worker_id && slice->hosts.count == 0);

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "io/process.h"
 #include "io/runtime.h"
-#include "records/detach.h"
+#include "records/record.h"
 #include "supervisor/supervise.h"
 
 #include <signal.h>

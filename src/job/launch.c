@@ -3,7 +3,7 @@
 #include "hosts/source.h"
 #include "job/job.h"
 #include "plan/surprise.h"
-#include "records/detach.h"
+#include "records/record.h"
 #include "sync/sync.h"
 
 struct launch {

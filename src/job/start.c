@@ -1,7 +1,7 @@
 #include "base/message.h"
 #include "job/handover.h"
 #include "job/job.h"
-#include "records/detach.h"
+#include "records/record.h"
 #include "supervisor/supervise.h"
 #include "topology/part.h"
 #include "virtual/inject/inject.h"

@@ -1,7 +1,6 @@
 #include "library/accelerator.h"
 
 #include "base/text.h"
-#include "library/devices.h"
 #include "library/program_cache.h"
 #include "topology/pci.h"
 

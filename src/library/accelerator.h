@@ -42,3 +42,8 @@ slicerun_error *accelerator_call(const slicerun_accelerator *accelerator, size_t
 /* Both destroy the event, which may be NULL. */
 slicerun_error *accelerator_await(const slicerun_accelerator *accelerator, PJRT_Event *event);
 void accelerator_drop_event(const slicerun_accelerator *accelerator, PJRT_Event *event);
+
+/* devices.c */
+
+/* Fills in the accelerator's processes and devices from its client. */
+slicerun_error *devices_list(slicerun_accelerator *accelerator);

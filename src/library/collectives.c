@@ -1,4 +1,5 @@
-#include "library/collectives.h"
+/* Each collective is a small StableHLO program; how the data moves is the plugin's business. */
+#include "library/tensor.h"
 
 #include "library/program_cache.h"
 #include "library/stablehlo.h"

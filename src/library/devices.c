@@ -1,4 +1,5 @@
-#include "library/devices.h"
+/* Numbers the job's devices, and says where this process stands among the others. */
+#include "library/accelerator.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* Keeps two batches on the devices: the one that the user has, and the one after it. */
-#include "library/collectives.h"
 #include "library/sampler.h"
+#include "library/tensor.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The arithmetic is in Optax's order, so that it rounds alike. */
 #include "library/optimizer.h"
 
-#include "library/shards.h"
+#include "library/tensor.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,6 @@
 #include "library/program.h"
 
 #include "base/file.h"
-#include "library/program_screen.h"
 
 #include <stdlib.h>
 #include <string.h>

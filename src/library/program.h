@@ -1,6 +1,7 @@
 /* A compiled program with a replica on every device. */
 #pragma once
 
+#include "library/errors.h"
 #include "library/tensor.h"
 #include "library/xla_messages.h"
 
@@ -32,3 +33,7 @@ enum donation {
 /* The arrays have the lengths of the signature. On failure every output is NULL. */
 slicerun_error *program_launch(slicerun_program *program, const slicerun_tensor *const *inputs,
                                slicerun_tensor **outputs, enum donation donation);
+
+/* program_screen.c */
+
+slicerun_error *program_screen(const char *code, size_t size, int ranks);

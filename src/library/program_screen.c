@@ -1,4 +1,6 @@
-#include "library/program_screen.h"
+/* Refuses a user's module that a plugin would misread, or abort on: libtpu does for an input whose
+ * shape has no bound. */
+#include "library/program.h"
 
 #include <stdlib.h>
 #include <string.h>

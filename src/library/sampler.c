@@ -1,7 +1,5 @@
 #include "library/sampler.h"
 
-#include "library/shuffle.h"
-
 #include <stdlib.h>
 
 /* So that no sum of places overflows, nor the size of an order in bytes. */

@@ -4,6 +4,9 @@
 
 #include "library/errors.h"
 
+#include <stddef.h>
+#include <stdint.h>
+
 struct slicerun_sampler {
     slicerun_sampler_options options;
     int rank_count;
@@ -20,3 +23,8 @@ bool sampler_has_step(const slicerun_sampler *sampler, size_t done);
 
 /* The index of the sample at a place of an epoch. */
 size_t sampler_index(slicerun_sampler *sampler, uint64_t epoch, size_t place);
+
+/* shuffle.c */
+
+/* Writes the numbers below `count` to `order`. As in PyTorch, only the seed's low 32 bits count. */
+void shuffle_indices(uint64_t seed, size_t *order, size_t count);

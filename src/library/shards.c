@@ -1,4 +1,5 @@
-#include "library/shards.h"
+/* A rank's shard of an array: the array is flattened, padded with zeros, and cut in equal parts. */
+#include "library/tensor.h"
 
 static slicerun_shape vector_of(slicerun_dtype dtype, int64_t length)
 {

@@ -1,4 +1,5 @@
-#include "library/shuffle.h"
+/* The permutation that torch.randperm draws from a CPU generator with a given seed. */
+#include "library/sampler.h"
 
 /* Matsumoto and Nishimura's MT19937. */
 enum { WORDS = 624, MIDDLE = 397 };

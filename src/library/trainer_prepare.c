@@ -1,7 +1,7 @@
 /* Lays out a trainer's state, compiles its programs, and gives it its first values. */
 #include "library/agreement.h"
 #include "library/optimizer.h"
-#include "library/shards.h"
+#include "library/tensor.h"
 #include "library/variables.h"
 #include "library/weights_file.h"
 

@@ -1,7 +1,7 @@
 #include "library/variables.h"
 
 #include "library/program_cache.h"
-#include "library/shards.h"
+#include "library/tensor.h"
 
 #include <stdlib.h>
 #include <string.h>

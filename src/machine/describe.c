@@ -1,7 +1,6 @@
 #include "machine/describe.h"
 
 #include "base/text.h"
-#include "machine/reading.h"
 
 #include <limits.h>
 #include <string.h>

@@ -18,3 +18,33 @@ int describe_slice(struct arena *arena, const struct facts *facts, struct pci_ch
 /* Adds to the slice's warnings. */
 void describe_warn(struct arena *arena, struct slice *slice, const char *format, ...)
     PRINTF_LIKE(3);
+
+/* inherited.c */
+
+/* Removes the facts that cannot be true of `real`, and returns them as "NAME=value". */
+struct strings inherited_drop_contradictions(struct arena *arena, struct facts *facts,
+                                             const struct slice *real);
+
+/* Where the slice has fewer chips than its host, finds which they are. */
+void inherited_find_chips(struct arena *arena, struct env env, struct slice *slice);
+
+/* Warns if per-process variables, which a launch replaces, were meant to choose part of the slice.
+ */
+void inherited_check_process_bounds(struct arena *arena, struct env env, struct slice *slice);
+
+/* What the two halves of describe_slice share. */
+
+struct reading {
+    struct arena *arena;
+    const struct fact *of;
+    struct pci_chips chips;
+    struct strings names; /* as listed, not yet checked */
+    struct slice *slice;
+    struct error *err;
+};
+
+/* Adds the next step to the error, which depends on where the wrong fact came from. */
+int reading_blame(const struct reading *r, struct fact fact);
+
+/* Finds the hosts of a slice whose shape is known, and which of them this machine is. */
+int reading_find_workers(const struct reading *r, struct fact addresses);

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "machine/reading.h"
+#include "machine/describe.h"
 
 #include <string.h>
 

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "io/process.h"
 #include "machine/describe.h"
-#include "machine/inherited.h"
 
 enum { METADATA_PATIENCE_MS = 10000 };
 

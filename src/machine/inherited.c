@@ -1,7 +1,8 @@
-#include "machine/inherited.h"
+/* Weighs variables that a user, an image or an earlier job left against the slice that was found.
+ */
+#include "machine/describe.h"
 
 #include "base/text.h"
-#include "machine/describe.h"
 
 static bool names_type(const char *type, const struct shape *real)
 {

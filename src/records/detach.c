@@ -1,4 +1,5 @@
-#include "records/detach.h"
+/* Lets a launcher outlive the terminal, while errors in starting still reach the user. */
+#include "records/record.h"
 
 #include "base/file.h"
 #include "io/process.h"

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "io/login.h"
 
+#include <pthread.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -62,3 +63,25 @@ bool record_is_owned(const struct record *record);
 
 /* The ids of this machine's jobs, oldest first. */
 struct strings record_list(struct arena *arena, struct env env);
+
+/* detach.c */
+
+/* Forks, and returns only in the child. The parent waits, and exits as the child does. Call it
+ * before any thread or event loop starts. */
+int detach_begin(struct error *err);
+
+/* Sends all further output to the record's folder, and lets the parent exit with status 0. */
+int detach_commit(const struct record *record, struct error *err);
+
+/* retention.c */
+
+struct retention {
+    const struct record *own;
+    pthread_t thread;
+    bool is_running;
+};
+
+/* Neither struct may move until retention_finish. */
+void retention_start(struct retention *retention, const struct record *own);
+
+void retention_finish(struct retention *retention);

@@ -1,4 +1,5 @@
-#include "records/retention.h"
+/* Removes the oldest jobs' folders, while a new job runs. docs/jobs.md gives the bounds. */
+#include "records/record.h"
 
 #include "base/file.h"
 #include "base/prune.h"

@@ -3,9 +3,6 @@
 #include "base/text.h"
 #include "io/process.h"
 #include "plan/surprise.h"
-#include "supervisor/device_use.h"
-#include "supervisor/traces.h"
-#include "supervisor/watchdog.h"
 #include "view/view.h"
 #include "wire/lists.h"
 

@@ -1,11 +1,14 @@
 /* The state of a running job, shared by the files that drive it and report on it. */
 #pragma once
 
+#include "explain/stack.h"
 #include "supervisor/attempt.h"
 #include "supervisor/task.h"
 #include "view/console.h"
 #include "view/fold.h"
 #include "view/remarks.h"
+#include "view/status.h"
+#include "wire/wire.h"
 
 struct attempt_host {
     struct task *tasks;
@@ -49,3 +52,68 @@ struct attempt {
 
 /* Says how the job ended, once every host is idle. */
 void attempt_report(struct attempt *attempt);
+
+/* device_use.c */
+
+struct attempt;
+struct task;
+
+/* Takes what follows "used " in a status line. */
+void device_use_add(struct task *task, const char *count);
+
+void device_use_report(struct attempt *attempt);
+
+/* diagnosis.c */
+
+/* The job has a culprit. Says nothing if there is nothing to add to that one's last output. */
+void job_diagnose(struct attempt *attempt);
+
+/* host_states.c */
+
+struct job_status {
+    struct status status; /* without the time elapsed */
+    bool is_joining;      /* some rank has yet to open the TPU */
+    bool has_joined;      /* all of them have */
+    bool is_traced;
+};
+
+/* `paces` has an entry for each host, which is brought up to date. */
+struct job_status job_status(struct arena *arena, const struct attempt *attempt, struct pace *paces,
+                             uint64_t now_ms);
+
+/* stall_report.c */
+
+/* `stacks` has an entry for each task, which is empty if its host did not answer. */
+void stall_report(struct attempt *attempt, const struct stacks *stacks, int seconds,
+                  bool is_detailed);
+
+/* traces.c */
+
+/* NULL if the job is not traced. The other functions then do nothing. */
+struct traces *traces_open(const struct attempt *attempt);
+
+/* Right before the host's START. */
+void traces_request(const struct attempt *attempt, struct host *host);
+
+/* The rest of an AGENT_TRACED frame, after the process. */
+bool traces_take(struct attempt *attempt, struct task *task, struct frame *frame);
+
+/* Prints the table and the advice, and writes the timeline. */
+void traces_report(struct attempt *attempt);
+
+void traces_close(struct attempt *attempt);
+
+/* watchdog.c */
+
+struct attempt;
+struct host;
+struct watchdog;
+
+/* NULL if the job's description asks for none, which every other function accepts. `on_hang` fires
+ * once the timeout has passed and the report is out. */
+struct watchdog *watchdog_start(struct attempt *attempt, void (*on_hang)(struct attempt *attempt));
+
+/* Takes AGENT_PULSE and AGENT_STACKS. */
+bool watchdog_take_frame(struct watchdog *watchdog, const struct host *host, struct frame *frame);
+
+void watchdog_stop(struct watchdog *watchdog);

@@ -1,7 +1,7 @@
-#include "supervisor/device_use.h"
+/* Warns of a job that has succeeded without using all the devices that it held. */
+#include "supervisor/attempt_state.h"
 
 #include "base/text.h"
-#include "supervisor/attempt_state.h"
 
 enum { MAX_HOST_DEVICES = 1024 };
 

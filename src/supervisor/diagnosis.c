@@ -1,4 +1,5 @@
-#include "supervisor/diagnosis.h"
+/* Ends a failed job with its likeliest cause, drawn from the logs of all its ranks. */
+#include "supervisor/attempt_state.h"
 
 #include "base/file.h"
 #include "base/text.h"

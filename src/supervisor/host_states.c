@@ -1,4 +1,5 @@
-#include "supervisor/host_states.h"
+/* Works out each host's state from what the launcher knows of its processes. */
+#include "supervisor/attempt_state.h"
 
 #include "base/text.h"
 

@@ -1,6 +1,6 @@
 #include "view/view.h"
 
-#include "supervisor/host_states.h"
+#include "supervisor/attempt_state.h"
 #include "view/footer.h"
 
 enum { TRACED_LINE_MS = 60000 };

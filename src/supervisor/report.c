@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 #include "plan/surprise.h"
-#include "supervisor/device_use.h"
-#include "supervisor/diagnosis.h"
 
 #include <string.h>
 

@@ -1,4 +1,5 @@
-#include "supervisor/stall_report.h"
+/* Puts what the launcher knows about a stalled job before the user. */
+#include "supervisor/attempt_state.h"
 
 #include "base/text.h"
 #include "explain/stall.h"

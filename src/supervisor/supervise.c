@@ -2,7 +2,7 @@
 
 #include "base/message.h"
 #include "plan/surprise.h"
-#include "records/retention.h"
+#include "records/record.h"
 
 #include <stdlib.h>
 #include <time.h>

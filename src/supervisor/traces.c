@@ -1,8 +1,9 @@
-#include "supervisor/traces.h"
+/* The launcher's end of --trace: asks each host for it, keeps what they send, and reports. */
+#include "supervisor/attempt_state.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "explain/trace_table.h"
+#include "explain/trace_advice.h"
 #include "supervisor/timeline.h"
 #include "wire/lists.h"
 #include "wire/trace_frames.h"

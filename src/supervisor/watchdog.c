@@ -1,7 +1,9 @@
-#include "supervisor/watchdog.h"
-
+/* Notices that a job has stopped making progress, and reports who waits for whom.
+ *
+ *     working -> quiet -> stacks asked for -> reported -> [ended by --hang-timeout]
+ *
+ * Any output, work or launch leads back to the start. docs/troubleshooting.md says what counts. */
 #include "supervisor/attempt_state.h"
-#include "supervisor/stall_report.h"
 
 #include <stdlib.h>
 

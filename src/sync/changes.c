@@ -1,4 +1,5 @@
-#include "sync/changes.h"
+/* Compares the current folder with a manifest. It changes nothing. */
+#include "sync/receive.h"
 
 #include "base/text.h"
 #include "sync/tree.h"

@@ -1,4 +1,5 @@
-#include "sync/commit.h"
+/* The only two changes that a sync makes to the current folder. Neither follows a link. */
+#include "sync/receive.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -1,4 +1,5 @@
-#include "sync/destination.h"
+/* Chooses the folder that a host's files go to. */
+#include "sync/receive.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -2,9 +2,6 @@
 
 #include "base/file.h"
 #include "io/process.h"
-#include "sync/changes.h"
-#include "sync/commit.h"
-#include "sync/destination.h"
 #include "sync/protocol.h"
 #include "sync/tree.h"
 #include "wire/lists.h"

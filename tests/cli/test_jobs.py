@@ -170,3 +170,10 @@ def test_a_first_host_that_cannot_reach_the_others_says_what_to_do(slicerun, hos
     assert "worker 0 (host0) cannot take over the job" in result.stderr
     assert "allow agent forwarding" in result.stderr
     assert listed(slicerun) == listed(slicerun, *hosts.flags) == []
+
+
+def test_the_first_host_shows_only_the_ranks_that_were_asked_for(slicerun, hosts):
+    flags = "--hosts", "host0", "--ssh-config", hosts.config, "--cpu", "--num_processes", 2
+    command = "--no_python", "sh", "-c", "echo hello from $LOCAL_RANK"
+    slicerun("launch", "--detach", *flags, "--local-ranks-filter", 1, *command)
+    assert slicerun("logs", "-f").stdout == "[w0.1] hello from 1\n"

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "config/config.h"
-#include "config/modernize.h"
 #include "config/node.h"
 #include "config/rewrite.h"
 

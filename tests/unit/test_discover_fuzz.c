@@ -4,7 +4,6 @@
 #include "base/decode.h"
 #include "base/text.h"
 #include "machine/describe.h"
-#include "machine/inherited.h"
 
 #include <string.h>
 

@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "hosts/gcloud/answers.h"
 #include "hosts/gcloud/call.h"
-#include "hosts/gcloud/logins.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,10 +1,8 @@
 /* Models from sizes, configs and tensor headers, and damaged files from a fixed seed. */
 #include "support.h"
 
-#include "estimate/model/config.h"
-#include "estimate/model/size.h"
+#include "estimate/model/readers.h"
 #include "estimate/model/source.h"
-#include "estimate/model/tensors.h"
 
 #include <string.h>
 

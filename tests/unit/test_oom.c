@@ -1,4 +1,4 @@
-#include "agent/oom.h"
+#include "agent/tasks.h"
 #include "base/file.h"
 
 #include "support.h"

@@ -103,9 +103,9 @@ static void invent_survey(struct rng *rng, struct buf *out)
 {
     struct survey survey = {0};
     struct traits *traits = &survey.script.traits;
-    bool *flags[] = {
-        &survey.has_failed,           &traits->imports_torch,   &traits->needs_ranks,
-        &survey.is_claimed_elsewhere, &traits->is_surely_torch, &traits->is_surely_per_host};
+    bool *flags[] = {&survey.has_failed,       &traits->imports_torch,
+                     &traits->needs_ranks,     &survey.is_claimed_elsewhere,
+                     &traits->is_surely_torch, &traits->is_surely_per_host};
     const char **texts[] = {
         &survey.setup.folder, &survey.python,      &survey.boot,         &survey.address,
         &survey.port,         &survey.boot_id,     &traits->uses_spmd,   &survey.accelerator_type,

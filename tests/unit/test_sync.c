@@ -1,8 +1,8 @@
 #include "support.h"
 
 #include "base/file.h"
-#include "sync/commit.h"
 #include "sync/git.h"
+#include "sync/receive.h"
 #include "sync/tree.h"
 
 #include <fcntl.h>

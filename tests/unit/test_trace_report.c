@@ -1,7 +1,7 @@
 /* What is made of a trace: the advice, the table and the timeline. */
 #include "support.h"
 
-#include "explain/trace_table.h"
+#include "explain/trace_advice.h"
 #include "supervisor/timeline.h"
 #include "wire/trace_frames.h"
 

@@ -2,9 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "doctor/checkup/lock_files.h"
-#include "doctor/checkup/software.h"
-#include "framework/packages/path.h"
+#include "framework/packages/packages.h"
 #include "io/runtime.h"
 #include "machine/discover.h"
 #include "machine/machine.h"

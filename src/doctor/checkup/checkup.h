@@ -83,3 +83,21 @@ const char *checkup_spare_log_folder(struct arena *arena, struct env env);
 
 void checkup_put(struct buf *out, const struct checkup *checkup);
 struct checkup frame_checkup(struct arena *arena, struct frame *frame);
+
+/* lock_files.c */
+
+/* Those that exist. No lock is taken, so a job that is starting is not disturbed. */
+struct lock_file *lock_files_find(struct arena *arena, const char *root, size_t *count);
+
+/* Removes each that this process can lock, while it holds the lock: so never a live one. */
+void lock_files_remove_stale(const char *root);
+
+/* software.c */
+
+struct software software_examine(struct arena *arena, const char *python, struct env env);
+
+/* By normalised name; NULL if it is not installed. */
+const struct installed *software_find(const struct software *software, const char *name);
+
+/* That of a package, or of "python". NULL if it is not there. */
+const char *software_version(const struct software *software, const char *name);

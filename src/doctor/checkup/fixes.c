@@ -1,7 +1,7 @@
 #include "doctor/checkup/fixes.h"
 
 #include "base/text.h"
-#include "doctor/checkup/lock_files.h"
+#include "doctor/checkup/checkup.h"
 #include "machine/machine.h"
 
 #include <limits.h>

@@ -1,8 +1,9 @@
-#include "doctor/checkup/lock_files.h"
+/* The files by which libtpu keeps a second process off the chips. */
+#include "doctor/checkup/checkup.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "framework/packages/path.h"
+#include "framework/packages/packages.h"
 
 #include <fcntl.h>
 #include <limits.h>

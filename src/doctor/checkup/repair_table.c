@@ -1,7 +1,7 @@
 #include "doctor/checkup/repair_table.h"
 
 #include "base/text.h"
-#include "doctor/checkup/software.h"
+#include "doctor/checkup/checkup.h"
 #include "framework/packages/packages.h"
 #include "weights/document.h"
 

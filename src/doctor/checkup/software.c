@@ -1,4 +1,5 @@
-#include "doctor/checkup/software.h"
+/* The part of a checkup that is about an interpreter and its packages. */
+#include "doctor/checkup/checkup.h"
 
 #include "base/file.h"
 #include "base/text.h"
@@ -6,7 +7,7 @@
 #include "framework/framework.h"
 #include "framework/packages/libpython.h"
 #include "framework/packages/libtpu.h"
-#include "framework/packages/path.h"
+#include "framework/packages/packages.h"
 
 #include <string.h>
 

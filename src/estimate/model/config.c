@@ -1,4 +1,5 @@
-#include "estimate/model/config.h"
+/* Describes a model from Transformers' config.json. */
+#include "estimate/model/readers.h"
 
 #include "base/text.h"
 #include "estimate/model/families.h"

@@ -1,4 +1,5 @@
-#include "estimate/model/size.h"
+/* Models of which little more than the number of parameters is known. */
+#include "estimate/model/readers.h"
 
 #include "estimate/model/blueprint.h"
 

@@ -2,9 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "estimate/model/config.h"
-#include "estimate/model/size.h"
-#include "estimate/model/weights.h"
+#include "estimate/model/readers.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,8 @@
-#include "estimate/model/tensors.h"
+/* Describes a model from the names and shapes of its stored tensors. */
+#include "estimate/model/readers.h"
 
 #include "base/text.h"
 #include "estimate/model/config_keys.h"
-#include "estimate/model/size.h"
 
 #include <string.h>
 

@@ -1,8 +1,7 @@
-#include "estimate/model/weights.h"
+/* Counts a model from its stored weights. `model` holds what its config gave, if it has one. */
+#include "estimate/model/readers.h"
 
 #include "base/text.h"
-#include "estimate/model/size.h"
-#include "estimate/model/tensors.h"
 
 #include <dirent.h>
 #include <fnmatch.h>

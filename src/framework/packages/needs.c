@@ -1,8 +1,8 @@
-#include "framework/packages/needs.h"
+/* What installed packages require of each other, by their metadata. */
+#include "framework/packages/packages.h"
 
 #include "base/file.h"
 #include "base/text.h"
-#include "framework/packages/path.h"
 
 #include <json-c/json.h>
 #include <string.h>

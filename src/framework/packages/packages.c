@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "framework/packages/path.h"
 #include "io/process.h"
 
 #include <ctype.h>

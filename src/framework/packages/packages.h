@@ -36,3 +36,28 @@ bool package_is_editable(const struct package *package);
 /* Orders versions as PEP 440 does, except that a local part ("+cpu") is ignored. Returns a
  * negative number, zero or a positive one. */
 int version_compare(const char *a, const char *b);
+
+/* needs.c */
+
+/* The package that `import module` loads, or NULL. `module` has no dots. */
+const struct package *packages_find_module(const struct packages *packages, const char *module);
+
+/* The normalised names of the package and of all that it requires, however indirectly. What only
+ * an extra asks for is left out. */
+struct strings packages_needed_by(struct arena *arena, const struct packages *packages,
+                                  const struct package *package);
+
+/* The folder that `pip install -e` was given, or NULL. */
+const char *package_project(struct arena *arena, const struct package *package);
+
+/* path.c */
+
+/* Fills in `python_version` and `folders` for `packages->python`. */
+int packages_find_folders(struct arena *arena, struct env env, struct packages *packages,
+                          struct error *err);
+
+/* The sorted paths in `folder` whose names match a shell pattern. */
+struct strings packages_find_files(struct arena *arena, const char *folder, const char *pattern);
+
+/* Trimmed; none if the file cannot be read. */
+struct strings packages_read_lines(struct arena *arena, const char *path);

@@ -1,4 +1,5 @@
-#include "framework/packages/path.h"
+/* Where an interpreter looks for packages. */
+#include "framework/packages/packages.h"
 
 #include "base/file.h"
 #include "base/text.h"

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "framework/packages/needs.h"
+#include "framework/packages/packages.h"
 
 #include <json-c/json.h>
 

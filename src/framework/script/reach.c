@@ -1,4 +1,5 @@
-#include "framework/script/reach.h"
+/* Works out which of a program's functions can run, and so which of the signs in it count. */
+#include "framework/script/scan.h"
 
 /* A longer chain of calls, each to a function further up, is not followed to its end. */
 enum { MAX_ROUNDS = 200 };

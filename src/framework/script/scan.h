@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "framework/framework.h"
 #include "framework/script/signs.h"
 
 #include <stdint.h>
@@ -62,3 +63,20 @@ uint64_t python_file_key(const char *path);
 
 void scope_mention(struct arena *arena, struct scope *scope, struct mention mention);
 void scope_sight(struct arena *arena, struct scope *scope, sign_set signs, struct sighting seen);
+
+/* reach.c */
+
+struct script_file {
+    const char *path;
+    bool is_far; /* found on Python's path rather than beside the script: it may be a library */
+    struct python_outline outline;
+};
+
+/* Fills in SIGN_COUNT sightings, each the most certain of its kind in the whole program. */
+void script_reach(const struct script_file *files, size_t count, struct sighting *sightings);
+
+/* weigh.c */
+
+/* `sightings` has SIGN_COUNT entries, and the traits borrow their evidence. `keras_default` holds
+ * the sign for the backend that Keras takes unless the script names one. */
+struct traits script_traits(const struct sighting *sightings, sign_set keras_default);

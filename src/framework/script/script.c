@@ -4,8 +4,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "framework/script/libraries.h"
-#include "framework/script/reach.h"
-#include "framework/script/weigh.h"
+#include "framework/script/scan.h"
 #include "io/process.h"
 
 #include <libgen.h>

@@ -1,4 +1,5 @@
-#include "framework/script/weigh.h"
+/* Weighs the signs in a program against each other. */
+#include "framework/script/scan.h"
 
 static bool has(const struct sighting *seen, enum sign sign, enum certainty at_least)
 {

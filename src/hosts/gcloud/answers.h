@@ -2,6 +2,7 @@
  * returned has been checked to be a plain word. */
 #pragma once
 
+#include "hosts/gcloud/gcloud.h"
 #include "topology/slice.h"
 
 enum os_login { OS_LOGIN_UNSAID, OS_LOGIN_OFF, OS_LOGIN_ON };
@@ -41,3 +42,15 @@ enum os_login gcloud_read_project(const char *json);
 
 /* `os-login describe-profile`: `wanted` if the account has that name, else its primary one. */
 const char *gcloud_read_profile(struct arena *arena, const char *json, const char *wanted);
+
+/* logins.c */
+
+struct gcloud_user {
+    const char *name; /* on the workers; NULL leaves it to ssh */
+    const char *home; /* on this machine; likewise */
+};
+
+/* Returns one login for each host, or NULL. */
+struct login *gcloud_logins(struct arena *arena, const struct gcloud_query *query,
+                            const struct gcloud_node *node, struct gcloud_user user,
+                            struct error *err);

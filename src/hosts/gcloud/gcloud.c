@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "hosts/gcloud/answers.h"
 #include "hosts/gcloud/call.h"
-#include "hosts/gcloud/logins.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,6 @@
-#include "hosts/gcloud/logins.h"
+/* The ssh options that `gcloud compute tpus tpu-vm ssh` would use, so that both programs share one
+ * key and one list of known hosts. No I/O. */
+#include "hosts/gcloud/answers.h"
 
 #include <string.h>
 

@@ -1,4 +1,5 @@
-#include "hosts/route/bundle.h"
+/* The executable and its Python files, as they are copied to a host. */
+#include "hosts/route/route.h"
 
 #include "base/file.h"
 #include "base/hash.h"

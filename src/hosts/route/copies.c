@@ -1,4 +1,5 @@
-#include "hosts/route/copies.h"
+/* The copies of slicerun that launchers leave on a host. docs/hosts.md gives their bounds. */
+#include "hosts/route/route.h"
 
 #include "base/file.h"
 #include "base/prune.h"

@@ -2,10 +2,27 @@
 #pragma once
 
 #include "base/env.h"
-#include "hosts/route/bundle.h"
+#include "io/install.h"
 #include "io/login.h"
 
 #include <sys/types.h>
+
+/* bundle.c */
+
+struct bundle {
+    const struct install *install;
+    struct strings files; /* relative to the prefix */
+    const char *hash;     /* of every name and byte; it names the folder on the host */
+    int archive_fd;
+};
+
+int bundle_create(struct arena *arena, const struct install *install, struct bundle *bundle,
+                  struct error *err);
+
+/* A new descriptor at the start of a tar archive, which is made on first use; or -1. */
+int bundle_open_archive(struct bundle *bundle, struct error *err);
+
+/* route.c */
 
 struct route {
     const char *name;    /* the host as the user knows it */
@@ -45,3 +62,11 @@ int route_open(const struct route *route, enum route_purpose purpose, struct str
 /* Call it once the two ends are closed. Waits up to `patience_ms` for the program and then kills
  * it. Returns its exit status, and appends what it had to say. */
 int stream_finish(struct stream *stream, int patience_ms, struct buf *messages);
+
+/* copies.c */
+
+#define COPIES_FOLDER "/.cache/slicerun" /* in the home folder */
+
+/* If this executable is such a copy, marks it as in use until the process ends, and removes the
+ * other copies that are beyond the bounds. */
+void copies_tend(void);

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "hosts/route/copies.h"
+#include "hosts/route/route.h"
 #include "io/process.h"
 #include "io/runtime.h"
 

@@ -1,7 +1,5 @@
 #include "library/probe/check.h"
 
-#include "library/probe/report.h"
-
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>

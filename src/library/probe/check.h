@@ -2,7 +2,10 @@
 #pragma once
 
 #include "base/buf.h"
+#include "base/compiler.h"
 #include "slicerun/slicerun.h"
+
+#include <stdbool.h>
 
 struct check {
     const char *plugin;
@@ -45,3 +48,8 @@ void check_drop_program(slicerun_program **program);
 
 #define CHECK_TENSOR SCOPED(check_drop_tensor) slicerun_tensor *
 #define CHECK_PROGRAM SCOPED(check_drop_program) slicerun_program *
+
+/* report.c */
+
+/* Writes one to the status descriptor, or to stdout where there is none. */
+bool report(const char *format, ...) PRINTF_LIKE(1);

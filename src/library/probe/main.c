@@ -4,7 +4,6 @@
  * It is a program of its own because slicerun is linked statically, and so cannot load a plugin. */
 #include "base/text.h"
 #include "library/probe/check.h"
-#include "library/probe/report.h"
 
 #include <stdio.h>
 #include <stdlib.h>

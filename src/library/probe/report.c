@@ -1,4 +1,5 @@
-#include "library/probe/report.h"
+/* Lines for the launcher. */
+#include "library/probe/check.h"
 
 #include "base/file.h"
 #include "base/text.h"

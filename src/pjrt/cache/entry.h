@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buf.h"
+#include "pjrt/calls.h"
 
 #include <stdbool.h>
 
@@ -12,3 +13,8 @@ const char *entry_read(const char *folder, const struct buf *key, struct buf *st
 
 /* A failure costs only a later compile, so none is reported. */
 void entry_write(const char *folder, const struct buf *key, const char *program, size_t size);
+
+/* key.c */
+
+/* False if the plugin will not say what it is, or without memory. */
+bool key_build(const PJRT_Client_Compile_Args *compile, struct buf *key);

@@ -1,6 +1,7 @@
-#include "pjrt/cache/key.h"
+/* Everything that decides what a compile produces, as bytes. */
+#include "pjrt/cache/entry.h"
 
-#include "pjrt/shim/inner.h"
+#include "pjrt/shim/shim.h"
 #include "wire/wire.h"
 
 #include <stdlib.h>

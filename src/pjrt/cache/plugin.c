@@ -2,8 +2,6 @@
  * from disk when it can. Whatever goes wrong with that, the plugin compiles as it would have. */
 #include "base/text.h"
 #include "pjrt/cache/entry.h"
-#include "pjrt/cache/key.h"
-#include "pjrt/shim/inner.h"
 #include "pjrt/shim/shim.h"
 #include "wire/cache_variables.h"
 

@@ -1,4 +1,6 @@
-#include "pjrt/shim/inner.h"
+/* The plugin behind the tracer or the cache. Its handles and errors pass through unwrapped, because
+ * its extensions take them too. */
+#include "pjrt/shim/shim.h"
 
 const PJRT_Api *inner;
 

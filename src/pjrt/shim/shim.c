@@ -1,7 +1,6 @@
 #include "pjrt/shim/shim.h"
 
 #include "pjrt/failure.h"
-#include "pjrt/shim/inner.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

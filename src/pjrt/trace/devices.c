@@ -1,6 +1,7 @@
-#include "pjrt/trace/devices.h"
+/* Follows the process's client: its opening, its devices and their memory. */
+#include "pjrt/trace/hooks.h"
 
-#include "pjrt/shim/inner.h"
+#include "pjrt/shim/shim.h"
 #include "pjrt/trace/ledger.h"
 
 enum { SAMPLE_INTERVAL_NS = 100000000 };

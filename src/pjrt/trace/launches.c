@@ -1,9 +1,8 @@
-#include "pjrt/trace/launches.h"
+/* Follows each execution from its launch to its end on the device. */
+#include "pjrt/trace/hooks.h"
 
-#include "pjrt/shim/inner.h"
-#include "pjrt/trace/devices.h"
+#include "pjrt/shim/shim.h"
 #include "pjrt/trace/ledger.h"
-#include "pjrt/trace/steps.h"
 
 #include <stdlib.h>
 

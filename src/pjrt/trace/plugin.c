@@ -1,10 +1,7 @@
 /* The tracer: a PJRT plugin that passes every call on to another, and counts a few of them. */
 #include "pjrt/shim/shim.h"
-#include "pjrt/trace/devices.h"
-#include "pjrt/trace/launches.h"
+#include "pjrt/trace/hooks.h"
 #include "pjrt/trace/ledger.h"
-#include "pjrt/trace/programs.h"
-#include "pjrt/trace/waits.h"
 
 #include <pthread.h>
 #include <stdlib.h>

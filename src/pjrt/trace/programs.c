@@ -1,7 +1,8 @@
-#include "pjrt/trace/programs.h"
+/* Follows compiles, and remembers each program for as long as it is loaded. */
+#include "pjrt/trace/hooks.h"
 
 #include "base/hash.h"
-#include "pjrt/shim/inner.h"
+#include "pjrt/shim/shim.h"
 #include "pjrt/trace/ledger.h"
 
 #include <stdlib.h>

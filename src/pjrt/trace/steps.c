@@ -1,6 +1,8 @@
-#include "pjrt/trace/steps.h"
-
-#include "pjrt/trace/devices.h"
+/* Sorts launches into families, and notes what came between one launch of a family and the next.
+ * So a burst of reads or compiles, as when a model is saved, marks one step and not many.
+ *
+ * Both functions need the ledger locked. A NULL device stands for all of the process's. */
+#include "pjrt/trace/hooks.h"
 
 enum { SIZE_TOLERANCE = 8 }; /* a family's programs differ in size by at most one part in this */
 

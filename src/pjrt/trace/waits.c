@@ -1,8 +1,8 @@
-#include "pjrt/trace/waits.h"
+/* Follows reads from a device, and whatever else the host is known to wait for. */
+#include "pjrt/trace/hooks.h"
 
-#include "pjrt/shim/inner.h"
+#include "pjrt/shim/shim.h"
 #include "pjrt/trace/ledger.h"
-#include "pjrt/trace/steps.h"
 
 static void on_copied(PJRT_Error *error, UNUSED void *context)
 {

@@ -1,4 +1,5 @@
-#include "virtual/plugin/executable.h"
+/* PJRT's calls for compiling, saving and inspecting programs. */
+#include "virtual/plugin/table.h"
 
 #include "pjrt/failure.h"
 

@@ -1,9 +1,9 @@
-#include "virtual/plugin/execute.h"
+/* Queues programs on devices. A call returns at once, with results that are not ready yet. */
+#include "virtual/plugin/table.h"
 
 #include "pjrt/failure.h"
 #include "virtual/plugin/buffer.h"
 #include "virtual/plugin/event.h"
-#include "virtual/plugin/executable.h"
 #include "virtual/plugin/host_call.h"
 
 #include <errno.h>

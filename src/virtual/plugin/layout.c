@@ -1,4 +1,5 @@
-#include "virtual/plugin/layout.h"
+/* Tells clients that every array is row-major. torch_xla 2.5 aborts if it is not told. */
+#include "virtual/plugin/table.h"
 
 #include "pjrt/failure.h"
 #include "pjrt/layouts.h"

@@ -3,11 +3,8 @@
 #include "virtual/plugin/buffer.h"
 #include "virtual/plugin/client.h"
 #include "virtual/plugin/event.h"
-#include "virtual/plugin/executable.h"
-#include "virtual/plugin/execute.h"
 #include "virtual/plugin/host_call.h"
-#include "virtual/plugin/layout.h"
-#include "virtual/plugin/transfer.h"
+#include "virtual/plugin/table.h"
 
 enum { API_MINOR_VERSION = 104 };
 

@@ -1,4 +1,5 @@
-#include "virtual/plugin/transfer.h"
+/* Moves arrays to, from and between devices. The executor sees only row-major arrays. */
+#include "virtual/plugin/table.h"
 
 #include "pjrt/failure.h"
 #include "virtual/plugin/buffer.h"

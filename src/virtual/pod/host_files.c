@@ -1,4 +1,5 @@
-#include "virtual/pod/host_files.h"
+/* The parts of /sys and /dev by which programs recognise a TPU VM. */
+#include "virtual/pod/server.h"
 
 #include "base/file.h"
 

@@ -1,4 +1,5 @@
-#include "virtual/pod/metadata_server.h"
+/* Answers for each virtual host as Compute Engine's metadata server does on a TPU VM. */
+#include "virtual/pod/server.h"
 
 #include "base/file.h"
 #include "base/text.h"

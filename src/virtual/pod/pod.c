@@ -7,9 +7,7 @@
 #include "io/process.h"
 #include "io/temp_folder.h"
 #include "topology/variables.h"
-#include "virtual/pod/host_files.h"
-#include "virtual/pod/metadata_server.h"
-#include "virtual/pod/switchboard.h"
+#include "virtual/pod/server.h"
 #include "wire/tpu_protocol.h"
 
 #include <fcntl.h>

@@ -1,4 +1,5 @@
-#include "virtual/pod/session.h"
+/* The slices that are running, each with its executor. */
+#include "virtual/pod/server.h"
 
 #include "base/file.h"
 #include "base/text.h"

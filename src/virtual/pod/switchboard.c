@@ -1,9 +1,9 @@
-#include "virtual/pod/switchboard.h"
+/* Takes the calls of processes that open the virtual TPU, and holds each until its whole slice is
+ * there. It plays the part of the driver and of libtpu's slice builder. */
+#include "virtual/pod/server.h"
 
 #include "io/channel.h"
 #include "pjrt/abi.h"
-#include "virtual/pod/host_files.h"
-#include "virtual/pod/session.h"
 #include "wire/tpu_protocol.h"
 
 #include <fcntl.h>

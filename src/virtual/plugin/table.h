@@ -1,0 +1,27 @@
+/* The parts that only fill in functions of the plugin's table. */
+#pragma once
+
+#include "pjrt/abi.h"
+#include "pjrt/calls.h"
+#include "virtual/plugin/program.h"
+
+/* executable.c */
+
+struct PJRT_LoadedExecutable {
+    PJRT_Executable *program;
+    atomic_bool is_deleted;
+};
+
+void executable_install(PJRT_Api *api);
+
+/* execute.c */
+
+void execute_install(PJRT_Api *api);
+
+/* layout.c */
+
+void layout_install(PJRT_Api *api);
+
+/* transfer.c */
+
+void transfer_install(PJRT_Api *api);
