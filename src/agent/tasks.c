@@ -255,25 +255,24 @@ static bool prepare_task(struct tasks *tasks, size_t index, bool has_status)
     if (has_status)
         env_set_int(&tasks->arena, &spawn->edits, STATUS_FD_VARIABLE, STATUS_FD);
 
-    if (tasks->obstacle) {
-        report_exit(tasks, index, W_EXITCODE(EXIT_FAILURE, 0), tasks->obstacle);
-        return false;
-    }
-    struct error err;
-    if (tracing_prepare(tasks->tracing, &spawn->edits, &err) < 0) {
-        report_exit(
-            tasks, index, W_EXITCODE(EXIT_FAILURE, 0),
-            arena_printf(&tasks->arena, "%s%s%s", err.message, *err.hint ? "\t" : "", err.hint));
-        return false;
-    }
+    struct error err = {0};
+    int status = EXIT_FAILURE;
+    bool is_ready = tracing_prepare(tasks->tracing, &spawn->edits, &err) == 0;
     task->fds[STDIN_FILENO] = -1;
     task->is_waiting = true;
     if (relay_open(&task->relay, &tasks->budget, (uint32_t)index, has_status, task->fds + 1) < 0) {
+        status = EXIT_CANNOT_EXECUTE;
         error_errno(&err, "cannot make a pipe");
-        end_waiting(tasks, index, 0);
-        report_exit(tasks, index, W_EXITCODE(EXIT_CANNOT_EXECUTE, 0), err.message);
+    } else if (tasks->obstacle) {
+        error_set(&err, "%s", tasks->obstacle);
+    } else if (is_ready) {
+        return true;
     }
-    return task->is_waiting;
+    end_waiting(tasks, index, 0);
+    report_exit(
+        tasks, index, W_EXITCODE(status, 0),
+        arena_printf(&tasks->arena, "%s%s%s", err.message, *err.hint ? "\t" : "", err.hint));
+    return false;
 }
 
 static void start_afresh(struct tasks *tasks, size_t index)

@@ -85,7 +85,7 @@ def test_the_library_exports_its_header_and_never_ends_the_process():
     # json-c asserts its own invariants. No function of ours that is linked in may abort.
     linked = set(run("nm", "--format=just-symbols", BUILD / "lib/libslicerun.so").split())
     aborting = set()
-    for layer in "accelerator", "base", "memory", "pjrt", "plan", "topology":
+    for layer in "base", "library", "pjrt", "topology", "weights":
         code = run("objdump", "--reloc", BUILD / f"lib{layer}.a")
         for function, calls in re.findall(r"FOR \[\.text\.([^\]]+)\]:(.*?)\n\n", code, re.DOTALL):
             if re.search(r" (abort|__assert_fail)\b", calls):

@@ -46,5 +46,5 @@ def test_a_restart_finds_its_hosts_and_plans_again(slicerun, hosts):
 def test_a_restart_repeats_no_warning(slicerun):
     flags = "--env", "XRT_WORKERS=x", "--max_restarts", 1
     result = slicerun("launch", *flags, "--no_python", "false", status=1)
-    assert result.stderr.count("failed with status 1") == 2
+    assert result.stderr.count("exited with status 1") == 2
     assert result.stderr.count("XRT is asked for") == 1
