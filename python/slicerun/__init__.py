@@ -12,7 +12,7 @@ __all__ = ["LaunchError", "detect", "notebook_launcher"]
 
 
 def __getattr__(name: str) -> Any:
-    """Every worker runs this file, also in a Python that has no cloudpickle."""
+    """Every task runs this file, also in a Python that has no cloudpickle."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module("._notebook.api", __name__), name)

@@ -20,7 +20,7 @@ _SHOWN_CHARACTERS = 4000
 
 @contextlib.contextmanager
 def _sending_whole(function: Callable[..., Any]) -> Iterator[None]:
-    """A worker may be unable to import a test's module, and would not get pytest's assertions."""
+    """A task may be unable to import a test's module, and would not get pytest's assertions."""
     while isinstance(function, functools.partial):
         function = function.func
     module = inspect.getmodule(function)

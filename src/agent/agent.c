@@ -5,6 +5,7 @@
 #include "agent/surveyor.h"
 #include "agent/tasks.h"
 #include "base/file.h"
+#include "base/timeouts.h"
 #include "doctor/checkup/fixes.h"
 #include "io/process.h"
 #include "io/runtime.h"
@@ -20,7 +21,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { ENDING_KEY = 0, SURVEY_RETRY_MS = 2, MAX_SURVEY_TRIES = 30000 };
+enum { ENDING_KEY = 0, SURVEY_RETRY_MS = 2 };
 
 struct agent {
     struct channel channel;
@@ -114,7 +115,8 @@ static bool is_claimed_elsewhere(struct agent *agent)
 static void try_survey(void *context)
 {
     struct agent *agent = context;
-    if (agent->request.awaits_chips && agent->survey_tries++ < MAX_SURVEY_TRIES &&
+    if (agent->request.awaits_chips &&
+        agent->survey_tries++ < EARLIER_JOB_PATIENCE_MS / SURVEY_RETRY_MS &&
         is_earlier_job_ending(agent))
         return;
     watch_stop(&agent->survey_timer);

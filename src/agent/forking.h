@@ -5,7 +5,7 @@
  *
  * Until it forks, that task is like any other, so it can give up at any point. The forks are
  * orphaned at once, which makes them the agent's children. They run only once they are released.
- * python/slicerun/_worker/forking.py is the other side. */
+ * python/slicerun/_task/forking.py is the other side. */
 #pragma once
 
 #include "base/numbers.h"

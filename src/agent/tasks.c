@@ -4,6 +4,7 @@
 #include "agent/lookout.h"
 #include "agent/relay.h"
 #include "base/file.h"
+#include "base/timeouts.h"
 #include "io/process.h"
 #include "io/runtime.h"
 #include "machine/machine.h"
@@ -20,7 +21,6 @@
 enum {
     STATUS_FD = 3,
     MIN_PROCESS_SIZE = 8,
-    LINGER_MS = 50, /* lets the far end of a task's `> >(tee log)` finish */
 };
 
 struct local_task {

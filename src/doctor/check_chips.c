@@ -54,7 +54,7 @@ static const char *describe_age(struct arena *arena, long seconds)
                              : arena_printf(arena, "%ld s", seconds);
 }
 
-/* A worker's command ends with what tells it apart, so a long one loses its middle. */
+/* A task's command ends with what tells it apart, so a long one loses its middle. */
 static const char *shorten(struct arena *arena, const char *command)
 {
     size_t size = strlen(command);

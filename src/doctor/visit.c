@@ -2,11 +2,11 @@
 
 #include "base/message.h"
 #include "base/text.h"
+#include "base/timeouts.h"
 
 #include <unistd.h>
 
-/* Together they outlast the default grace period of a job that has been told to stop. */
-enum { RETRY_US = 100000, MAX_RETRIES = 30 };
+enum { RETRY_MS = 100 };
 
 struct health_findings doctor_judge(const struct target *target, struct health_purpose purpose)
 {
@@ -49,14 +49,14 @@ int doctor_await(struct target *target, struct health_purpose purpose,
                  bool (*is_pending)(const struct health_finding *, const void *context),
                  const void *context, struct error *err)
 {
-    for (int retries = 0; retries < MAX_RETRIES; retries++) {
+    for (int retries = 0; retries < HOLDER_PATIENCE_MS / RETRY_MS; retries++) {
         struct health_findings findings = doctor_judge(target, purpose);
         size_t i = 0;
         while (i < findings.count && !is_pending(&findings.items[i], context))
             i++;
         if (i == findings.count)
             break;
-        usleep(RETRY_US);
+        usleep(RETRY_MS * 1000);
         if (examine(target, target->cluster.hosts[findings.items[i].host].survey->checkup.parts,
                     err) < 0)
             return -1;

@@ -31,7 +31,7 @@ static struct thread *add_thread(struct arena *arena, struct threads *threads, s
 
 static bool is_ours(const char *file)
 {
-    return strstr(file, "/slicerun/_worker/") || strstr(file, "/slicerun/_repairs/") ||
+    return strstr(file, "/slicerun/_task/") || strstr(file, "/slicerun/_repairs/") ||
            text_ends_with(file, "/python/boot.py");
 }
 

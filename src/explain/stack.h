@@ -30,7 +30,7 @@ struct stacks {
 void stacks_push(struct arena *arena, struct stacks *stacks, struct stack stack);
 
 /* Adds one stack for each rank that the process has noted, or else its main thread's. `text` is
- * the file of python/slicerun/_worker/stacks.py, in which the latest dump starts at `dump`. */
+ * the file of python/slicerun/_task/stacks.py, in which the latest dump starts at `dump`. */
 void stacks_parse(struct arena *arena, const char *text, size_t dump, struct stack process,
                   struct stacks *stacks);
 

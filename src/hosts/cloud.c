@@ -1,11 +1,12 @@
 /* --tpu_name: Cloud TPUs, found through gcloud. */
 #include "base/message.h"
+#include "base/timeouts.h"
 #include "hosts/gcloud/gcloud.h"
 #include "hosts/source.h"
 
 #include <unistd.h>
 
-enum { KEY_WAITS = 15, KEY_WAIT_SECONDS = 3 };
+enum { KEY_WAIT_SECONDS = 3 };
 
 static bool is_named(const struct job_spec *spec)
 {
@@ -71,10 +72,10 @@ static int recover(struct target *target, struct error *err)
 {
     if (target->denials == 0)
         return publish_key(target, err);
-    if (target->denials > KEY_WAITS)
+    if (target->denials * KEY_WAIT_SECONDS > KEY_PATIENCE_SECONDS)
         return -1;
     if (target->denials == 1)
-        say("waiting up to %d s for the workers to take the key", KEY_WAITS * KEY_WAIT_SECONDS);
+        say("waiting up to %d s for the workers to take the key", KEY_PATIENCE_SECONDS);
     sleep(KEY_WAIT_SECONDS);
     return 0;
 }

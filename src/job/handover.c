@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/message.h"
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "io/process.h"
 #include "io/runtime.h"
 #include "records/record.h"
@@ -17,7 +18,7 @@
 /* Sets the first host's reason for failing apart from whatever its login and ssh have said. */
 #define REASON_MARKER "\x01slicerun reason\x01"
 
-enum { EXIT_DENIED = 77, AGENT_START_TRIES = 500, AGENT_START_PAUSE_US = 10000 };
+enum { EXIT_DENIED = 77, KEY_AGENT_POLL_MS = 10 };
 
 static const char *first_setting(struct arena *arena, const char *settings, const char *keyword)
 {
@@ -108,10 +109,10 @@ static pid_t start_key_agent(const struct ssh *ssh, const struct login *login, c
         return -1;
     struct env edits = {0};
     env_set(arena, &edits, "SSH_AUTH_SOCK", socket);
-    for (int tries = 0; tries < AGENT_START_TRIES &&
+    for (int tries = 0; tries < KEY_AGENT_PATIENCE_MS / KEY_AGENT_POLL_MS &&
                         process_capture(STRINGS("ssh-add", "-l"), edits, NULL, NULL, err) == 2;
          tries++)
-        usleep(AGENT_START_PAUSE_US);
+        usleep(KEY_AGENT_POLL_MS * 1000);
 
     /* A key with a passphrase cannot be the one that worked, so nobody is asked for it. */
     env_set(arena, &edits, "SSH_ASKPASS", "false");

@@ -48,7 +48,7 @@ int obstacles_check(const struct request *request, const struct plan *plan, stru
         say("hint: use accelerator.device or torch_xla.device() for the device, and put the rest "
             "under `if torch.cuda.is_available()`");
     }
-    /* With SPMD it depends on the release of Transformers, which the worker checks. */
+    /* With SPMD it depends on the release of Transformers, which the task checks. */
     const char *fsdp_v2 = plan->reports_ranks ? find_fsdp_v2(request) : NULL;
     if (!fsdp_v2)
         return 0;

@@ -1,10 +1,9 @@
 #include "machine/discover.h"
 
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "io/process.h"
 #include "machine/describe.h"
-
-enum { METADATA_PATIENCE_MS = 10000 };
 
 struct sources {
     struct arena *arena;

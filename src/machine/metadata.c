@@ -2,6 +2,7 @@
 
 #include "base/decode.h"
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "io/http_direct.h"
 #include "io/loop.h"
 
@@ -11,8 +12,6 @@
 enum {
     ATTEMPTS = 6,
     FIRST_PAUSE_MS = 100,
-    ATTEMPT_MS = 4000,
-    PEEK_MS = 2000,
     RESERVE_MS = 2000,      /* retries leave this for the keys that stand in for a failed one */
     MAX_TPU_ENV_KEYS = 1000 /* a real one has about forty */
 };
@@ -34,7 +33,7 @@ const char *metadata_peek(struct arena *arena, const char *server, const char *k
 {
     SCOPED_BUF body = {0};
     struct error ignored;
-    int status = fetch(server, key, PEEK_MS, &body, &ignored);
+    int status = fetch(server, key, METADATA_PEEK_MS, &body, &ignored);
     return status == 200 ? text_trim(arena_copy_buf(arena, &body)) : NULL;
 }
 
@@ -56,8 +55,9 @@ static int fetch_patiently(const struct metadata *metadata, const char *key, str
     int status = error_set(err, "it was too slow");
     int allowed_ms = time_left_ms(metadata);
     for (int attempt = 1; allowed_ms > 0; attempt++) {
-        status = fetch(metadata->server, key, allowed_ms < ATTEMPT_MS ? allowed_ms : ATTEMPT_MS,
-                       body, err);
+        status =
+            fetch(metadata->server, key,
+                  allowed_ms < METADATA_ATTEMPT_MS ? allowed_ms : METADATA_ATTEMPT_MS, body, err);
         bool may_pass = status < 0 || status == 408 || status == 429 || status >= 500;
         if (!may_pass || attempt == ATTEMPTS || metadata->has_failed)
             break;

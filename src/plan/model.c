@@ -44,7 +44,7 @@ const char *planner_choose_model(struct planner *p)
     return describe_model(p, choose_model(p));
 }
 
-struct strings planner_worker_argv(const struct planner *p)
+struct strings planner_task_argv(const struct planner *p)
 {
     const struct request *request = p->request;
     if (!p->plan->runs_python)
@@ -55,7 +55,7 @@ struct strings planner_worker_argv(const struct planner *p)
                                                          : "chip";
     struct strings argv = {0};
     strings_extend(p->arena, &argv,
-                   STRINGS(request->python, request->boot, "worker", role, p->framework->name,
+                   STRINGS(request->python, request->boot, "task", role, p->framework->name,
                            p->spec->main_training_function,
                            request->kind == PROGRAM_MODULE ? "module" : "script"));
     strings_extend(p->arena, &argv, request->command);

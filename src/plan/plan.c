@@ -160,7 +160,7 @@ int plan_job(struct arena *arena, const struct slice *slices, size_t slice_count
     if ((request->device == DEVICE_TPU ? lay_out_tpu(&p, &layout, err) : lay_out_evenly(&p, err)) <
         0)
         return -1;
-    p.argv = planner_worker_argv(&p);
+    p.argv = planner_task_argv(&p);
     plan->reports_ranks = plan->runs_python && request->device == DEVICE_TPU &&
                           p.model == MODEL_CHIP && p.framework == &TORCH_XLA;
     plan->may_fork = may_fork(&p);

@@ -25,7 +25,7 @@ struct planner {
 
 /* Sets `p->model` for a TPU, and returns it in words, with the reason. */
 const char *planner_choose_model(struct planner *p);
-struct strings planner_worker_argv(const struct planner *p);
+struct strings planner_task_argv(const struct planner *p);
 
 /* rank_env.c */
 

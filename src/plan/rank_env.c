@@ -13,7 +13,7 @@ const char *planner_first_host(const struct planner *p)
     return p->plan->hosts.count == 1 ? "127.0.0.1" : p->plan->hosts.items[0];
 }
 
-/* As torchrun sets them. On a TPU the worker corrects RANK once the runtime has numbered it. */
+/* As torchrun sets them. On a TPU the task corrects RANK once the runtime has numbered it. */
 void planner_set_rank_variables(const struct planner *p, struct env *env, int host, int local_rank)
 {
     struct arena *arena = p->arena;

@@ -1,5 +1,5 @@
-/* What a worker may catch the script doing that shows the plan to be wrong, and what follows
- * from that. python/slicerun/_worker/surprises.py has the other copy of the names. */
+/* What a task may catch the script doing that shows the plan to be wrong, and what follows
+ * from that. python/slicerun/_task/surprises.py has the other copy of the names. */
 #pragma once
 
 #include "plan/planner.h"

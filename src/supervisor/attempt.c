@@ -1,6 +1,7 @@
 #include "supervisor/attempt_state.h"
 
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "io/process.h"
 #include "plan/surprise.h"
 #include "view/view.h"
@@ -13,12 +14,10 @@
 #include <unistd.h>
 
 enum {
-    MAX_BACKLOG = 1 << 20,       /* printed text beyond which no more output is asked for */
-    MAX_WINDOW = 1 << 20,        /* output on its way from one host */
-    ALL_WINDOWS = 16 << 20,      /* and from all of them */
-    UNKILLABLE_AFTER_MS = 30000, /* a process that maps much memory takes seconds to die */
+    MAX_BACKLOG = 1 << 20,  /* printed text beyond which no more output is asked for */
+    MAX_WINDOW = 1 << 20,   /* output on its way from one host */
+    ALL_WINDOWS = 16 << 20, /* and from all of them */
     SAME_REQUEST_MS = 50,
-    LAST_WORDS_MS = 500, /* how long an interrupted job waits for a slow reader */
 };
 
 static void set_deadline(struct attempt *attempt, uint64_t ms, loop_callback *callback)
@@ -50,7 +49,7 @@ static void stop_everywhere(struct attempt *attempt, int signal, int grace_ms)
         struct host *host = &attempt->cluster->hosts[i];
         if (!attempt->hosts[i].is_busy)
             continue;
-        /* A worker that has announced its failure is left to run its exit handlers. */
+        /* A task that has announced its failure is left to run its exit handlers. */
         bool has_culprit = attempt->culprit && attempt->culprit->host == host;
         size_t start = wire_begin(&host->channel.outgoing, AGENT_STOP);
         wire_put_u32(&host->channel.outgoing, (uint32_t)signal);
@@ -226,7 +225,7 @@ static void tell_everyone(struct attempt *attempt, const char *line)
     }
 }
 
-/* The worker waits for its end. SIGTERM would have a script save a checkpoint of nothing. */
+/* The task waits for its end. SIGTERM would have a script save a checkpoint of nothing. */
 static void on_surprise(struct attempt *attempt, const char *text)
 {
     size_t size = strcspn(text, " ");
@@ -239,7 +238,7 @@ static void on_surprise(struct attempt *attempt, const char *text)
     fail(attempt, CAUSE_SURPRISE, EXIT_USAGE, NULL, NULL);
 }
 
-/* The lines are listed in python/slicerun/_worker/status.py. */
+/* The lines are listed in python/slicerun/_task/status.py. */
 static void on_status(struct attempt *attempt, struct task *task, const char *line)
 {
     const char *ranks = text_after(line, "ranks ");

@@ -9,7 +9,7 @@
 enum end_cause {
     CAUSE_NONE,
     CAUSE_TASK_FAILED,
-    CAUSE_TASK_REFUSED, /* the worker found, before the script began, that it cannot run */
+    CAUSE_TASK_REFUSED, /* it found, before the script began, that it cannot run */
     CAUSE_SURPRISE,     /* and this, before any work on the TPU, that it needs other processes */
     CAUSE_HOST_LOST,
     CAUSE_PREEMPTED,

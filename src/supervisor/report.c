@@ -46,7 +46,7 @@ static void report_each_host(struct attempt *attempt)
     }
 }
 
-/* The worker sent "message<tab>hint". */
+/* The task sent "message<tab>hint". */
 static void report_refusal(struct attempt *attempt)
 {
     int size = (int)strcspn(attempt->detail, "\t");

@@ -1,19 +1,14 @@
 #include "supervisor/supervise.h"
 
 #include "base/message.h"
+#include "base/timeouts.h"
 #include "plan/surprise.h"
 #include "records/record.h"
 
 #include <stdlib.h>
 #include <time.h>
 
-enum {
-    FIRST_PAUSE_MS = 1000,
-    LONGEST_PAUSE_MS = 60000,
-    STEADY_RUN_MS = 600000,           /* after which the pauses start over */
-    PREEMPTION_PATIENCE_MS = 1800000, /* for preempted hosts to come back */
-    NOTICE_OVER_MS = 3 * NOTICE_INTERVAL_MS,
-};
+enum { NOTICE_OVER_MS = 3 * NOTICE_INTERVAL_MS };
 
 struct supervisor {
     struct cluster *cluster;
@@ -46,7 +41,8 @@ static void pause_for(struct supervisor *s, uint64_t ms)
 static void back_off(struct supervisor *s)
 {
     pause_for(s, s->pause_ms);
-    s->pause_ms = 2 * s->pause_ms < LONGEST_PAUSE_MS ? 2 * s->pause_ms : LONGEST_PAUSE_MS;
+    s->pause_ms =
+        2 * s->pause_ms < LONGEST_RESTART_PAUSE_MS ? 2 * s->pause_ms : LONGEST_RESTART_PAUSE_MS;
 }
 
 static int renew(const struct supervisor *s, const struct job_surprise *surprise, struct error *err)
@@ -126,7 +122,7 @@ static int run_attempts(struct supervisor *s, struct attempt_end *end, struct er
         uint64_t start = loop_now_ms();
         int status = attempt_run(cluster, s->plan, s->supervision, end, err);
         if (loop_now_ms() - start > STEADY_RUN_MS)
-            s->pause_ms = FIRST_PAUSE_MS;
+            s->pause_ms = FIRST_RESTART_PAUSE_MS;
         if (status <= 0 || cluster->signal)
             return status;
         if (end->cause == CAUSE_SURPRISE && s->supervision->can_follow_surprise) {
@@ -146,7 +142,7 @@ int supervise(struct cluster *cluster, struct plan *plan, struct supervision sup
 {
     supervision.log_folder = record->folder;
     cluster->is_quiet |= supervision.spec->quiet;
-    struct supervisor s = {cluster, plan, &supervision, .pause_ms = FIRST_PAUSE_MS};
+    struct supervisor s = {cluster, plan, &supervision, .pause_ms = FIRST_RESTART_PAUSE_MS};
     struct attempt_end end;
     struct retention retention;
     retention_start(&retention, record);

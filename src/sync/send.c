@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "sync/protocol.h"
 #include "sync/rsync.h"
 #include "wire/lists.h"
@@ -10,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { CHUNK_SIZE = 1 << 17, EXIT_PATIENCE_MS = 1000 };
+enum { CHUNK_SIZE = 1 << 17 };
 
 static int explain_end(struct sender *sender, struct error *err)
 {

@@ -1,4 +1,4 @@
-/* What workers have to tell the user. Many say the same, and the user hears it once. */
+/* What tasks have to tell the user. Many say the same, and the user hears it once. */
 #pragma once
 
 #include "view/console.h"

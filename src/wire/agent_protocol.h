@@ -9,6 +9,8 @@
  * A `list` is a u32 count and that many items. A process is named by its index in START. */
 #pragma once
 
+#include "base/timeouts.h"
+
 #define AGENT_MARKER "\x01slicerun agent\x01"
 
 /* A Python task's descriptor for lines to and from the launcher; see docs/architecture.md. */
@@ -21,14 +23,7 @@
 enum {
     AGENT_PROTOCOL_VERSION = 4,
 
-    /* Each side beats this often in one timeout, and gives up after so many beats of silence. The
-     * agent is first, so that its job is already ending when the launcher reports it lost. */
-    BEATS_PER_TIMEOUT = 8,
-    AGENT_SILENT_BEATS = 5,
-    LAUNCHER_SILENT_BEATS = 7,
-
     NOTICE_INTERVAL_MS = 1000,
-    STACKS_PATIENCE_MS = 500, /* long enough for a blocked process to have answered */
 };
 
 /* Since the last one. */

@@ -1,4 +1,4 @@
-/* The memory that an agent shares with the tracers in one worker and its descendants.
+/* The memory that an agent shares with the tracers in one task and its descendants.
  *
  * Each process claims a slot and is its only writer. The agent reads without a lock, so it never
  * stops a process, and may see one count a moment ahead of another. */

@@ -193,7 +193,7 @@ def test_a_python_failure_does_not_wait_for_its_exit_handlers(slicerun, mark):
     report = result.stderr.partition("slicerun: rank 2 ")[2]
     assert "ValueError: bad batch" in report
     assert "killed before it had finished exiting" in report
-    assert "_worker" not in result.stderr
+    assert "_task" not in result.stderr
 
 
 def test_a_missing_program_is_named_once(slicerun, mark):

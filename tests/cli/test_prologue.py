@@ -7,7 +7,7 @@ import pytest
 from conftest import ROOT
 
 sys.path.insert(0, str(ROOT / "python"))
-from slicerun._worker.script import Script
+from slicerun._task.script import Script
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 SPEAKER = """
 import os, sys
-from _slicerun._worker import status
+from _slicerun._task import status
 rank = os.environ["RANK"]
 for line in "repair b", "repair a", "repair b", "note from all", f"note from {rank}":
     status.send(line)

@@ -36,7 +36,7 @@ static struct member *members_at(struct strings places)
 TEST(our_own_frames_are_left_out)
 {
     const char *dump = THREAD(1) FRAME("/opt/python/slicerun/_repairs/saving.py", 9, "save")
-        FRAME("train.py", 50, "main") FRAME("/opt/python/slicerun/_worker/script.py", 20, "run");
+        FRAME("train.py", 50, "main") FRAME("/opt/python/slicerun/_task/script.py", 20, "run");
     struct stack stack = parse(dump).items[0];
     assert_int_equal(stack.depth, 1);
     assert_string_equal(stack.frames[0].file, "train.py");

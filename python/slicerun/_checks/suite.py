@@ -9,7 +9,7 @@ import time
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._worker import status
+from .._task import status
 
 STEPS = 8
 ROWS_PER_DEVICE = 4

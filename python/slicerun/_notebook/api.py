@@ -42,7 +42,7 @@ def notebook_launcher(
     """Calls `function(*args)` in fresh processes, and returns the results in rank order.
 
     There is one result for each device with PyTorch, and one for each host with JAX or SPMD. A
-    worker's exception is raised here. Any other failure is a LaunchError.
+    task's exception is raised here. Any other failure is a LaunchError.
 
     The positional arguments are those of Accelerate's notebook_launcher. The others are:
 

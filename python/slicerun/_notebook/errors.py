@@ -14,7 +14,7 @@ class LaunchError(RuntimeError):
 
 
 class WorkerTraceback(Exception):
-    """The `__cause__` of an exception that a worker raised."""
+    """The `__cause__` of an exception that a task raised."""
 
     def __init__(self, rank: int, text: str) -> None:
         super().__init__(rank, text)

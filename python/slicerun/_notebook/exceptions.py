@@ -1,4 +1,4 @@
-"""Carries an exception from a worker to the notebook, as its own type where that is possible."""
+"""Carries an exception from a task to the notebook, as its own type where that is possible."""
 
 from __future__ import annotations
 

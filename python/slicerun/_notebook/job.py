@@ -19,7 +19,7 @@ _SIGNAL_BASE = 128
 _CRASH = "Native code crashed; the output above has the Python line that called it."
 _ADVICE = {
     _SIGNAL_BASE + signal.SIGKILL: "That usually means that the machine ran out of memory. Each "
-    "worker has its own copy of the arguments, and of the globals that the function uses.",
+    "task has its own copy of the arguments, and of the globals that the function uses.",
     **{_SIGNAL_BASE + crash: _CRASH for crash in (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS)},
 }
 

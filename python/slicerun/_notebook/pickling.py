@@ -1,4 +1,4 @@
-"""Pickles a call for the workers, and what each sends back."""
+"""Pickles a call for the tasks, and what each sends back."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .errors import LaunchError
 
 # These pickle without complaint, but the copy would describe the process that it came from.
 _PROCESS_STATE = ("Accelerator", "AcceleratorState", "PartialState")
-# A worker has no cell to draw a widget in.
+# A task has no cell to draw a widget in.
 _TEXT_BARS = {"tqdm_notebook": "tqdm", "tnrange": "trange"}
 
 _loading = threading.Lock()

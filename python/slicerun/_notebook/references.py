@@ -23,7 +23,7 @@ def names_in(code: types.CodeType, *operations: str) -> Iterator[str]:
 
 
 def is_sent_whole(value: object) -> bool:
-    """Whether it is a function or a class that a worker cannot import."""
+    """Whether it is a function or a class that a task cannot import."""
     return isinstance(value, (type, types.FunctionType)) and (
         value.__module__ == "__main__"
         or "<" in value.__qualname__

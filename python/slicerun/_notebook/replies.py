@@ -1,4 +1,4 @@
-"""The one file to which all workers add their results and exceptions.
+"""The one file to which all tasks add their results and exceptions.
 
 Both ends are the same copy of this package, and the file lasts for one call, so it has no version.
 """
@@ -33,7 +33,7 @@ def append(path: str, kind: Kind, rank: int = 0, data: bytes = b"") -> None:
         fcntl.flock(file, fcntl.LOCK_EX)
         file.seek(0, os.SEEK_END)
         file.write(_HEADER.pack(attempt, kind, rank, len(data)))
-        # With its room taken first, a worker that is killed half-way spoils no later reply.
+        # With its room taken first, a task that is killed half-way spoils no later reply.
         file.truncate(file.tell() + len(data))
         file.write(data)
 

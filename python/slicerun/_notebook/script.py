@@ -21,8 +21,8 @@ import sys
 sys.path[:] = {path!a}
 {imports}
 if __name__ == "__main__":
-    from slicerun._notebook import worker
-    worker.run({call!r}, {replies!r}, globals())
+    from slicerun._notebook import task
+    task.run({call!r}, {replies!r}, globals())
 """
 
 

@@ -12,7 +12,7 @@ from . import executable, flags
 from .errors import LaunchError
 
 _KERNEL_HOLDS = """\
-this notebook's kernel (pid {pid}) holds the TPU, so no worker can open it. Nothing was started.
+this notebook's kernel (pid {pid}) holds the TPU, so no task can open it. Nothing was started.
 A cell has used the TPU outside the training function, for instance with Accelerator(), \
 torch_xla.device(), .to("xla"), jax.devices() or any JAX array.
 Move that code into the function, restart the kernel, and run the cells again. Only a restart \

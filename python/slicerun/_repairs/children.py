@@ -1,11 +1,11 @@
-"""Brings the repairs to the processes that a worker starts, such as those of xmp.spawn."""
+"""Brings the repairs to the processes that a task starts, such as those of xmp.spawn."""
 
 from __future__ import annotations
 
 import os
 from typing import Any
 
-from .._worker import stacks, status
+from .._task import stacks, status
 from . import installer
 from .patch import Function, Patch
 
@@ -46,7 +46,7 @@ def pass_on_repairs(patch: Patch, spawn: Any) -> None:
 
 
 def note_ranks(patch: Patch, runtime: Any) -> None:
-    """Each device's thread calls this function first, in a worker or a child of xmp.spawn."""
+    """Each device's thread calls this function first, in a task or a child of xmp.spawn."""
 
     def begin(original: Function) -> None:
         original()

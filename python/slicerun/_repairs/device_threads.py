@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .._worker import status
+from .._task import status
 from .patch import Function, Patch
 
 _MARK = "_slicerun_device"
@@ -87,7 +87,7 @@ def for_both_if_importing(original: Function, *arguments: Any, **keywords: Any) 
 
 
 def track(patch: Patch, runtime: Any) -> None:
-    """Each device's thread calls this function first, in a worker or a child of xmp.spawn."""
+    """Each device's thread calls this function first, in a task or a child of xmp.spawn."""
 
     def enter() -> None:
         if threading.current_thread() is not threading.main_thread():

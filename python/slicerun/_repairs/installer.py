@@ -11,8 +11,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from .._worker import status
-from .._worker.imports import after_import
+from .._task import status
+from .._task.imports import after_import
 from .patch import Misfit, Patch
 
 _ROOT = __name__.partition(".")[0]
@@ -80,7 +80,7 @@ def _install(row: dict[str, str], context: Sequence[Any], module: Any) -> None:
 
 
 def enable(when: str, *context: Any) -> None:
-    """Each row's function also gets `context`. The kinds of worker are:
+    """Each row's function also gets `context`. The kinds of task are:
 
     always      any
     tpu         any on a TPU

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from .._worker import status
+from .._task import status
 
 Function = Callable[..., Any]
 

@@ -9,7 +9,7 @@ from collections import deque
 from types import ModuleType
 from typing import Any
 
-from .._worker import status
+from .._task import status
 from . import device_threads
 from .device_threads import own
 from .patch import Patch

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from .._worker import status
+from .._task import status
 from . import installer
 from .patch import Function, Patch
 

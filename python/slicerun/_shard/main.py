@@ -1,4 +1,4 @@
-"""Sets a worker up for sharding, between the script's imports and its body."""
+"""Sets a task up for sharding, between the script's imports and its body."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import atexit
 import os
 
 from .._repairs import installer
-from .._worker import status
+from .._task import status
 from .plan import Plan
 
 

@@ -12,7 +12,7 @@ from torch_xla.core import xla_model
 from torch_xla.distributed.fsdp import checkpoint_module
 from torch_xla.experimental.spmd_fully_sharded_data_parallel import SpmdFullyShardedDataParallel
 
-from .._worker import status
+from .._task import status
 from . import mesh
 from .plan import Plan
 

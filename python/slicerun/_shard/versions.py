@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._repairs import installer
-from .._worker import status
+from .._task import status
 
 _TESTED = {"torch_xla": "2.9", "accelerate": "1.16", "transformers": "5.27"}
 

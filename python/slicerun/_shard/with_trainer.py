@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from .._repairs.patch import Function, Patch
-from .._worker import status
+from .._task import status
 from . import hosts, mesh, versions, with_accelerate
 from .plan import Plan
 

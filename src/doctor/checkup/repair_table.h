@@ -1,4 +1,4 @@
-/* The changes that a worker makes to other packages. python/slicerun/_repairs has the one table of
+/* The changes that a task makes to other packages. python/slicerun/_repairs has the one table of
  * them, and carries them out. */
 #pragma once
 

@@ -3,6 +3,7 @@
 #include "base/decode.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "io/http_start.h"
 #include "weights/document.h"
 
@@ -13,7 +14,7 @@
 #define DEFAULT_ENDPOINT "https://huggingface.co"
 #define OTHER_WAYS "give the model's folder, its config.json or a size such as 7B"
 
-enum { MAX_NAME = 200, MAX_SMALL_FILE = 1 << 16, DEFAULT_PATIENCE_S = 10 };
+enum { MAX_NAME = 200, MAX_SMALL_FILE = 1 << 16 };
 
 struct token {
     const char *value; /* or NULL */
@@ -241,7 +242,7 @@ int hub_read(struct arena *arena, const struct hub_model *model, const char *fil
     struct http_start_request request = {.url = file_url(arena, model, file),
                                          .token = token.value,
                                          .size = size,
-                                         .patience_s = DEFAULT_PATIENCE_S};
+                                         .patience_s = HUB_PATIENCE_SECONDS};
     const char *patience = env_get(model->env, "HF_HUB_DOWNLOAD_TIMEOUT");
     if (patience)
         text_to_int(patience, 1, 86400, &request.patience_s);

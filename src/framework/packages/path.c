@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "io/process.h"
 
 #include <dirent.h>
@@ -19,7 +20,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { MAX_FILE_SIZE = 1 << 20, PATIENCE_SECONDS = 10, POLLS_PER_SECOND = 1000 };
+enum { MAX_FILE_SIZE = 1 << 20, POLLS_PER_SECOND = 1000 };
 
 /* A wrapper or a sitecustomize may print too, so our lines are marked. */
 #define MARK "slicerun:"
@@ -166,7 +167,7 @@ static bool infer_from_layout(struct arena *arena, struct env env, struct packag
 
 static bool ends_in_time(pid_t pid, int *wait_status)
 {
-    for (int polls = 0; polls < PATIENCE_SECONDS * POLLS_PER_SECOND; polls++) {
+    for (int polls = 0; polls < PYTHON_PATIENCE_SECONDS * POLLS_PER_SECOND; polls++) {
         if (waitpid(pid, wait_status, WNOHANG) != 0)
             return true;
         usleep(1000000 / POLLS_PER_SECOND);
@@ -202,7 +203,7 @@ static int run_question(const char *python, struct env env, struct buf *out, str
     if (pid < 0)
         return -1;
     if (!ends_in_time(pid, &wait_status)) {
-        error_set(err, "%s did not start within %d s", python, PATIENCE_SECONDS);
+        error_set(err, "%s did not start within %d s", python, PYTHON_PATIENCE_SECONDS);
         return error_hint(err, "name another with --python");
     }
     read_back(out_fd, out);

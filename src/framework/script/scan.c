@@ -533,7 +533,7 @@ struct python_outline python_scan(struct arena *arena, const struct python_sourc
     if (source->function && !s.has_main_block) {
         s.depth = 0;
         s.certainty = SURELY;
-        s.starred = (struct strings){0}; /* the worker calls only what the script names */
+        s.starred = (struct strings){0}; /* the task calls only what the script names */
         read_name(&s, (struct token){TOKEN_NAME, source->function, strlen(source->function), 1, 0});
     }
     return s.outline;

@@ -1,15 +1,13 @@
 #include "hosts/cluster/host.h"
 
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "hosts/cluster/cluster.h"
 #include "hosts/route/ssh.h"
 
 enum {
-    EXIT_PATIENCE_MS = 1000,
     MAX_RETRIES = 5,
     FIRST_RETRY_MS = 100,
-    /* Logging in may be slow: many hosts at once, a tunnel to each, a copy of slicerun. */
-    CONNECT_BEATS = 6 * BEATS_PER_TIMEOUT,
 };
 
 static void open_route(struct host *host, enum route_purpose purpose);

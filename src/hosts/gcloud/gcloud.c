@@ -3,13 +3,12 @@
 #include "hosts/gcloud/gcloud.h"
 
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "hosts/gcloud/answers.h"
 #include "hosts/gcloud/call.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum { READ_SECONDS = 60, PUBLISH_SECONDS = 300 };
 
 static const char *tpu_name(const struct gcloud_query *query)
 {
@@ -74,7 +73,7 @@ static int start_optional(struct gcloud_call *call, struct gcloud_query query, s
                           struct error *err)
 {
     query.uses_alpha = false;
-    return start(call, &query, words, READ_SECONDS, err);
+    return start(call, &query, words, GCLOUD_READ_SECONDS, err);
 }
 
 /* NULL if gcloud fails, as it does for an account that may see the TPU and nothing else. */
@@ -109,7 +108,7 @@ static int describe(struct arena *arena, const struct gcloud_query *query, struc
     SCOPED_GCLOUD_CALL project = {0};
     struct strings ask_node = STRINGS("tpus", "tpu-vm", "describe", name);
     struct strings ask_attributes = STRINGS("tpus", "tpu-vm", "get-guest-attributes", name);
-    if (start(&description, query, ask_node, READ_SECONDS, err) < 0 ||
+    if (start(&description, query, ask_node, GCLOUD_READ_SECONDS, err) < 0 ||
         start_optional(&attributes, *query, ask_attributes, err) < 0 ||
         start_optional(&project, *query, STRINGS("project-info", "describe"), err) < 0)
         return -1;
@@ -152,7 +151,7 @@ int gcloud_authorize(const struct gcloud_query *query, struct error *err)
         STRINGS("tpus", "tpu-vm", "ssh", query->name, "--command=true", "--ssh-flag=-V");
     SCOPED_ARENA arena = {0};
     SCOPED_GCLOUD_CALL call = {0};
-    if (start(&call, query, words, PUBLISH_SECONDS, err) < 0 ||
+    if (start(&call, query, words, GCLOUD_PUBLISH_SECONDS, err) < 0 ||
         !gcloud_call_finish(&arena, &call, err))
         return error_context(err, "cannot publish your ssh key to the TPU %s", tpu_name(query));
     return 0;

@@ -34,7 +34,7 @@ def _remember_channel() -> None:
 
 
 def take_over() -> None:
-    """For a worker, or a fork that has become one, with a status descriptor of its own."""
+    """For a task, or a fork that has become one, with a status descriptor of its own."""
     global _owner  # noqa: PLW0603
     _owner = os.getpid()
     _remember_channel()
@@ -44,7 +44,7 @@ take_over()
 
 
 def listen_in(fd: int) -> None:
-    """For a worker's child, which may remark on the worker's descriptor but not speak for it."""
+    """For a task's child, which may remark on the task's descriptor but not speak for it."""
     global _fd, _owner
     _fd, _owner = fd, 0
     _remember_channel()
@@ -87,7 +87,7 @@ def is_worker() -> bool:
 
 
 def send(line: str) -> bool:
-    """A child of the worker does not speak for it."""
+    """A child of the task does not speak for it."""
     return is_worker() and remark(line)
 
 

@@ -1,4 +1,4 @@
-"""Runs a script's leading imports once for all the workers of a host, if none could tell."""
+"""Runs a script's leading imports once for all the tasks of a host, if none could tell."""
 
 from __future__ import annotations
 
@@ -103,7 +103,7 @@ def _find_doubt(folder: str, old_modules: set[str], old_files: set[tuple[str, st
 
 
 def import_and_fork(program: Script, siblings: Siblings) -> None:
-    """Returns in each worker, with the rest of the prologue still to run."""
+    """Returns in each task, with the rest of the prologue still to run."""
     if not siblings.are_waiting or _has_site_hook():
         return
     count = _count_safe_statements(program, siblings.safe_packages)

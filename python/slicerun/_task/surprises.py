@@ -50,7 +50,7 @@ def _shorten(path: str) -> str:
 
 
 def _notice(name: str) -> None:
-    """Does not return if the launcher is told: it ends every worker. Work is never thrown away."""
+    """Does not return if the launcher is told: it ends every task. Work is never thrown away."""
     if name not in _watched or device_use.has_begun():
         return
     status.flush_output()

@@ -1,4 +1,4 @@
-"""Makes the notebook's call in a worker, once for each device."""
+"""Makes the notebook's call in a task, once for each device."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Forks a host's other workers from its first. src/agent/forking.h describes the exchange."""
+"""Forks a host's other tasks from its first. src/agent/forking.h describes the exchange."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _DISPENSABLE_THREAD = "jemalloc_bg_thd\n"
 
 
 class Siblings:
-    """The workers that wait for this one. Unless they are forked, the agent starts them afresh."""
+    """The tasks that wait for this one. Unless they are forked, the agent starts them afresh."""
 
     def __init__(self, socket: int) -> None:
         self._socket = socket
@@ -63,10 +63,10 @@ class Siblings:
             self._answer([])
             self._close()
             if reason:
-                status.send(f"note each worker imports for itself, since {reason}")
+                status.send(f"note each task imports for itself, since {reason}")
 
     def fork(self) -> None:
-        """Returns in every worker."""
+        """Returns in every task."""
         try:
             import ctypes
 
@@ -99,7 +99,7 @@ class Siblings:
             present = sorted(tuple(map(int, line.split())) for line in roll_call)
         os.waitpid(middle, 0)
         self._answer([b"%d" % pid for _, pid in present])
-        self._is_released()  # by then the agent has copied this worker's output for the others
+        self._is_released()  # by then the agent has copied this task's output for the others
         self._close()
 
     def _become_sibling(self, index: int, roll_call: int, libc: Any) -> None:
@@ -113,7 +113,7 @@ class Siblings:
             for own, fd in zip(_OWN_DESCRIPTORS, self._fds[len(_OWN_DESCRIPTORS) * index :]):
                 os.dup2(fd, own, os.get_inheritable(own))
         except BaseException:
-            os._exit(1)  # it must not go on with the first worker's descriptors
+            os._exit(1)  # it must not go on with the first task's descriptors
         self._close()
         status.take_over()
         os.environb.update(self._variables[index])
@@ -127,7 +127,7 @@ def find_siblings() -> Siblings | None:
 
 @contextlib.contextmanager
 def _undisturbed() -> Iterator[None]:
-    """A signal waits until each process knows which worker it is."""
+    """A signal waits until each process knows which task it is."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:
         with warnings.catch_warnings():

@@ -1,4 +1,4 @@
-"""The worker's command line: `ROLE FRAMEWORK FUNCTION script|module NAME [ARGUMENT...]`.
+"""The task's command line: `ROLE FRAMEWORK FUNCTION script|module NAME [ARGUMENT...]`.
 
 ROLE is `host`, `chip` or `device` (the first of a chip's two) on a TPU, and `plain` elsewhere.
 FRAMEWORK is `torch`, `torch_tpu`, `jax` or `any`.

@@ -1,0 +1,1 @@
+"""Starts the user's script in a task."""

@@ -1,1 +1,0 @@
-"""Starts the user's script in a worker process."""

@@ -1,0 +1,62 @@
+/* Every wait that ends in giving up, and why it is that long. Those that a flag sets have their
+ * defaults in cli/options/option_table.c. How often something is polled or drawn is not here. */
+#pragma once
+
+/* Between a launcher and its agents. */
+enum {
+    /* Each side beats this often in one --host-timeout, and gives up after so many beats of
+     * silence. The agent is first, so that its job is already ending when it is reported lost. */
+    BEATS_PER_TIMEOUT = 8,
+    AGENT_SILENT_BEATS = 5,
+    LAUNCHER_SILENT_BEATS = 7,
+    /* Logging in may be slow: many hosts at once, a tunnel to each, a copy of slicerun. */
+    CONNECT_BEATS = 6 * BEATS_PER_TIMEOUT,
+    /* A stream that has ended is about to exit, and its status says why. */
+    EXIT_PATIENCE_MS = 1000,
+    /* Long enough for a blocked process to have written its stacks. */
+    STACKS_PATIENCE_MS = 500,
+    /* An ssh-agent of our own listens within milliseconds, unless the machine is swapping. */
+    KEY_AGENT_PATIENCE_MS = 5000,
+};
+
+/* As a job ends, and before the next starts. */
+enum {
+    /* Lets the far end of a task's `> >(tee log)` finish. */
+    LINGER_MS = 50,
+    /* A process that maps much memory takes seconds to die, even of SIGKILL. */
+    UNKILLABLE_AFTER_MS = 30000,
+    /* An interrupted job should return at once, but not cut off a reader that is keeping up. */
+    LAST_WORDS_MS = 500,
+    /* For a job whose launcher has gone. It outlasts a preemption's grace and a slow death. */
+    EARLIER_JOB_PATIENCE_MS = 60000,
+    /* For a chip's holder that has been told to stop. It outlasts the default grace period. */
+    HOLDER_PATIENCE_MS = 3000,
+};
+
+/* Between attempts. */
+enum {
+    /* The pause doubles from the first to the longest, and starts over after a steady run. */
+    FIRST_RESTART_PAUSE_MS = 1000,
+    LONGEST_RESTART_PAUSE_MS = 60000,
+    STEADY_RUN_MS = 600000,
+    /* Maintenance of a TPU takes minutes. One that is away for longer is not coming back. */
+    PREEMPTION_PATIENCE_MS = 1800000,
+};
+
+/* For other programs and servers. */
+enum {
+    /* The metadata server answers at once, or fails for a few seconds while it restarts. */
+    METADATA_PATIENCE_MS = 10000, /* for all of a discovery */
+    METADATA_ATTEMPT_MS = 4000,
+    METADATA_PEEK_MS = 2000, /* for what only improves a message */
+    /* gcloud takes a second to start, and then retries by itself. */
+    GCLOUD_READ_SECONDS = 60,
+    /* Publishing a key updates the project's metadata, which may take minutes. */
+    GCLOUD_PUBLISH_SECONDS = 300,
+    /* As long as gcloud itself waits for the workers to take that key. */
+    KEY_PATIENCE_SECONDS = 45,
+    /* An interpreter on a cold network disk takes seconds. One that takes longer is stuck. */
+    PYTHON_PATIENCE_SECONDS = 10,
+    /* The default of the Hub's own client. */
+    HUB_PATIENCE_SECONDS = 10,
+};
