@@ -174,5 +174,5 @@ install(DIRECTORY ${CMAKE_BINARY_DIR}/lib/pkgconfig ${CMAKE_BINARY_DIR}/lib/cmak
 
 if(SLICERUN_TESTS)
     enable_testing()
-    add_subdirectory(tests/unit)
+    add_subdirectory(tests)
 endif()

@@ -113,7 +113,7 @@ demo: all $(call installed,jax)
 
 bench: all ssh-packages $(call installed,torch)
 	@scripts/install-packages pdsh:pdsh mpich:mpiexec.hydra time
-	SLICERUN=$(BUILD)/bin/slicerun PYTHONPATH=tests $(BIN)/python -u bench/run.py $(BENCH)
+	SLICERUN=$(BUILD)/bin/slicerun PYTHONPATH=tests/support $(BIN)/python -u bench/run.py $(BENCH)
 
 format: $(call installed,lint)
 	@$(BIN)/clang-format -i $(C_FILES)
@@ -152,21 +152,21 @@ ssh-packages:
 test-quick: checked ssh-packages $(call installed,jax test)
 	@scripts/install-packages g++:c++ pkg-config:pkg-config man-db:man zsh:zsh
 	cd $(CHECKED) && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
-	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) $(IN_PARALLEL) --timeout 180 tests/cli
+	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) $(IN_PARALLEL) --timeout 180 --stage quick
 
 test-endurance: all $(call installed,test)
-	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) --timeout 300 tests/endurance
+	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) --timeout 300 --stage endurance
 
 test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
-	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) tests/unit
+	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) --stage abi
 
 test-frameworks: all wheel env ssh-packages $(TORCH_TPU_WHEEL)/.unpacked
 	@scripts/install-packages pkg-config:pkg-config
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun TORCH_TPU_WHEEL=$(abspath $(TORCH_TPU_WHEEL)) \
-	    $(PYTEST) $(IN_PARALLEL) tests/frameworks
+	    $(PYTEST) $(IN_PARALLEL) --stage frameworks
 
 test-torch-tpu: all $(call installed,jax test) .venv-torch-tpu/.installed
-	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) tests/torchtpu
+	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) --stage torch_tpu
 
 $(GCLOUD)/bin/gcloud:
 	@command -v micromamba >/dev/null || { echo "The tests get gcloud from conda-forge. Install" \
@@ -177,7 +177,7 @@ $(GCLOUD)/bin/gcloud:
 test-system: all env ssh-packages $(GCLOUD)/bin/gcloud
 	@scripts/install-packages iproute2:ip sudo:sudo
 	@scripts/install-servers nftables munge slurmctld slurmd slurm-client
-	SLICERUN=$(abspath $(BUILD))/bin/slicerun GCLOUD=$(abspath $(GCLOUD)) $(PYTEST) tests/system
+	SLICERUN=$(abspath $(BUILD))/bin/slicerun GCLOUD=$(abspath $(GCLOUD)) $(PYTEST) --stage system
 
 clean:
 	rm -rf $(BUILD)

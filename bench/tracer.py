@@ -35,7 +35,7 @@ print(statistics.median(times) * 1e9)
 
 def build(folder):
     compiler = ["cc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}/src"]
-    toy = ["-shared", "-fPIC", ROOT / "tests/unit/toy_plugin.c", "-o", folder / "toy.so"]
+    toy = ["-shared", "-fPIC", ROOT / "tests/pjrt/toy_plugin.c", "-o", folder / "toy.so"]
     sources = [ROOT / "bench/trace_calls.c", ROOT / "src/pjrt/library.c", ROOT / "src/base/error.c"]
     subprocess.run([*compiler, *toy], check=True)
     subprocess.run([*compiler, *sources, "-ldl", "-o", folder / "calls"], check=True)

@@ -1,6 +1,7 @@
 """Drives the real executable, in a home folder of its own."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -22,6 +23,23 @@ _FOREIGN += ("PYTHONUNBUFFERED",)
 for _number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
     if signal.getsignal(_number) == signal.SIG_IGN:
         signal.signal(_number, lambda *_: None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--stage", help="only the files with this marker; quick: those with none")
+
+
+def _stage_of(path):
+    """Read as text: importing a file of another stage is slow, or needs what is not installed."""
+    marker = re.search(r"^pytestmark = pytest\.mark\.(\w+)$", path.read_text(), re.MULTILINE)
+    return marker[1] if marker else "quick"
+
+
+def pytest_ignore_collect(collection_path, config):
+    stage = config.getoption("stage")
+    if stage and collection_path.match("test_*.py") and _stage_of(collection_path) != stage:
+        return True
+    return None
 
 
 class Slicerun:
