@@ -1,4 +1,5 @@
 #include "doctor/doctor.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/describe/describe.h"
@@ -98,9 +99,9 @@ static int report(const struct target *target, struct error *err)
     struct repair_table table = read_table(target, &findings);
     SCOPED_BUF text = {0};
     if (target->spec->json) {
-        buf_printf(&text, "{\n  \"report_version\": %d,\n  \"findings\": ", REPORT_VERSION);
+        json_open(&text, NULL, '{');
+        json_put_int(json_line(&text, 2), "report_version", REPORT_VERSION);
         health_append_json(&text, target, findings);
-        buf_puts(&text, ",\n  \"repairs\": ");
         repair_list_append_json(&text, target, table);
         buf_puts(&text, "\n}\n");
     } else {

@@ -121,7 +121,7 @@ static const char *ask_for_state(const struct invocation *call, struct record *r
         return "unknown";
     }
     /* A login shell may have printed something first. */
-    const char *start = strstr(buf_text(&answer), "{\"jobs\": [");
+    const char *start = strstr(buf_text(&answer), JOBS_JSON_START);
     json_object *root = json_tokener_parse(start ? start : "");
     json_object *job = NULL;
     json_pointer_get(root, "/jobs/0", &job);

@@ -4,6 +4,9 @@
 #include "cli/command.h"
 #include "records/record.h"
 
+/* Other machines look for these very bytes in an answer. */
+#define JOBS_JSON_START "{\"jobs\": ["
+
 /* The operand is an id, or its start or end; with none, the latest job (that may be running). */
 int job_lookup(const struct invocation *call, bool prefers_running, struct record *record,
                struct error *err);

@@ -1,4 +1,4 @@
-#include "base/escape.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/describe/describe.h"
@@ -35,20 +35,17 @@ static void append_row(struct arena *arena, const struct record *record, const c
     buf_putc(out, '\n');
 }
 
-static void append_job(const struct invocation *call, struct record *record, bool is_first,
-                       struct buf *out)
+static void append_job(const struct invocation *call, struct record *record, struct buf *out)
 {
     const char *state = job_state(call, record);
     if (!call->options.job.json) {
         append_row(call->arena, record, state, out);
         return;
     }
-    buf_puts(out, is_first ? "\n  {" : ",\n  {");
+    json_open(json_line(out, 2), NULL, '{');
     record_append_json(record, out);
-    buf_puts(out, ", \"state\": ");
-    escape_json(out, state);
-    buf_puts(out, ", \"folder\": ");
-    escape_json(out, record->folder);
+    json_put_text(out, "state", state);
+    json_put_text(out, "folder", record->folder);
     buf_putc(out, '}');
 }
 
@@ -56,7 +53,6 @@ static void append_all(const struct invocation *call, struct buf *out)
 {
     const char *parent = record_default_parent(call->arena, call->env);
     struct strings ids = record_list(call->arena, call->env);
-    size_t shown = 0;
     for (size_t i = 0; i < ids.count; i++) {
         struct record record;
         struct error err;
@@ -67,7 +63,7 @@ static void append_all(const struct invocation *call, struct buf *out)
             if (is_wanted)
                 say("warning: %s", err.message);
         } else if (is_wanted || job_may_be_running(&record)) {
-            append_job(call, &record, shown++ == 0, out);
+            append_job(call, &record, out);
         }
     }
 }
@@ -87,14 +83,14 @@ static int jobs(const struct invocation *call, struct error *err)
     }
     SCOPED_BUF out = {0};
     if (options->job.json)
-        buf_puts(&out, "{\"jobs\": [");
+        buf_puts(&out, JOBS_JSON_START);
     else
         buf_printf(&out, "%-20s  %-9s  %6s  %7s  %s\n", "ID", "STATE", "STATUS", "TIME", "COMMAND");
     struct record record;
     if (!*id)
         append_all(call, &out);
     else if (job_lookup(call, false, &record, err) == 0)
-        append_job(call, &record, true, &out);
+        append_job(call, &record, &out);
     else
         return -1;
     buf_puts(&out, options->job.json ? "\n]}\n" : "");

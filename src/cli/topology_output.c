@@ -1,6 +1,6 @@
 #include "cli/topology_output.h"
 
-#include "base/escape.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "topology/drawing.h"
 #include "topology/part.h"
@@ -9,33 +9,6 @@
 #include <unistd.h>
 
 enum { DEFAULT_WIDTH = 100, MAX_LISTED_HOSTS = 16 };
-
-static void append_json_text(struct buf *out, const char *key, const char *value)
-{
-    buf_printf(out, "  \"%s\": ", key);
-    escape_json(out, value);
-    buf_puts(out, ",\n");
-}
-
-static void append_json_numbers(struct buf *out, const char *key, struct numbers list)
-{
-    buf_printf(out, "  \"%s\": [", key);
-    for (size_t i = 0; i < list.count; i++)
-        buf_printf(out, "%s%d", i ? ", " : "", list.at[i]);
-    buf_puts(out, "],\n");
-}
-
-static void append_json_sources(struct buf *out, const struct slice *slice)
-{
-    const char *const keys[] = {"type", "shape", "hosts", "worker_id"};
-    const char *const sources[] = {slice->source.type, slice->source.bounds, slice->source.hosts,
-                                   slice->source.worker_id};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        buf_printf(out, "%s\"%s\": ", i ? ", " : "  \"sources\": {", keys[i]);
-        escape_json(out, sources[i]);
-    }
-    buf_puts(out, "},\n");
-}
 
 static int count_devices(const struct slice *slice)
 {
@@ -47,36 +20,38 @@ void topology_append_json(struct buf *out, const struct slice_report *described)
     SCOPED_ARENA arena = {0};
     const struct slice *slice = &described->slice;
     const struct shape *shape = &slice->shape;
-    buf_puts(out, "{\n");
-    append_json_text(out, "accelerator_type", shape_type(shape).text);
-    append_json_text(out, "generation", shape->generation->name);
-    append_json_text(out, "topology", shape_topology(shape).text);
-    append_json_text(out, "host_bounds", bounds_format(shape->hosts).text);
-    append_json_text(out, "chips_per_host_bounds", bounds_format(shape->chips_per_host).text);
-    buf_printf(out, "  \"num_hosts\": %d,\n  \"num_chips\": %d,\n  \"num_devices\": %d,\n",
-               shape_hosts(shape), shape_chips(shape), count_devices(slice));
-    buf_printf(out, "  \"hbm_bytes_per_device\": %lld,\n  \"virtual\": %s,\n",
-               (long long)generation_usable_hbm(shape->generation),
-               described->is_virtual ? "true" : "false");
-    if (slice->worker_id == NO_WORKER)
-        buf_puts(out, "  \"worker_id\": null,\n");
-    else
-        buf_printf(out, "  \"worker_id\": %d,\n", slice->worker_id);
-    buf_printf(out, "  \"local_chips\": %d,\n", slice->local_chips);
-    append_json_text(out, "part_of",
-                     slice->part.whole.generation ? shape_type(&slice->part.whole).text : NULL);
-    append_json_numbers(out, "workers", described->workers);
-    append_json_numbers(out, "chips", slice_chips(&arena, slice));
+    json_open(out, NULL, '{');
+    json_put_text(json_line(out, 2), "accelerator_type", shape_type(shape).text);
+    json_put_text(json_line(out, 2), "generation", shape->generation->name);
+    json_put_text(json_line(out, 2), "topology", shape_topology(shape).text);
+    json_put_text(json_line(out, 2), "host_bounds", bounds_format(shape->hosts).text);
+    json_put_text(json_line(out, 2), "chips_per_host_bounds",
+                  bounds_format(shape->chips_per_host).text);
+    json_put_int(json_line(out, 2), "num_hosts", shape_hosts(shape));
+    json_put_int(json_line(out, 2), "num_chips", shape_chips(shape));
+    json_put_int(json_line(out, 2), "num_devices", count_devices(slice));
+    json_put_int(json_line(out, 2), "hbm_bytes_per_device",
+                 generation_usable_hbm(shape->generation));
+    json_put_bool(json_line(out, 2), "virtual", described->is_virtual);
+    json_put_if(json_line(out, 2), "worker_id", slice->worker_id != NO_WORKER, "%d",
+                slice->worker_id);
+    json_put_int(json_line(out, 2), "local_chips", slice->local_chips);
+    json_put_text(json_line(out, 2), "part_of",
+                  slice->part.whole.generation ? shape_type(&slice->part.whole).text : NULL);
+    json_put_numbers(json_line(out, 2), "workers", described->workers);
+    json_put_numbers(json_line(out, 2), "chips", slice_chips(&arena, slice));
     if (described->is_probed)
-        append_json_numbers(
-            out, "layout", (struct numbers){(int *)described->worker_at, described->workers.count});
-    append_json_sources(out, slice);
-    buf_puts(out, "  \"warnings\": ");
-    escape_json_list(out, slice->warnings);
-    buf_puts(out, ",\n  \"holders\": ");
-    holders_append_json(out, described->holders);
-    buf_puts(out, ",\n  \"hosts\": ");
-    escape_json_list(out, slice->hosts);
+        json_put_numbers(json_line(out, 2), "layout",
+                         (struct numbers){(int *)described->worker_at, described->workers.count});
+    json_open(json_line(out, 2), "sources", '{');
+    json_put_text(out, "type", slice->source.type);
+    json_put_text(out, "shape", slice->source.bounds);
+    json_put_text(out, "hosts", slice->source.hosts);
+    json_put_text(out, "worker_id", slice->source.worker_id);
+    buf_putc(out, '}');
+    json_put_strings(json_line(out, 2), "warnings", slice->warnings);
+    holders_append_json(json_line(out, 2), described->holders);
+    json_put_strings(json_line(out, 2), "hosts", slice->hosts);
     buf_puts(out, "\n}\n");
 }
 

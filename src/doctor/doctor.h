@@ -26,11 +26,6 @@ int doctor_check_launch(struct target *target, const struct request *request,
 /* Leaves out what is below `least`. */
 void health_append_text(struct buf *out, const struct target *target,
                         struct health_findings findings, enum health_level least);
-/* An object with these members, and then "workers". */
-void health_append_entry_json(struct buf *out, const struct env_var *fields, size_t count,
-                              struct numbers workers);
-
-/* An array of such objects. */
 void health_append_json(struct buf *out, const struct target *target,
                         struct health_findings findings);
 

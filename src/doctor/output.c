@@ -1,6 +1,7 @@
 #include "doctor/doctor.h"
 
 #include "base/escape.h"
+#include "base/json.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -101,44 +102,21 @@ void health_append_text(struct buf *out, const struct target *target,
     }
 }
 
-void health_append_entry_json(struct buf *out, const struct env_var *fields, size_t count,
-                              struct numbers workers)
-{
-    buf_putc(out, '{');
-    for (size_t i = 0; i < count; i++) {
-        buf_printf(out, "\"%s\": ", fields[i].name);
-        escape_json(out, fields[i].value);
-        buf_puts(out, ", ");
-    }
-    buf_puts(out, "\"workers\": [");
-    for (size_t i = 0; i < workers.count; i++)
-        buf_printf(out, "%s%d", i ? ", " : "", workers.at[i]);
-    buf_puts(out, "]}");
-}
-
-static void append_group_json(struct buf *out, const struct target *target,
-                              const struct group *group)
-{
-    const struct health_finding *finding = group->finding;
-    const struct env_var fields[] = {
-        {"level", health_level_name(finding->level)},
-        {"check", finding->check},
-        {"kind", finding->kind},
-        {"message", finding->message},
-        {"fix", command_for(target, group)},
-        {"hint", finding->advice},
-    };
-    health_append_entry_json(out, fields, COUNT_OF(fields), group->workers);
-}
-
 void health_append_json(struct buf *out, const struct target *target,
                         struct health_findings findings)
 {
     struct groups groups = group_findings(target, findings);
-    buf_putc(out, '[');
-    for (size_t i = 0; i < groups.count; i++) {
-        buf_puts(out, i ? ",\n    " : "\n    ");
-        append_group_json(out, target, &groups.items[i]);
+    json_open(json_line(out, 2), "findings", '[');
+    for (const struct group *group = groups.items; group < groups.items + groups.count; group++) {
+        json_open(json_line(out, 4), NULL, '{');
+        json_put_text(out, "level", health_level_name(group->finding->level));
+        json_put_text(out, "check", group->finding->check);
+        json_put_text(out, "kind", group->finding->kind);
+        json_put_text(out, "message", group->finding->message);
+        json_put_text(out, "fix", command_for(target, group));
+        json_put_text(out, "hint", group->finding->advice);
+        json_put_numbers(out, "workers", group->workers);
+        buf_putc(out, '}');
     }
     buf_puts(out, "\n  ]");
 }

@@ -1,6 +1,7 @@
 #include "doctor/doctor.h"
 
 #include "base/escape.h"
+#include "base/json.h"
 #include "base/text.h"
 
 enum { INDENT = 21 };
@@ -80,14 +81,16 @@ void repair_list_append_json(struct buf *out, const struct target *target,
                              struct repair_table table)
 {
     struct needs needs = gather_needs(target, table);
-    buf_putc(out, '[');
+    json_open(json_line(out, 2), "repairs", '[');
     for (const struct need *need = needs.items; need < needs.items + needs.count; need++) {
-        const struct env_var fields[] = {
-            {"name", need->row->name}, {"package", need->row->package}, {"version", need->version},
-            {"when", need->row->when}, {"fault", need->row->fault},
-        };
-        buf_puts(out, need == needs.items ? "\n    " : ",\n    ");
-        health_append_entry_json(out, fields, COUNT_OF(fields), need->workers);
+        json_open(json_line(out, 4), NULL, '{');
+        json_put_text(out, "name", need->row->name);
+        json_put_text(out, "package", need->row->package);
+        json_put_text(out, "version", need->version);
+        json_put_text(out, "when", need->row->when);
+        json_put_text(out, "fault", need->row->fault);
+        json_put_numbers(out, "workers", need->workers);
+        buf_putc(out, '}');
     }
     buf_puts(out, needs.count ? "\n  ]" : "]");
 }

@@ -1,47 +1,28 @@
 #include "estimate/report.h"
 
-#include "base/escape.h"
+#include "base/json.h"
 #include "base/text.h"
-
-static const char *boolean(bool value)
-{
-    return value ? "true" : "false";
-}
-
-static void put_text(struct buf *out, const char *key, const char *text)
-{
-    buf_printf(out, ", \"%s\": ", key);
-    escape_json(out, text);
-}
-
-static void put_list(struct buf *out, const char *key, struct strings list)
-{
-    buf_printf(out, ", \"%s\": ", key);
-    escape_json_list(out, list);
-}
 
 static void put_number(struct buf *out, const char *key, double value)
 {
-    buf_printf(out, ", \"%s\": %.0f", key, value);
+    json_put_if(out, key, true, "%.0f", value);
 }
 
 static void put_if_known(struct buf *out, const char *key, double value)
 {
-    if (value > 0)
-        put_number(out, key, value);
-    else
-        put_text(out, key, NULL);
+    json_put_if(out, key, value > 0, "%.0f", value);
 }
 
 /* Leaves the object open. */
-static void open_footprint(struct buf *out, const struct footprint *f)
+static void open_footprint(struct buf *out, const char *key, const struct footprint *f)
 {
-    buf_printf(out, "{\"sharding\": \"%s\", \"gradient_checkpointing\": %s",
-               sharding_name(f->plan.sharding), boolean(f->plan.checkpoints));
+    json_open(out, key, '{');
+    json_put_text(out, "sharding", sharding_name(f->plan.sharding));
+    json_put_bool(out, "gradient_checkpointing", f->plan.checkpoints);
     put_number(out, "bytes_per_device", f->total);
     bool is_known = f->verdict != VERDICT_UNKNOWN;
-    buf_printf(out, ", \"fits\": %s, \"tight\": %s", is_known ? boolean(footprint_fits(f)) : "null",
-               is_known ? boolean(f->verdict == VERDICT_TIGHT) : "null");
+    json_put_if(out, "fits", is_known, footprint_fits(f) ? "true" : "false");
+    json_put_if(out, "tight", is_known, f->verdict == VERDICT_TIGHT ? "true" : "false");
     put_number(out, "weights", f->weights);
     put_number(out, "gradients", f->gradients);
     put_number(out, "optimizer", f->optimizer);
@@ -50,9 +31,10 @@ static void open_footprint(struct buf *out, const struct footprint *f)
     put_number(out, "gathered", f->gathered);
 }
 
-static void open_plan(struct buf *out, const struct scenario *s, const struct footprint *f)
+static void open_plan(struct buf *out, const char *key, const struct scenario *s,
+                      const struct footprint *f)
 {
-    open_footprint(out, f);
+    open_footprint(out, key, f);
     put_if_known(out, "largest_batch", fit_largest_batch(s, f->plan, VERDICT_TIGHT));
     put_if_known(out, "largest_roomy_batch", fit_largest_batch(s, f->plan, VERDICT_FITS));
     put_number(out, "host_bytes",
@@ -63,21 +45,22 @@ static void open_plan(struct buf *out, const struct scenario *s, const struct fo
 static void put_question(struct buf *out, const struct estimate *e)
 {
     const struct scenario *s = &e->scenario;
-    put_text(out, "accelerator_type", e->type);
+    json_put_text(out, "accelerator_type", e->type);
     put_number(out, "num_devices", s->hardware.devices);
     put_if_known(out, "hbm_bytes_per_device", s->hardware.hbm);
     put_if_known(out, "host_ram", s->hardware.host_ram);
     put_number(out, "batch_size", s->work.batch);
     put_number(out, "sequence_length", s->work.length);
-    put_text(out, "precision", precision_name(s->work.precision));
-    put_text(out, "optimizer", s->work.optimizer->name);
+    json_put_text(out, "precision", precision_name(s->work.precision));
+    json_put_text(out, "optimizer", s->work.optimizer->name);
 }
 
 static void put_rows(struct buf *out, const struct estimate *e)
 {
-    buf_puts(out, ",\n \"dtypes\": [");
+    json_open(json_line(out, 1), "dtypes", '[');
     for (size_t i = 0; i < e->row_count; i++) {
-        buf_printf(out, "%s\n  {\"dtype\": \"%s\"", i ? "," : "", e->rows[i].dtype);
+        json_open(json_line(out, 2), NULL, '{');
+        json_put_text(out, "dtype", e->rows[i].dtype);
         put_if_known(out, "largest_layer", e->rows[i].largest_layer);
         put_number(out, "total_size", e->rows[i].total);
         put_if_known(out, "training_using_adam", e->rows[i].training);
@@ -88,23 +71,23 @@ static void put_rows(struct buf *out, const struct estimate *e)
 
 static void put_answer(struct buf *out, const struct estimate *e)
 {
-    buf_puts(out, ",\n \"plans\": [");
+    json_open(json_line(out, 1), "plans", '[');
     for (int i = 0; i < MEMORY_PLAN_COUNT; i++) {
-        buf_puts(out, i ? ",\n  " : "\n  ");
-        open_plan(out, &e->scenario, &e->plans[i]);
+        open_plan(json_line(out, 2), NULL, &e->scenario, &e->plans[i]);
         buf_putc(out, '}');
     }
-    buf_puts(out, "],\n \"recommended\": ");
+    buf_putc(out, ']');
     if (e->command) {
-        open_plan(out, &e->scenario, &e->best);
-        put_text(out, "command", e->command);
+        open_plan(json_line(out, 1), "recommended", &e->scenario, &e->best);
+        json_put_text(out, "command", e->command);
+        buf_putc(out, '}');
+    } else {
+        json_put_text(json_line(out, 1), "recommended", NULL);
     }
-    buf_puts(out, e->command ? "}" : "null");
-    buf_puts(out, ",\n \"smallest_slices\": [");
+    json_open(json_line(out, 1), "smallest_slices", '[');
     for (size_t i = 0; i < e->offer_count; i++) {
-        buf_puts(out, i ? ",\n  " : "\n  ");
-        open_footprint(out, &e->offers[i].footprint);
-        put_text(out, "accelerator_type", e->offers[i].type.text);
+        open_footprint(json_line(out, 2), NULL, &e->offers[i].footprint);
+        json_put_text(out, "accelerator_type", e->offers[i].type.text);
         buf_putc(out, '}');
     }
     buf_putc(out, ']');
@@ -113,19 +96,21 @@ static void put_answer(struct buf *out, const struct estimate *e)
 void estimate_append_json(struct buf *out, const struct estimate *estimate)
 {
     const struct model *model = estimate->scenario.model;
-    buf_printf(out, "{\"report_version\": 1, \"parameters\": %lld, \"parameters_exact\": %s",
-               (long long)model->parameters, boolean(model->is_exact));
-    put_text(out, "model", model->name);
-    put_text(out, "origin", model->origin);
-    put_text(out, "family", model_family_name(model->family));
-    put_text(out, "architecture", model->architecture);
-    put_text(out, "stored_dtype", model->dtype);
+    json_open(out, NULL, '{');
+    json_put_int(out, "report_version", 1);
+    json_put_int(out, "parameters", model->parameters);
+    json_put_bool(out, "parameters_exact", model->is_exact);
+    json_put_text(out, "model", model->name);
+    json_put_text(out, "origin", model->origin);
+    json_put_text(out, "family", model_family_name(model->family));
+    json_put_text(out, "architecture", model->architecture);
+    json_put_text(out, "stored_dtype", model->dtype);
     put_question(out, estimate);
     put_rows(out, estimate);
     put_answer(out, estimate);
-    put_list(out, "remedies", estimate->remedies);
-    put_list(out, "exact", estimate->exact);
-    put_list(out, "estimated", estimate->estimated);
-    put_list(out, "notes", estimate->notes);
+    json_put_strings(out, "remedies", estimate->remedies);
+    json_put_strings(out, "exact", estimate->exact);
+    json_put_strings(out, "estimated", estimate->estimated);
+    json_put_strings(out, "notes", estimate->notes);
     buf_puts(out, "}\n");
 }

@@ -1,6 +1,6 @@
 #include "explain/finding.h"
 
-#include "base/escape.h"
+#include "base/json.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -124,40 +124,34 @@ void findings_append_text(struct findings findings, struct buf *out)
     }
 }
 
-static void append_member(struct buf *out, const char *key, const char *text)
-{
-    buf_printf(out, ", \"%s\": ", key);
-    escape_json(out, text);
-}
-
 static void append_json(const struct finding *finding, struct buf *out)
 {
-    buf_printf(out, "{\"kind\": \"%s\", \"certain\": %s", finding->kind->name,
-               finding->is_certain ? "true" : "false");
-    append_member(out, "file", finding->file);
-    buf_printf(out, ", \"line\": %" PRId64, finding->line);
-    append_member(out, "text", finding->text);
-    append_member(out, "cause", finding->kind->cause);
-    append_member(out, "detail", finding->detail);
-    append_member(out, "fix", fix_of(finding));
+    json_open(out, NULL, '{');
+    json_put_text(out, "kind", finding->kind->name);
+    json_put_bool(out, "certain", finding->is_certain);
+    json_put_text(out, "file", finding->file);
+    json_put_int(out, "line", finding->line);
+    json_put_text(out, "text", finding->text);
+    json_put_text(out, "cause", finding->kind->cause);
+    json_put_text(out, "detail", finding->detail);
+    json_put_text(out, "fix", fix_of(finding));
     for (const struct fact *fact = finding->facts; fact < finding->facts + finding->fact_count;
          fact++) {
         if (fact->type == FACT_WORD)
-            append_member(out, fact->key, fact->text);
+            json_put_text(out, fact->key, fact->text);
         else if (fact->type == FACT_RANKS)
-            buf_printf(out, ", \"%s\": [%s]", fact->key, fact->text);
+            json_put_if(out, fact->key, true, "[%s]", fact->text);
         else
-            buf_printf(out, ", \"%s\": %" PRId64, fact->key, fact->number);
+            json_put_int(out, fact->key, fact->number);
     }
     buf_putc(out, '}');
 }
 
 void findings_append_json(struct findings findings, struct buf *out)
 {
-    buf_puts(out, "{\"findings\": [");
-    for (size_t i = 0; i < findings.count; i++) {
-        buf_puts(out, i ? ",\n  " : "\n  ");
-        append_json(&findings.at[i], out);
-    }
+    json_open(out, NULL, '{');
+    json_open(out, "findings", '[');
+    for (size_t i = 0; i < findings.count; i++)
+        append_json(&findings.at[i], json_line(out, 2));
     buf_puts(out, findings.count ? "\n]}\n" : "]}\n");
 }

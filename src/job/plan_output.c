@@ -1,4 +1,4 @@
-#include "base/escape.h"
+#include "base/json.h"
 #include "base/message.h"
 #include "base/text.h"
 #include "job/job.h"
@@ -6,28 +6,27 @@
 static void append_json(struct buf *out, const struct plan *plan, size_t task)
 {
     const struct planned_process *process = &plan->processes[task];
-    buf_puts(out, task ? ",\n  {\"host\": " : "{\"processes\": [\n  {\"host\": ");
-    escape_json(out, plan->hosts.items[process->host]);
-    buf_puts(out, ", \"argv\": ");
-    escape_json_list(out, process->argv);
-    buf_puts(out, ", \"env\": {");
+    if (task == 0) {
+        json_open(out, NULL, '{');
+        json_open(out, "processes", '[');
+    }
+    json_open(json_line(out, 2), NULL, '{');
+    json_put_text(out, "host", plan->hosts.items[process->host]);
+    json_put_strings(out, "argv", process->argv);
+    json_open(out, "env", '{');
 
     SCOPED_ARENA arena = {0};
     struct strings removed = {0};
     for (size_t i = 0; i < process->edits.count; i++) {
         const struct env_var *var = &process->edits.vars[i];
-        if (!var->value) {
+        if (var->value)
+            json_put_text(out, var->name, var->value);
+        else
             strings_push(&arena, &removed, var->name);
-            continue;
-        }
-        buf_puts(out, i > removed.count ? ", " : "");
-        escape_json(out, var->name);
-        buf_puts(out, ": ");
-        escape_json(out, var->value);
     }
-    buf_puts(out, "}, \"unset\": ");
-    escape_json_list(out, removed);
-    buf_puts(out, task + 1 == plan->count ? "}\n]}\n" : "}");
+    buf_putc(out, '}');
+    json_put_strings(out, "unset", removed);
+    buf_puts(out, task + 1 == plan->count ? "}\n]}\n" : "},");
 }
 
 static void append_variable(struct buf *out, const char *before, const struct env_var *var)

@@ -1,7 +1,7 @@
 #include "machine/holders.h"
 
-#include "base/escape.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -166,16 +166,16 @@ struct holders holders_find(struct arena *arena, const char *root)
 
 void holders_append_json(struct buf *out, struct holders holders)
 {
-    buf_putc(out, '[');
+    json_open(out, "holders", '[');
     for (size_t i = 0; i < holders.count; i++) {
         const struct holder *holder = &holders.items[i];
-        buf_printf(out, "%s{\"device\": ", i ? ", " : "");
-        escape_json(out, holder->device);
-        buf_printf(out, ", \"pid\": %d, \"user\": ", holder->pid);
-        escape_json(out, holder->user);
-        buf_puts(out, ", \"command\": ");
-        escape_json_list(out, holder->command);
-        buf_printf(out, ", \"age_seconds\": %ld}", holder->age_seconds);
+        json_open(out, NULL, '{');
+        json_put_text(out, "device", holder->device);
+        json_put_int(out, "pid", holder->pid);
+        json_put_text(out, "user", holder->user);
+        json_put_strings(out, "command", holder->command);
+        json_put_int(out, "age_seconds", holder->age_seconds);
+        buf_putc(out, '}');
     }
     buf_putc(out, ']');
 }

@@ -32,5 +32,5 @@ bool holders_describe(struct arena *arena, int pid, const char *device, struct h
 /* The number, where /etc/passwd has no name for it. */
 const char *holders_user_name(struct arena *arena, uid_t user);
 
-/* A JSON list on one line. */
+/* The member "holders", on one line. */
 void holders_append_json(struct buf *out, struct holders holders);

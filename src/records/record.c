@@ -1,7 +1,7 @@
 #include "records/record.h"
 
-#include "base/escape.h"
 #include "base/file.h"
+#include "base/json.h"
 #include "base/message.h"
 #include "io/runtime.h"
 
@@ -145,34 +145,26 @@ void record_remove(const struct record *record, struct env env)
 
 void record_append_json(const struct record *record, struct buf *out)
 {
-    buf_puts(out, "\"id\": ");
-    escape_json(out, record->id);
-    buf_puts(out, ", \"command\": ");
-    escape_json_list(out, record->command);
-    buf_puts(out, ", \"target\": ");
-    escape_json(out, record->target);
-    buf_printf(out, ", \"started\": %" PRId64, record->started);
-    if (record->exit_status == STILL_RUNNING)
-        buf_puts(out, ", \"ended\": null, \"exit_status\": null");
-    else
-        buf_printf(out, ", \"ended\": %" PRId64 ", \"exit_status\": %d", record->ended,
-                   record->exit_status);
-    buf_puts(out, ", \"outcome\": ");
-    escape_json(out, record->outcome);
-    buf_puts(out, ", \"supervisor\": ");
-    escape_json(out, record->supervisor.destination);
+    bool has_ended = record->exit_status != STILL_RUNNING;
+    json_put_text(out, "id", record->id);
+    json_put_strings(out, "command", record->command);
+    json_put_text(out, "target", record->target);
+    json_put_int(out, "started", record->started);
+    json_put_if(out, "ended", has_ended, "%" PRId64, record->ended);
+    json_put_if(out, "exit_status", has_ended, "%d", record->exit_status);
+    json_put_text(out, "outcome", record->outcome);
+    json_put_text(out, "supervisor", record->supervisor.destination);
 }
 
 int record_save(const struct record *record, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     SCOPED_BUF text = {0};
-    buf_printf(&text, "{\"version\": %d, ", RECORD_VERSION);
+    json_open(&text, NULL, '{');
+    json_put_int(&text, "version", RECORD_VERSION);
     record_append_json(record, &text);
-    buf_puts(&text, ", \"ssh_options\": ");
-    escape_json_list(&text, record->supervisor.options);
-    buf_puts(&text, ", \"ssh_config\": ");
-    escape_json(&text, record->ssh_config);
+    json_put_strings(&text, "ssh_options", record->supervisor.options);
+    json_put_text(&text, "ssh_config", record->ssh_config);
     buf_puts(&text, "}\n");
 
     const char *path = arena_printf(&arena, "%s/job.json", record->folder);
