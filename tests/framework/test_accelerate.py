@@ -48,11 +48,6 @@ def assert_ran_on_xla(output, devices):
 
 @pytest.mark.parametrize(("kind", "devices"), [("v4-8", 4), ("v4-16", 8), ("v3-8", 8)])
 def test_the_test_script_passes(older, kind, devices):
-    if kind == "v3-8":
-        # The script redirects sys.stdout, which the two threads of a process share. That holds
-        # only while Python does not switch between them in mid-check.
-        older.write("site/sitecustomize.py", "import sys; sys.setswitchinterval(60)")
-        older.env["PYTHONPATH"] = str(older.folder / "site")
     (script,) = OLDER.parent.glob(
         "lib/*/site-packages/accelerate/test_utils/scripts/test_script.py"
     )

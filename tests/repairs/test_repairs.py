@@ -48,7 +48,8 @@ def test_no_repair_is_without_a_check():
 
 
 def test_all_checks_pass_and_one_line_names_the_repairs(slicerun):
-    failed, said = failures(slicerun, checks=[*CHECKS, "torchscript", "save-pretrained"])
+    checks = "checkpointing-saves-memory", *CHECKS, "torchscript", "save-pretrained"
+    failed, said = failures(slicerun, checks=checks)
     assert not failed, "\n".join(failed.values())
     (line,) = re.findall(r"slicerun: repair.*", said)
     assert set(CHECKS) <= set(re.findall(r"[\w-]+", line))

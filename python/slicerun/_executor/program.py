@@ -67,12 +67,15 @@ _SPARE_MEMORY = [
     ("xla_cpu_scheduler_type", "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"),
     ("xla_disable_hlo_passes", "cpu-all-reduce-combiner"),
 ]
+# Left to itself, it drops barriers and then merges what gradient checkpointing computes twice.
+_KEEP_BARRIERS = [("xla_disable_hlo_passes", "cse_barrier_expander")]
 
 
 def _cpu_options(options: bytes, ranks: Assignment, spares_memory: bool = False) -> Any:
     parsed = _jax.CompileOptions.ParseFromString(options)
     parsed.device_assignment = _jax.DeviceAssignment.create(cpu_device_ids(ranks))
-    parsed.env_option_overrides = _SPARE_MEMORY if spares_memory else []  # and not the TPU's flags
+    # These take the place of the TPU's flags.
+    parsed.env_option_overrides = _SPARE_MEMORY if spares_memory else _KEEP_BARRIERS
     parsed.compile_portable_executable = False
     parsed.parameter_is_tupled_arguments = False
     return parsed

@@ -4,9 +4,11 @@ import copy
 import io
 import json
 import logging
+import operator
 import os
 import sys
 import traceback
+from functools import partial
 from pathlib import Path
 
 import accelerate
@@ -148,6 +150,21 @@ def gradient_checkpointing():
         assert "opt-barrier" in torch_xla._XLAC._get_xla_tensors_hlo([x.grad, x])
         torch_xla.sync()
         assert_close(x.grad.cpu(), y.cpu())  # both passes have dropped the same units
+
+
+def checkpointing_saves_memory():
+    """It must come first, since a peak is never forgotten."""
+    peaks, kept = [], []
+    for call in partial(torch.utils.checkpoint.checkpoint, use_reentrant=False), operator.call:
+        x = torch.ones(2048, 8).to(device).requires_grad_()
+        for _ in range(8):
+            layer = torch.nn.Linear(8, 512), torch.nn.Tanh(), torch.nn.Linear(512, 8)
+            x = call(torch.nn.Sequential(*layer).to(device), x)
+            kept.extend(layer)
+        x.sum().backward()
+        torch_xla.sync(wait=True)
+        peaks.append(xm.get_memory_info(device)["peak_bytes_used"])
+    assert 3 * peaks[0] < peaks[1], peaks
 
 
 def saved_ties():
