@@ -66,3 +66,20 @@ struct strings env_to_strings(struct arena *arena, struct env env)
     }
     return list;
 }
+
+const char *env_xdg_path(struct arena *arena, struct env env, const char *variable,
+                         const char *usual, const char *name)
+{
+    const char *folder = env_get(env, variable);
+    const char *home = env_get(env, "HOME");
+    if (folder && *folder == '/')
+        return arena_printf(arena, "%s/%s", folder, name);
+    return home && *home == '/' ? arena_printf(arena, "%s/%s/%s", home, usual, name) : NULL;
+}
+
+const char *env_hf_home(struct arena *arena, struct env env)
+{
+    const char *home = env_get(env, "HF_HOME");
+    const char *caches = env_get(env, "XDG_CACHE_HOME");
+    return home ? home : arena_printf(arena, "%s/huggingface", caches ? caches : "~/.cache");
+}

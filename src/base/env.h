@@ -29,3 +29,10 @@ const char *env_get(struct env env, const char *name);
 
 /* "NAME=value" for each variable that has a value, ready for execve. */
 struct strings env_to_strings(struct arena *arena, struct env env);
+
+/* `name` in the XDG folder that `variable` gives, or else in `usual` under the home; or NULL. */
+const char *env_xdg_path(struct arena *arena, struct env env, const char *variable,
+                         const char *usual, const char *name);
+
+/* Hugging Face's folder, by its own rule. It may start with "~", which is yet to be expanded. */
+const char *env_hf_home(struct arena *arena, struct env env);

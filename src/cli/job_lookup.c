@@ -149,6 +149,6 @@ const char *job_state(const struct invocation *call, struct record *record)
     if (record->exit_status == STILL_RUNNING &&
         (record_load(call->arena, record->folder, record, &ignored) < 0 ||
          record->exit_status == STILL_RUNNING))
-        return "died";
+        return record_is_owned(record) ? "unknown" : "died";
     return record->outcome;
 }

@@ -19,6 +19,12 @@ static int stop_here(const struct invocation *call, struct record *record, struc
         usleep(POLL_US);
     if (record_load(call->arena, record->folder, record, err) < 0)
         return -1;
+    if (record->exit_status == STILL_RUNNING && record_is_owned(record)) {
+        error_set(err, "cannot tell from %s/lock whether job %s is running", record->folder,
+                  record->id);
+        return error_hint(
+            err, "send SIGTERM to its launcher; where locks do not work, that file holds its pid");
+    }
     if (record->exit_status == STILL_RUNNING)
         say("job %s had already died", record->id);
     else

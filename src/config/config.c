@@ -24,11 +24,7 @@ struct config config_defaults(void)
 
 const char *config_default_path(struct arena *arena, struct env env)
 {
-    const char *folder = env_get(env, "HF_HOME");
-    if (!folder) {
-        const char *cache = env_get(env, "XDG_CACHE_HOME");
-        folder = arena_printf(arena, "%s/huggingface", cache ? cache : "~/.cache");
-    }
+    const char *folder = env_hf_home(arena, env);
     /* Accelerate expands the tilde itself, so it works where no shell has seen the variable. */
     const char *home = "";
     if (text_equal(folder, "~") || text_after(folder, "~/")) {

@@ -15,15 +15,11 @@ enum { MAX_FILE_SIZE = 8 * MAX_HOSTS, KEPT_LAYOUTS = 256, KEPT_BYTES = 4 << 20 }
 
 const char *layout_cache_path(struct arena *arena, struct env env, const struct slice *slice)
 {
-    const char *cache = env_get(env, "XDG_CACHE_HOME");
-    const char *home = env_get(env, "HOME");
-    if (!cache && !home)
-        return NULL;
     const char *hosts = strings_join(arena, slice->hosts, ",");
-    return arena_printf(arena, "%s%s/slicerun/layouts/%s-%s-%016" PRIx64, cache ? cache : home,
-                        cache ? "" : "/.cache", slice->shape.generation->name,
-                        shape_topology(&slice->shape).text,
-                        hash_bytes(HASH_START, hosts, strlen(hosts)));
+    const char *name = arena_printf(
+        arena, "slicerun/layouts/%s-%s-%016" PRIx64, slice->shape.generation->name,
+        shape_topology(&slice->shape).text, hash_bytes(HASH_START, hosts, strlen(hosts)));
+    return env_xdg_path(arena, env, "XDG_CACHE_HOME", ".cache", name);
 }
 
 bool layout_cache_read(struct arena *arena, const char *path, const struct shape *shape,

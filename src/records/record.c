@@ -39,11 +39,7 @@ bool record_is_id(const char *name)
 
 const char *record_default_parent(struct arena *arena, struct env env)
 {
-    const char *state = env_get(env, "XDG_STATE_HOME");
-    const char *home = env_get(env, "HOME");
-    if (state && *state == '/')
-        return arena_printf(arena, "%s/slicerun/jobs", state);
-    return home ? arena_printf(arena, "%s/.local/state/slicerun/jobs", home) : NULL;
+    return env_xdg_path(arena, env, "XDG_STATE_HOME", ".local/state", "slicerun/jobs");
 }
 
 /* The descriptor stays open. Unlike a stored pid, the lock cannot outlive its process. */
@@ -53,7 +49,13 @@ static int take_ownership(struct arena *arena, const struct record *record, stru
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_errno(err, "cannot create %s", path);
-    fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK});
+    if (fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0) {
+        say("warning: cannot lock %s (%s), so `slicerun stop` cannot stop this job; "
+            "signal process %d instead",
+            path, strerror(errno), getpid());
+        /* A file that is not empty tells readers that the missing lock means nothing. */
+        dprintf(fd, "%d\n", getpid());
+    }
     return 0;
 }
 
@@ -62,6 +64,10 @@ static int find_lock(const struct record *record, struct flock *lock)
     SCOPED_ARENA arena = {0};
     SCOPED_FD fd = open(arena_printf(&arena, "%s/lock", record->folder), O_RDONLY | O_CLOEXEC);
     *lock = (struct flock){.l_type = F_RDLCK};
+    if (fd >= 0 && lseek(fd, 0, SEEK_END) > 0) {
+        errno = ENOLCK;
+        return -1;
+    }
     return fd < 0 ? -1 : fcntl(fd, F_GETLK, lock);
 }
 

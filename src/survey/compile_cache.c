@@ -22,14 +22,11 @@ enum {
 
 static const char *find_folder(struct arena *arena, struct error *err)
 {
-    const char *caches = getenv("XDG_CACHE_HOME");
-    const char *home = getenv("HOME");
-    if (caches && *caches == '/')
-        return arena_printf(arena, "%s/" FOLDER, caches);
-    if (home && *home == '/')
-        return arena_printf(arena, "%s/.cache/" FOLDER, home);
-    error_set(err, "neither XDG_CACHE_HOME nor HOME names a folder");
-    return NULL;
+    const char *folder =
+        env_xdg_path(arena, env_from_strings(arena, environ), "XDG_CACHE_HOME", ".cache", FOLDER);
+    if (!folder)
+        error_set(err, "neither XDG_CACHE_HOME nor HOME names a folder");
+    return folder;
 }
 
 /* Whoever can write an entry can run code in the job. */

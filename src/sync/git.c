@@ -148,10 +148,9 @@ static const char *global_excludes(struct arena *arena, const char *root)
     SCOPED_BUF named = {0};
     if (run_git(arena, root, STRINGS("config", "-z", "--path", "core.excludesFile"), &named))
         return arena_printf(arena, "%s%s", *buf_text(&named) == '/' ? "" : root, buf_text(&named));
-    const char *config = getenv("XDG_CONFIG_HOME");
-    const char *home = getenv("HOME");
-    return text_is_empty(config) ? arena_printf(arena, "%s/.config/git/ignore", home ? home : "")
-                                 : arena_printf(arena, "%s/git/ignore", config);
+    const char *path = env_xdg_path(arena, env_from_strings(arena, environ), "XDG_CONFIG_HOME",
+                                    ".config", "git/ignore");
+    return path ? path : "";
 }
 
 void git_read_excludes(struct arena *arena, const char *root, const char *base,

@@ -1,9 +1,14 @@
 """`launch --detach`, `jobs`, `logs` and `stop`."""
 
+import ctypes
+import errno
+import fcntl
 import json
 import os
+import platform
 import resource
 import signal
+import struct
 
 import pytest
 
@@ -83,6 +88,33 @@ def test_an_attached_job_is_listed_too_and_its_words_stay_text(slicerun):
     assert by_label(slicerun("logs").stdout)["w0.3"] == ["a\x1b[2J", "b"]
     assert slicerun("jobs").stdout.splitlines()[1].endswith("printf 'a?[2J?b'")
     assert listed(slicerun)[0]["command"][-1] == "a\x1b[2J\nb"
+
+
+def refuse_locks():
+    """A seccomp filter that fails F_SETLK, as a file system without locks does."""
+    load, skip_unless, give = 0x20, 0x15, 0x06
+    steps = [
+        (load, 0, 0, 0),  # the call's number
+        (skip_unless, 0, 3, {"x86_64": 72, "aarch64": 25}[platform.machine()]),
+        (load, 0, 0, 24),  # its second argument
+        (skip_unless, 0, 1, fcntl.F_SETLK),
+        (give, 0, 0, 0x50000 | errno.ENOLCK),
+        (give, 0, 0, 0x7FFF0000),  # allowed
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    prctl, no_new_privileges, set_seccomp = ctypes.CDLL(None).prctl, 38, 22
+    assert prctl(no_new_privileges, 1, 0, 0, 0) == 0
+    assert prctl(set_seccomp, 2, struct.pack("HP", len(steps), ctypes.addressof(code))) == 0
+
+
+def test_a_job_that_could_take_no_lock_is_not_said_to_have_died(slicerun):
+    started = slicerun("launch", "--detach", *WAITING, preexec_fn=refuse_locks)
+    assert "warning: cannot lock" in started.stderr
+    assert outcome(slicerun) == ("unknown", None)
+    assert "cannot tell" in slicerun("stop", started.stdout.strip(), status=1).stderr
+    (lock,) = slicerun.folder.glob(".state/slicerun/jobs/*/lock")
+    os.kill(int(lock.read_text()), signal.SIGTERM)
+    wait_until(lambda: outcome(slicerun)[1] is not None)
 
 
 def test_a_record_of_version_1_opens(slicerun):

@@ -79,11 +79,7 @@ static const char *expand(struct arena *arena, struct env env, const char *path)
 
 static const char *in_home(struct arena *arena, struct env env, const char *name)
 {
-    const char *home = env_get(env, "HF_HOME");
-    const char *caches = env_get(env, "XDG_CACHE_HOME");
-    if (!home)
-        home = arena_printf(arena, "%s/huggingface", caches ? caches : "~/.cache");
-    return arena_printf(arena, "%s/%s", home, name);
+    return arena_printf(arena, "%s/%s", env_hf_home(arena, env), name);
 }
 
 const char *hub_cache_folder(struct arena *arena, struct env env)
