@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #define FORK_FD_VARIABLE "SLICERUN_FORK_FD"
-#define ELF_MAGIC "\177ELF"
 
 enum { MAX_FORKED_WORKERS = 256, MAX_ANSWER = 16 * MAX_FORKED_WORKERS };
 
@@ -23,15 +22,6 @@ static const char SAFE_PACKAGES[] =
     "PIL accelerate datasets evaluate flax fsspec huggingface_hub jax numpy optax pandas peft "
     "safetensors "
     "scipy sklearn tokenizers torch torch_xla torchvision tqdm transformers yaml";
-
-/* A script in the interpreter's place may treat each rank differently, as one for numactl does. */
-static bool is_binary(const char *path)
-{
-    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-    char magic[sizeof ELF_MAGIC - 1];
-    return fd_read_exactly(fd, magic, sizeof magic) == 0 &&
-           memcmp(magic, ELF_MAGIC, sizeof magic) == 0;
-}
 
 static bool is_alike(const struct spawn *a, const struct spawn *b)
 {
@@ -52,7 +42,8 @@ bool forking_suits(const struct spawn *spawns, size_t count)
         if (!is_alike(spawns, &spawns[i]))
             return false;
     }
-    return count > 1 && count <= MAX_FORKED_WORKERS && is_binary(spawns->argv.items[0]);
+    /* A script in the interpreter's place may treat each rank differently, as for numactl. */
+    return count > 1 && count <= MAX_FORKED_WORKERS && file_is_binary(spawns->argv.items[0]);
 }
 
 /* Fields end with NUL: the packages, then for each of the others its variables and an empty one. */

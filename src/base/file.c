@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -179,6 +180,13 @@ bool file_is_folder(const char *path)
 {
     struct stat info;
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool file_is_binary(const char *path)
+{
+    char magic[SELFMAG];
+    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && fd_read_exactly(fd, magic, SELFMAG) == 0 && !memcmp(magic, ELFMAG, SELFMAG);
 }
 
 int folder_create(const char *path, struct error *err)

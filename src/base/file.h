@@ -46,6 +46,7 @@ void draft_close(struct draft *draft);
 
 bool file_is_regular(const char *path);
 bool file_is_folder(const char *path);
+bool file_is_binary(const char *path); /* a program in machine code, not a script */
 
 /* Makes the folder and any missing parents, private to the user. */
 int folder_create(const char *path, struct error *err);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "io/loop.h"
+#include "io/process.h"
 #include "wire/wire.h"
 
 #include <arpa/inet.h>
@@ -16,33 +17,54 @@
 enum { HTTP_PORT = 80, STATUS_DIGITS = 3 };
 
 struct location {
-    struct sockaddr_in address;
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } address;
     const char *host;
     const char *path;
 };
 
-static bool parse_url(struct arena *arena, const char *url, struct location *at)
+static bool parse_address(const char *text, int port, struct location *at)
 {
-    const char *rest = text_after(url, "http://");
+    at->address.v6 =
+        (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons((uint16_t)port)};
+    if (inet_pton(AF_INET6, text, &at->address.v6.sin6_addr) == 1)
+        return true;
+    at->address.v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
+    return inet_pton(AF_INET, text_equal(text, "localhost") ? "127.0.0.1" : text,
+                     &at->address.v4.sin_addr) == 1;
+}
+
+/* A static program cannot load the system's resolver, so getent asks it. */
+static const char *resolve(struct arena *arena, const char *table, const char *name, int timeout_ms)
+{
+    SCOPED_BUF out = {0};
+    struct error ignored;
+    process_ask(STRINGS("getent", table, "--", name), (struct env){0}, timeout_ms, &out, NULL,
+                &ignored);
+    return arena_strndup(arena, buf_text(&out), strcspn(buf_text(&out), " "));
+}
+
+static bool locate(struct arena *arena, const struct http_request *request, struct location *at)
+{
+    const char *rest = text_after(request->url, "http://");
     at->path = rest ? strchr(rest, '/') : NULL;
     if (!at->path)
         return false;
     at->host = arena_strndup(arena, rest, (size_t)(at->path - rest));
-    size_t size = strcspn(at->host, ":");
+    bool is_bracketed = *at->host == '[';
+    const char *start = at->host + is_bracketed;
+    const char *end = strchrnul(start, is_bracketed ? ']' : ':');
+    const char *colon = strchr(end, ':');
     int port = HTTP_PORT;
-    if (at->host[size] && !text_to_int(at->host + size + 1, 1, UINT16_MAX, &port))
+    if (colon && !text_to_int(colon + 1, 1, UINT16_MAX, &port))
         return false;
-    at->address = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
-    const char *name = arena_strndup(arena, at->host, size);
-    return inet_pton(AF_INET, text_equal(name, "localhost") ? "127.0.0.1" : name,
-                     &at->address.sin_addr) == 1;
-}
-
-bool http_is_direct(const char *url)
-{
-    SCOPED_ARENA arena = {0};
-    struct location at;
-    return parse_url(&arena, url, &at);
+    const char *name = arena_strndup(arena, start, (size_t)(end - start));
+    return parse_address(name, port, at) ||
+           parse_address(resolve(arena, "ahostsv4", name, request->timeout_ms / 2), port, at) ||
+           parse_address(resolve(arena, "hosts", name, request->timeout_ms / 2), port, at);
 }
 
 /* False with errno set. */
@@ -102,18 +124,16 @@ static int receive(int fd, uint64_t deadline_ms, struct buf *response, struct he
 int http_get_direct(const struct http_request *request, struct buf *body, struct error *err)
 {
     SCOPED_ARENA arena = {0};
+    uint64_t deadline_ms = loop_now_ms() + (uint64_t)request->timeout_ms;
     struct location at;
-    if (!parse_url(&arena, request->url, &at))
-        return error_set(err, "%s does not name an address", request->url);
+    if (!locate(&arena, request, &at))
+        return error_set(err, "found no address for %s", request->url);
     const char *text =
         arena_printf(&arena, "GET %s HTTP/1.0\r\nHost: %s\r\n%s%s\r\n", at.path, at.host,
                      request->header ? request->header : "", request->header ? "\r\n" : "");
-    uint64_t deadline_ms = loop_now_ms() + (uint64_t)request->timeout_ms;
 
-    SCOPED_FD fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 ||
-        (connect(fd, (struct sockaddr *)&at.address, sizeof at.address) < 0 &&
-         errno != EINPROGRESS) ||
+    SCOPED_FD fd = socket(at.address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || (connect(fd, &at.address.any, sizeof at.address) < 0 && errno != EINPROGRESS) ||
         !await(fd, POLLOUT, deadline_ms) || wire_send(fd, text, strlen(text)) < 0)
         return error_errno(err, "no connection");
     SCOPED_BUF response = {0};

@@ -1,4 +1,4 @@
-/* The first bytes of a file on a web server, however large it is. Like http.h, it runs curl. */
+/* The first bytes of a file on a web server, however large it is. It runs curl. */
 #pragma once
 
 #include "base/env.h"

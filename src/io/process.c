@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "io/loop.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STANDARD_FDS = 3, MAX_CAPTURE = 16 << 20, MAX_FILES = 1 << 20 };
+enum { STANDARD_FDS = 3, MAX_CAPTURE = 16 << 20, MAX_FILES = 1 << 20, POLL_US = 250 };
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 
@@ -235,6 +236,43 @@ int process_feed(struct strings argv, struct env edits, const struct buf *input,
     fd_close(&output[0]);
     fd_close(&errors[0]);
     return pid > 0 ? process_wait(pid) : -1;
+}
+
+static void read_back(int fd, struct buf *text)
+{
+    if (text && lseek(fd, 0, SEEK_SET) == 0)
+        fd_read_all(fd, MAX_CAPTURE, text);
+}
+
+/* It writes to files, since a daemon that a wrapper leaves behind would keep a pipe open. */
+int process_ask(struct strings argv, struct env edits, int patience_ms, struct buf *out,
+                struct buf *messages, struct error *err)
+{
+    uint64_t deadline_ms = loop_now_ms() + (uint64_t)patience_ms;
+    SCOPED_FD out_fd = fd_from_bytes(&(struct buf){0});
+    SCOPED_FD messages_fd = fd_from_bytes(&(struct buf){0});
+    if (out_fd < 0 || messages_fd < 0)
+        return error_errno(err, "cannot run %s", argv.items[0]);
+    pid_t pid = process_spawn(&(struct spawn){.argv = argv,
+                                              .edits = edits,
+                                              .fds = (int[]){-1, out_fd, messages_fd},
+                                              .fd_count = STANDARD_FDS,
+                                              .in_new_session = true,
+                                              .signal_if_orphaned = SIGKILL},
+                              err);
+    if (pid < 0)
+        return -1;
+    int wait_status = 0;
+    for (; waitpid(pid, &wait_status, WNOHANG) == 0; usleep(POLL_US)) {
+        if (loop_now_ms() >= deadline_ms) {
+            kill(-pid, SIGKILL);
+            process_wait(pid);
+            return error_set(err, "%s did not start within %g s", argv.items[0], patience_ms / 1e3);
+        }
+    }
+    read_back(out_fd, out);
+    read_back(messages_fd, messages);
+    return process_exit_status(wait_status);
 }
 
 void process_allow_many_files(void)

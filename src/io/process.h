@@ -39,6 +39,10 @@ int process_capture(struct strings argv, struct env edits, struct buf *out, stru
 int process_feed(struct strings argv, struct env edits, const struct buf *input, struct buf *out,
                  struct buf *messages, struct error *err);
 
+/* Like process_capture, but it kills the program and returns -1 once the time is up. */
+int process_ask(struct strings argv, struct env edits, int patience_ms, struct buf *out,
+                struct buf *messages, struct error *err);
+
 /* The executable file that `name` stands for, or NULL. */
 const char *process_find(struct arena *arena, const char *name, const char *path_variable);
 

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "base/timeouts.h"
-#include "io/process.h"
 #include "machine/describe.h"
+#include "wire/tpu_protocol.h"
 
 struct sources {
     struct arena *arena;
@@ -23,10 +23,11 @@ const char *discover_metadata_server(const char *root, struct env env)
         return named;
     if (!pci_is_compute_engine(root) || pci_find_chips(root).count == 0)
         return NULL;
-    /* A name needs curl, which slim containers lack. A virtual host must never use the address. */
-    SCOPED_ARENA arena = {0};
-    return *root || process_find(&arena, "curl", env_get(env, "PATH")) ? METADATA_DEFAULT_SERVER
-                                                                       : METADATA_DEFAULT_ADDRESS;
+    if (!*root)
+        return METADATA_DEFAULT_ADDRESS;
+    /* A virtual host must never use the address. */
+    const char *own = env_get(env, VIRTUAL_METADATA_VARIABLE);
+    return own ? own : METADATA_DEFAULT_SERVER;
 }
 
 static bool may_be_in_pod(struct pci_chips chips)

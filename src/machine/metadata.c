@@ -24,9 +24,8 @@ static int fetch(const char *server, const char *key, int timeout_ms, struct buf
         .url = arena_printf(&arena, "http://%s/computeMetadata/v1/instance/%s", server, key),
         .header = "Metadata-Flavor: Google",
         .timeout_ms = timeout_ms,
-        .bypasses_proxy = true,
     };
-    return (http_is_direct(request.url) ? http_get_direct : http_get)(&request, body, err);
+    return http_get_direct(&request, body, err);
 }
 
 const char *metadata_peek(struct arena *arena, const char *server, const char *key)

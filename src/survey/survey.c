@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "framework/packages/libtpu.h"
 #include "framework/packages/packages.h"
 #include "io/install.h"
@@ -90,7 +91,7 @@ static void find_packages(struct arena *arena, struct strings packages, struct s
     strings_extend(arena, &argv, packages);
     SCOPED_BUF found = {0};
     struct error ignored;
-    process_capture(argv, (struct env){0}, &found, NULL, &ignored);
+    process_ask(argv, (struct env){0}, PYTHON_PATIENCE_SECONDS * 1000, &found, NULL, &ignored);
     survey->packages = strings_split(arena, text_last_lines(buf_text(&found), 1), ' ');
 }
 

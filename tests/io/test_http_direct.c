@@ -43,16 +43,17 @@ static int get_from_server(const char *response, struct buf *body)
     return status;
 }
 
-TEST(only_plain_http_to_an_address_is_direct)
+TEST(only_a_well_formed_plain_url_is_asked)
 {
-    assert_true(http_is_direct("http://127.0.0.1/"));
-    assert_true(http_is_direct("http://127.3.0.1:65535/a/b"));
-    assert_true(http_is_direct("http://localhost:80/a"));
-    assert_false(http_is_direct("http://name.invalid/a"));
-    assert_false(http_is_direct("https://127.0.0.1/a"));
-    assert_false(http_is_direct("http://127.0.0.1:65536/a"));
-    assert_false(http_is_direct("http://127.0.0.1:/a"));
-    assert_false(http_is_direct("http://127.0.0.1"));
+    struct strings urls = STRINGS("https://127.0.0.1/a", "http://127.0.0.1:65536/a",
+                                  "http://127.0.0.1:/a", "http://127.0.0.1", "http://[::1]:x/a");
+    for (size_t i = 0; i < urls.count; i++) {
+        SCOPED_BUF body = {0};
+        struct error err;
+        assert_int_equal(http_get_direct(&(struct http_request){.url = urls.items[i]}, &body, &err),
+                         -1);
+        assert_contains(err.message, "found no address");
+    }
 }
 
 TEST(the_request_is_sent_and_the_answer_is_split)
@@ -124,7 +125,7 @@ TEST(a_silent_or_absent_server_is_no_answer)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(only_plain_http_to_an_address_is_direct),
+        cmocka_unit_test(only_a_well_formed_plain_url_is_asked),
         cmocka_unit_test(the_request_is_sent_and_the_answer_is_split),
         cmocka_unit_test(what_is_not_http_is_no_answer),
         cmocka_unit_test(a_body_is_as_long_as_promised),

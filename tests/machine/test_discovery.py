@@ -90,6 +90,15 @@ def test_metadata_in_every_style(machine, changes):
     assert machine.has("v4", 4).serves(V4_16 | changes).describe() == ("v4-16 1 a,b", "")
 
 
+def test_the_server_may_be_given_by_name(machine):
+    getent = '#!/bin/sh\n[ "$3" = mine.test ] && echo "127.0.0.1   STREAM mine.test"\n'
+    machine.slicerun.write("bin/getent", getent).chmod(0o755)
+    port = machine.serves(V4_16).server.server_port
+    for name in "localhost", "mine.test":
+        variables = f"GCE_METADATA_HOST={name}:{port};PATH={machine.slicerun.folder}/bin"
+        assert machine.describe(variables) == ("v4-16 1 a,b", "")
+
+
 def test_neither_a_proxy_nor_curl_is_needed(machine):
     variables = "http_proxy=127.0.0.1:1;all_proxy=127.0.0.1:1;no_proxy=;PATH=/nowhere"
     assert machine.serves(V4_16).describe(variables) == ("v4-16 1 a,b", "")

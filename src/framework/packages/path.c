@@ -7,20 +7,14 @@
 #include "io/process.h"
 
 #include <dirent.h>
-#include <elf.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <libgen.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-enum { MAX_FILE_SIZE = 1 << 20, POLLS_PER_SECOND = 1000 };
+enum { MAX_FILE_SIZE = 1 << 20 };
 
 /* A wrapper or a sitecustomize may print too, so our lines are marked. */
 #define MARK "slicerun:"
@@ -129,19 +123,11 @@ static void add_user_site(struct arena *arena, struct env env, struct packages *
         add_site(arena, packages, site_under(arena, base, packages->python_version));
 }
 
-/* A script, such as a pyenv shim, may start any interpreter. */
-static bool is_binary(const char *path)
-{
-    char magic[SELFMAG];
-    SCOPED_FD fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && fd_read_exactly(fd, magic, SELFMAG) == 0 && !memcmp(magic, ELFMAG, SELFMAG);
-}
-
-/* False where the layout leaves any doubt. */
+/* False where the layout leaves any doubt. A script, such as a shim, may start any Python. */
 static bool infer_from_layout(struct arena *arena, struct env env, struct packages *packages)
 {
     char real[PATH_MAX];
-    if (env_get(env, "PYTHONHOME") || !realpath(packages->python, real) || !is_binary(real))
+    if (env_get(env, "PYTHONHOME") || !realpath(packages->python, real) || !file_is_binary(real))
         return false;
     /* A virtual environment is known by where the link is, and any other by where it leads. */
     const char *prefix = parent(arena, parent(arena, packages->python));
@@ -165,60 +151,15 @@ static bool infer_from_layout(struct arena *arena, struct env env, struct packag
     return true;
 }
 
-static bool ends_in_time(pid_t pid, int *wait_status)
-{
-    for (int polls = 0; polls < PYTHON_PATIENCE_SECONDS * POLLS_PER_SECOND; polls++) {
-        if (waitpid(pid, wait_status, WNOHANG) != 0)
-            return true;
-        usleep(1000000 / POLLS_PER_SECOND);
-    }
-    kill(-pid, SIGKILL);
-    process_wait(pid);
-    return false;
-}
-
-static void read_back(int fd, struct buf *text)
-{
-    if (lseek(fd, 0, SEEK_SET) == 0)
-        fd_read_all(fd, MAX_FILE_SIZE, text);
-}
-
-/* It writes to files, since a daemon that a wrapper leaves behind would keep a pipe open. */
-static int run_question(const char *python, struct env env, struct buf *out, struct buf *messages,
-                        struct error *err)
-{
-    SCOPED_FD out_fd = memfd_create("output", MFD_CLOEXEC);
-    SCOPED_FD messages_fd = memfd_create("messages", MFD_CLOEXEC);
-    if (out_fd < 0 || messages_fd < 0)
-        return error_errno(err, "cannot run %s", python);
-    int fds[] = {-1, out_fd, messages_fd};
-    pid_t pid = process_spawn(&(struct spawn){.argv = STRINGS(python, "-c", QUESTION),
-                                              .edits = env,
-                                              .fds = fds,
-                                              .fd_count = COUNT_OF(fds),
-                                              .in_new_session = true,
-                                              .signal_if_orphaned = SIGKILL},
-                              err);
-    int wait_status = 0;
-    if (pid < 0)
-        return -1;
-    if (!ends_in_time(pid, &wait_status)) {
-        error_set(err, "%s did not start within %d s", python, PYTHON_PATIENCE_SECONDS);
-        return error_hint(err, "name another with --python");
-    }
-    read_back(out_fd, out);
-    read_back(messages_fd, messages);
-    return process_exit_status(wait_status);
-}
-
 static int ask_interpreter(struct arena *arena, struct env env, struct packages *packages,
                            struct error *err)
 {
     SCOPED_BUF out = {0};
     SCOPED_BUF messages = {0};
-    int status = run_question(packages->python, env, &out, &messages, err);
+    int status = process_ask(STRINGS(packages->python, "-c", QUESTION), env,
+                             PYTHON_PATIENCE_SECONDS * 1000, &out, &messages, err);
     if (status < 0)
-        return -1;
+        return error_hint(err, "name another with --python");
     struct strings lines = strings_split(arena, buf_text(&out), '\n');
     for (size_t i = 0; i < lines.count; i++) {
         const char *answer = text_after(lines.items[i], MARK);

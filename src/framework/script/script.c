@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "framework/script/libraries.h"
 #include "framework/script/scan.h"
 #include "io/process.h"
@@ -247,8 +248,8 @@ static struct strings search_path(struct arena *arena, const char *python, struc
     SCOPED_BUF out = {0};
     struct error ignored;
     if (python) {
-        process_capture(STRINGS(python, "-c", "import sys; print(*sys.path, sep='\\n')"), env, &out,
-                        NULL, &ignored);
+        process_ask(STRINGS(python, "-c", "import sys; print(*sys.path, sep='\\n')"), env,
+                    PYTHON_PATIENCE_SECONDS * 1000, &out, NULL, &ignored);
     }
     return strings_split(arena, buf_text(&out), '\n');
 }
