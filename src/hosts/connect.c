@@ -127,6 +127,18 @@ static void leave_claimed_hosts(struct target *target)
         struct host *host = &target->cluster.hosts[i];
         if (host->route && (is_redundant || host->survey->is_claimed_elsewhere))
             cluster_drop(host);
+        if (!host->route && target->share.may_have_siblings)
+            numbers_push(target->lasting_arena, &target->left_workers, host->worker);
+    }
+}
+
+/* Launchers restart each on its own, and hold no claim while they do. So the first division of the
+ * hosts stands, whoever comes back first. */
+static void leave_same_hosts(struct target *target)
+{
+    for (size_t i = 0; i < target->hosts.count; i++) {
+        if (numbers_find(target->left_workers, target->workers.at[i]) != NO_WORKER)
+            target->routes[i].argv = (struct strings){0};
     }
 }
 
@@ -204,6 +216,7 @@ const struct survey *target_survey(struct target *target, struct error *err)
         return survey_this_machine(target, err);
 
     target->survey.wants_type = lacks_type;
+    leave_same_hosts(target);
     if (target_connect(target, err) < 0)
         return NULL;
     if (cluster_check_surveys(&target->cluster, err) < 0) {
@@ -218,7 +231,8 @@ const struct survey *target_survey(struct target *target, struct error *err)
         (target->remote_count > 0 && target->survey.program && check_same_script(target, err) < 0))
         return NULL;
     learn_about_hosts(target);
-    leave_claimed_hosts(target);
+    if (!target->is_restarting)
+        leave_claimed_hosts(target);
     return survey;
 }
 

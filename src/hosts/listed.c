@@ -1,4 +1,5 @@
 /* --hosts and --hostfile. */
+#include "base/file.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "hosts/source.h"
@@ -32,9 +33,10 @@ static int add_host(struct target *target, const char *entry, struct error *err)
 static int read_host_file(struct target *target, const char *path, struct error *err)
 {
     struct arena *arena = target->arena;
-    struct strings lines;
-    if (text_file_read(arena, path, &lines, err) < 0)
+    if ((!target->is_restarting || file_is_regular(path)) &&
+        text_file_read(target->lasting_arena, path, &target->host_file, err) < 0)
         return -1;
+    struct strings lines = target->host_file;
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = text_trim(arena_strdup(arena, lines.items[i]));
         size_t size = strcspn(line, " \t#");

@@ -35,6 +35,8 @@ struct target {
     struct ssh ssh;
     struct cluster cluster;
     bool is_restarting;
+    struct numbers left_workers; /* to other launchers of the same command */
+    struct strings host_file;    /* its lines, since a pipe cannot be read twice */
 
     struct arena *arena; /* holds the rest, and whatever is planned from it */
     struct arena storage;

@@ -1,4 +1,5 @@
 #include "base/message.h"
+#include "base/text.h"
 #include "doctor/doctor.h"
 #include "hosts/source.h"
 #include "job/job.h"
@@ -12,6 +13,8 @@ struct launch {
     struct request request;
     int revisions; /* by surprises, after which these are the script's traits */
     struct traits traits;
+    bool began_on_tpu;
+    const char *summary; /* of the target, as the user last saw it */
 };
 
 /* Hosts are alike, so the first speaks for the rest. */
@@ -73,6 +76,19 @@ static int survey_and_plan(struct launch *launch, struct plan *plan, struct erro
     return shard_choose(target, request, err) < 0 ? -1 : request_plan(target, request, plan, err);
 }
 
+static int compare_with_last(struct launch *launch, struct error *err)
+{
+    const struct target *target = launch->target;
+    const char *summary = target_summary(target->lasting_arena, target);
+    if (launch->began_on_tpu && target->device != DEVICE_TPU)
+        return error_set(err, "the job ran on %s, and that TPU is no longer found",
+                         launch->summary);
+    if (!text_equal(summary, launch->summary))
+        say("the job now runs on %s, and no longer on %s", summary, launch->summary);
+    launch->summary = summary;
+    return 0;
+}
+
 /* The hosts may be others than before, or have other addresses. */
 static int renew(void *context, const struct job_surprise *surprise, struct plan *plan,
                  struct error *err)
@@ -85,10 +101,11 @@ static int renew(void *context, const struct job_surprise *surprise, struct plan
             surprise_traits(surprise->what, arena_strdup(target->lasting_arena, surprise->where));
     }
     target_forget(target);
-    if (target_prepare(target, err) < 0 || survey_and_plan(launch, plan, err) < 0)
+    if (target_prepare(target, err) < 0 || survey_and_plan(launch, plan, err) < 0 ||
+        compare_with_last(launch, err) < 0)
         return -1;
     job_fit_plan(target, launch->survey, plan);
-    return plan->count > 0 ? 0 : error_set(err, "another slicerun has taken over this host");
+    return 0;
 }
 
 int job_launch(struct target *target, struct error *err)
@@ -102,6 +119,8 @@ int job_launch(struct target *target, struct error *err)
         obstacles_check(&launch.request, &plan, err) < 0 ||
         doctor_check_launch(target, &launch.request, &plan, err) < 0)
         return -1;
+    launch.began_on_tpu = target->device == DEVICE_TPU;
+    launch.summary = target_summary(target->lasting_arena, target);
     struct supervision supervision = {
         .context = &launch, .renew = renew, .can_follow_surprise = true};
     return job_start(target, launch.survey, &plan, supervision, err);

@@ -125,6 +125,23 @@ def test_sent_to_all_workers_each_process_starts_once(slicerun, workers, order, 
     assert tasks(output) == list(range(8))
 
 
+def test_a_restart_takes_no_host_from_another_launcher(slicerun, workers):
+    """Worker 1's launcher has ended, so nothing holds its claim when worker 0's comes back."""
+    script = "echo $CLOUD_TPU_TASK_ID; [ $TORCHELASTIC_RESTART_COUNT = 1 ] && exit; "
+    script += "until [ -e go.$((CLOUD_TPU_TASK_ID / 4)) ]; do sleep 0.05; done; "
+    script += "[ $CLOUD_TPU_TASK_ID -ge 4 ]"
+    command = "--max_restarts", 1, "--no_python", "sh", "-c", script
+    second = on_worker(slicerun, workers, 1, *command, unattended=True)
+    read_lines(second, 4)
+    first = on_worker(slicerun, workers, 0, *command, unattended=True)
+    read_lines(first, 4)
+    slicerun.write("go.1", "")
+    assert second.wait(60) == 0
+    slicerun.write("go.0", "")
+    assert first.wait(60) == 0
+    assert tasks(first.stdout.read()) == list(range(4))
+
+
 def test_a_worker_syncs_its_folder_to_the_others(slicerun, workers):
     slicerun.write("task.sh", "echo $CLOUD_TPU_TASK_ID")
     copy = workers[0].home / slicerun.folder.name

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 from processes import by_label, marked, read_lines, wait_until
@@ -139,3 +140,30 @@ def test_a_restart_needs_the_same_script_everywhere_too(slicerun, hosts):
         host.write("project/t.py", script)
     result = slicerun("launch", *hosts.flags, "--cpu", "--max_restarts", 1, "t.py", status=3)
     assert "t.py differs on worker 1 (host1)" in result.stderr
+
+
+def test_a_restart_reads_the_host_file_again_and_says_what_changed(slicerun, hosts):
+    names = slicerun.write("hosts", "host0\nhost1\nhost2\n")
+    script = f"[ {ATTEMPT} = 1 ] && exec echo $WORLD_SIZE; "
+    script += f"[ $RANK = 0 ] || exec sleep 900; sed -i /host1/d {names}; exit 3"
+    flags = "--ssh-config", hosts.config, "--hostfile", names, "--cpu", "--max_restarts", 1
+    result = slicerun("launch", *flags, *shell(script))
+    assert by_label(result.stdout) == {"w0": ["2"], "w1": ["2"]}
+    assert "now runs on CPU, 2 hosts, and no longer on CPU, 3 hosts" in result.stderr
+
+
+def test_a_restart_remembers_a_host_file_that_was_a_pipe(slicerun, hosts):
+    flags = "--ssh-config", hosts.config, "--hostfile", "/dev/stdin", "--cpu", "--max_restarts", 1
+    script = f"[ {ATTEMPT} = 1 ] && echo again"
+    job = slicerun.start("launch", *flags, *shell(script), stdin=subprocess.PIPE)
+    output, messages = job.communicate("host0\nhost1\n", timeout=60)
+    assert by_label(output) == {"w0": ["again"], "w1": ["again"]}, messages
+
+
+def test_a_restart_does_not_move_to_the_cpu_when_the_chips_are_gone(slicerun):
+    script = f"echo attempt {ATTEMPT}; rm -rf $SLICERUN_VIRTUAL_HOST/sys/bus/pci/devices/*; exit 3"
+    inner = slicerun.path, "launch", "--max_restarts", 1, *shell(script)
+    result = slicerun("exec", "--virtual", "v4-8", "--", *inner, status=3)
+    assert "attempt 0" in result.stdout
+    assert "attempt 1" not in result.stdout
+    assert "that TPU is no longer found" in result.stderr
