@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import queue
-import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -84,9 +83,8 @@ class Cores:
         # Every client would start a thread for each of the machine's CPUs.
         cpus = len(os.sched_getaffinity(0))
         os.environ["PJRT_NPROC"] = str(min(cpus, max(2, 2 * cpus // count)))
-        with socket.socket() as probe:
-            probe.bind((_LOOPBACK, 0))
-            self._address = f"{_LOOPBACK}:{probe.getsockname()[1]}"
+        # The service cannot say which port it got, and a free one may be taken before it binds.
+        self._address = f"unix-abstract:slicerun-{os.urandom(16).hex()}"
         self._count = count
         self._service = _jax.get_distributed_runtime_service(
             self._address, count, heartbeat_timeout=_NEVER
