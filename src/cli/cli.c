@@ -86,6 +86,8 @@ static int dispatch(struct invocation *call, struct error *err)
         return handover_accept(arena, err);
     if (text_equal(name, "probe"))
         return probe_main(arena, arguments, call->env, err);
+    if (text_equal(name, "ask"))
+        return ask_main(arena, arguments, call->env, err);
     if (text_equal(name, "receive"))
         return receive_main(arena);
 

@@ -20,6 +20,10 @@ extern const struct command STOP_COMMAND;
 /* Ends with NULL. */
 extern const struct command *const COMMANDS[];
 
+/* ask.c */
+
+int ask_main(struct arena *arena, struct strings arguments, struct env env, struct error *err);
+
 /* cli.c */
 
 int cli_main(int argc, char **argv);

@@ -30,8 +30,9 @@ const struct framework JAX = {
     .package = "jax",
     /* Other libraries are known by what they require. These may not be installed where a dry run
      * looks, or do not declare their framework. */
-    .imports = "jax flax optax equinox haiku orbax torchax torch_xla2 MaxText maxtext maxdiffusion "
-               "easydel tunix levanter haliax axlearn paxml praxis t5x kauldron numpyro",
+    .imports =
+        "jax jaxlib flax optax equinox haiku orbax torchax torch_xla2 MaxText maxtext "
+        "maxdiffusion easydel tunix levanter haliax axlearn paxml praxis t5x kauldron numpyro",
     .model = MODEL_HOST,
     .reason = "for JAX",
     .takes_every_device = true,

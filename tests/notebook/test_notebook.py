@@ -16,6 +16,7 @@ from processes import marked, wait_until
 
 sys.path.append(str(PACKAGES))
 from slicerun import LaunchError, detect, notebook_launcher
+from slicerun._notebook import flags, script
 
 
 @pytest.fixture
@@ -255,3 +256,33 @@ def test_bars_an_interrupt_and_a_killed_kernel(slicerun):
         os.kill(kernel.pid, signal.SIGKILL)
         wait_until(lambda: not marked(kernel.mark))
     assert os.listdir(scratch) == ["kept"]
+
+
+@pytest.mark.usefixtures("launch")
+@pytest.mark.parametrize(
+    ("referred_to", "imported", "framework"),
+    [
+        ("accelerate torch_tpu", "", "torch_tpu"),
+        ("jax torch_xla", "", "torch"),
+        ("optax torch", "torch_xla", "jax"),
+        ("jaxlib", "torch", "jax"),
+        ("transformers", "jax", "torch"),
+        ("lightning", "jax", "torch"),
+        ("numpy", "flax torch", "jax"),
+        ("", "numpy", None),
+    ],
+)
+def test_the_framework_follows_from_the_packages(monkeypatch, referred_to, imported, framework):
+    monkeypatch.setattr(script, "sys", types.SimpleNamespace(modules=imported.split()))
+    monkeypatch.setattr(script, "_is_installed", lambda _: False)
+    assert script.choose_framework(set(referred_to.split())) == framework
+
+
+@pytest.mark.usefixtures("launch")
+@pytest.mark.parametrize(("visible", "flag"), [("0,1", "--multi_gpu"), ("-1", "--cpu")])
+def test_gpus_are_counted_as_launch_counts_them(slicerun, monkeypatch, visible, flag):
+    for node in (1, 2):
+        slicerun.write(f"host/sys/class/kfd/kfd/topology/nodes/{node}/gpu_id", "7\n")
+    monkeypatch.setenv("SLICERUN_VIRTUAL_HOST", str(slicerun.folder / "host"))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert flags.without_tpu(2) == [flag]

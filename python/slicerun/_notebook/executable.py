@@ -6,6 +6,7 @@ import contextlib
 import importlib.metadata
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -38,3 +39,17 @@ def find() -> str:
         f"found no slicerun executable as {', '.join(_candidates())}. "
         "Run `pip install .` or `make` in the checkout, or set SLICERUN to its path."
     )
+
+
+def answer_to(*words: str) -> str:
+    """A command that answers and also fails, as `topology` does for no TPU, has answered."""
+    answer = subprocess.run(
+        [find(), *words],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if not answer.stdout:
+        raise LaunchError(answer.stderr.strip(), answer.returncode)
+    return answer.stdout.strip()

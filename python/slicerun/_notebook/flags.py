@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import glob
-import os
 import sys
 from collections.abc import Iterable
+
+from . import executable
 
 
 def spell(**values: object) -> list[str]:
@@ -29,8 +29,7 @@ def warn_of_fewer(wanted: int, devices: int) -> None:
 
 
 def _count_gpus() -> int:
-    are_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    return 0 if are_hidden else len(glob.glob("/dev/nvidia[0-9]*"))
+    return int(executable.answer_to("ask", "gpus"))
 
 
 def limit_on_colab(processes: int | None) -> int | None:

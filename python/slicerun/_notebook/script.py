@@ -4,17 +4,8 @@ from __future__ import annotations
 
 import importlib.util
 import sys
-from collections.abc import Container
 
-from .executable import PACKAGE_PARENT
-
-# In order: JAX code borrows torch's data loader, and torch_xla code borrows JAX's kernels.
-_EVIDENCE = (
-    ("torch_tpu", ("torch_tpu",)),
-    ("torch", ("torch_xla", "accelerate")),
-    ("jax", ("jax", "jaxlib", "flax", "optax", "equinox", "haiku", "orbax", "torchax")),
-    ("torch", ("torch", "transformers", "diffusers", "timm", "trl")),
-)
+from .executable import PACKAGE_PARENT, answer_to
 
 _TEMPLATE = """\
 import sys
@@ -26,17 +17,11 @@ if __name__ == "__main__":
 """
 
 
-def _framework_among(packages: Container[str]) -> str | None:
-    return next((name for name, signs in _EVIDENCE if any(s in packages for s in signs)), None)
-
-
 def choose_framework(referred_to: set[str]) -> str | None:
-    installed = {name for name in ("torch_xla", "jax") if _is_installed(name)}
-    return (
-        _framework_among(referred_to)
-        or _framework_among(sys.modules)
-        or _framework_among(installed)
-    )
+    imported = [name for name in list(sys.modules) if name.isidentifier()]
+    installed = filter(_is_installed, ("torch_xla", "jax"))
+    lists = map(",".join, (referred_to, imported, installed))
+    return answer_to("ask", "framework", *lists) or None
 
 
 def _is_installed(package: str) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import shlex
-import subprocess
 from typing import Any
 
 from . import executable, flags
@@ -20,16 +19,8 @@ frees the TPU; deleting the object does not. slicerun.detect() names it without 
 
 
 def describe(*where: str) -> dict[str, Any] | None:
-    answer = subprocess.run(
-        [executable.find(), "topology", "--json", *where],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
-    if not answer.stdout:
-        raise LaunchError(answer.stderr.strip(), answer.returncode)
-    described: dict[str, Any] | None = json.loads(answer.stdout)
+    answer = executable.answer_to("topology", "--json", *where)
+    described: dict[str, Any] | None = json.loads(answer)
     return described
 
 

@@ -1,0 +1,42 @@
+"""Facts that both C and Python must hold, since neither can ask the other in time."""
+
+import ast
+import re
+
+from conftest import ROOT
+
+PYTHON = ROOT / "python/slicerun"
+
+
+def members(path, name):
+    """Parsed, so that the executor's dependencies need not be there."""
+    tree = ast.parse(path.read_text())
+    (enum,) = (node for node in tree.body if getattr(node, "name", None) == name)
+    return {n.targets[0].id: n.value.value for n in enum.body if isinstance(n, ast.Assign)}
+
+
+def constants(text, prefix):
+    return {name: int(value) for name, value in re.findall(rf"\b{prefix}(\w+) = (\d+)", text)}
+
+
+def test_the_executor_numbers_messages_as_the_plugin_does():
+    header = (ROOT / "src/wire/tpu_protocol.h").read_text()
+    messages = constants(header.partition("enum tpu_message")[2], "TPU_")
+    for name in ("CLAIM", "JOIN", "LOCKS", "SLICE"):  # only the pod sees these
+        del messages[name]
+    assert members(PYTHON / "_executor/wire.py", "Message") == messages
+
+
+def test_the_executors_error_codes_are_pjrts():
+    header = ROOT / "src/pjrt/abi.h"
+    codes = members(PYTHON / "_executor/wire.py", "Code")
+    assert codes
+    assert codes.items() <= constants(header.read_text(), "PJRT_Error_Code_").items()
+
+
+def test_tasks_notice_the_surprises_that_the_planner_knows():
+    planner = (ROOT / "src/plan/surprise.c").read_text()
+    known = set(re.findall(r'\] = \{"(\w+)"', planner))
+    noticed = set(re.findall(r'_notice\("(\w+)"\)', (PYTHON / "_task/surprises.py").read_text()))
+    assert known
+    assert noticed == known
