@@ -147,7 +147,7 @@ test: lint test-quick test-endurance test-abi test-frameworks test-torch-tpu
 
 ssh-packages:
 	@scripts/install-packages openssh-client:ssh git:git
-	@scripts/install-servers openssh-server rsync
+	@scripts/install-servers openssh-server
 
 test-quick: checked ssh-packages $(call installed,jax test)
 	@scripts/install-packages g++:c++ pkg-config:pkg-config man-db:man zsh:zsh

@@ -5,21 +5,13 @@
 #include "io/process.h"
 #include "sync/tree.h"
 
-#include <endian.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    MAX_GIT_DATA = 1 << 30,
-    /* From gitformat-index(5), for SHA-1 repositories. */
-    INDEX_HEADER_SIZE = 12,
-    INDEX_FLAGS_OFFSET = 60,
-    INDEX_EXTENDED_BIT = 0x40,
-    INDEX_PADDING = 8,
-};
+enum { MAX_GIT_DATA = 1 << 30 };
 
 /* Through a file, since process_capture would cut a long list short. */
 static bool run_git(struct arena *arena, const char *folder, struct strings words, struct buf *out)
@@ -77,70 +69,6 @@ static const char *git_folder(struct arena *arena, const char *root)
 {
     const char *named = follow(arena, root, ".git", "gitdir: ");
     return named ? named : arena_printf(arena, "%s.git/", root);
-}
-
-static uint32_t read_u32(const char *bytes)
-{
-    uint32_t value;
-    memcpy(&value, bytes, sizeof value);
-    return be32toh(value);
-}
-
-/* Version 4 gives each name as the previous one less some bytes, and then a new ending. */
-static size_t read_dropped(const struct buf *index, size_t *at)
-{
-    size_t dropped = 0;
-    while (*at < index->size) {
-        unsigned char byte = (unsigned char)index->data[(*at)++];
-        dropped += byte & 0x7fU;
-        if (byte < 0x80)
-            break;
-        dropped = (dropped + 1) << 7;
-    }
-    return dropped;
-}
-
-static bool read_name(const struct buf *index, bool is_compressed, size_t *at, struct buf *name)
-{
-    size_t start = *at;
-    if (start + INDEX_FLAGS_OFFSET + 4 > index->size)
-        return false;
-    const unsigned char *flags = (const unsigned char *)index->data + start + INDEX_FLAGS_OFFSET;
-    *at += INDEX_FLAGS_OFFSET + (flags[0] & INDEX_EXTENDED_BIT ? 4U : 2U);
-    size_t dropped = is_compressed ? read_dropped(index, at) : name->size;
-    if (dropped > name->size)
-        return false;
-    buf_truncate(name, name->size - dropped);
-    buf_puts(name, index->data + *at);
-    *at += strlen(index->data + *at) + 1;
-    if (!is_compressed)
-        *at += (start - *at) % INDEX_PADDING;
-    /* The length is also in the flags, which exposes an index of some other layout. */
-    return name->size > 0 && name->size == ((flags[0] & 0xfU) << 8 | flags[1]);
-}
-
-bool git_read_index(struct arena *arena, const char *root, const char *prefix, const char *folder,
-                    struct strings *paths)
-{
-    const char *path = arena_printf(arena, "%sindex", git_folder(arena, root));
-    SCOPED_BUF index = {0};
-    SCOPED_BUF name = {0};
-    struct error ignored;
-    if (!file_is_regular(path))
-        return true;
-    if (file_read(path, MAX_GIT_DATA, &index, &ignored) < 0 || index.size < INDEX_HEADER_SIZE ||
-        !text_after(index.data, "DIRC"))
-        return false;
-    bool is_compressed = read_u32(index.data + 4) == 4;
-    size_t at = INDEX_HEADER_SIZE;
-    for (uint32_t left = read_u32(index.data + 8); left > 0; left--) {
-        if (!read_name(&index, is_compressed, &at, &name))
-            return false;
-        const char *rest = text_after(buf_text(&name), prefix);
-        if (rest)
-            strings_push(arena, paths, arena_printf(arena, "%s%s", folder, rest));
-    }
-    return true;
 }
 
 static const char *global_excludes(struct arena *arena, const char *root)

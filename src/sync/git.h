@@ -7,11 +7,6 @@
  * within it. False if git is missing or refuses. */
 bool git_list(struct arena *arena, const char *folder, struct strings *paths);
 
-/* Without git: adds `folder` + the rest of each path in the index of `root` that starts with
- * `prefix`. False if there is an index and it cannot be read. */
-bool git_read_index(struct arena *arena, const char *root, const char *prefix, const char *folder,
-                    struct strings *paths);
-
 /* Adds the user's global rules and those of info/exclude, for the repository at `root`. */
 void git_read_excludes(struct arena *arena, const char *root, const char *base,
                        struct ignore *ignore);

@@ -1,27 +1,28 @@
 /* What a sender and `slicerun receive` on one host say to each other.
  *
  *     receiver:  marker            PLAN                                    DONE
- *     sender:            MANIFEST        (FILE DATA...)... or rsync  COMMIT
+ *     sender:            MANIFEST        (FILE (DATA | KEEP)...)...  COMMIT
  *
  * Files gather in a scratch folder, and nothing else changes before COMMIT. The receiver may end
- * with FAILED at any time, and says DONE at once if PLAN names no scratch folder. Both ends block,
- * so each is a process of its own, on an ssh session beside the agent's. */
+ * with FAILED at any time, and says DONE at once if PLAN says that nothing changes. Both ends
+ * block, so each is a process of its own, on an ssh session beside the agent's. */
 #pragma once
 
 #define SYNC_MARKER "\x01slicerun receive\x01"
 
-/* Within the scratch folder, where rsync puts files under their own paths. */
-#define RSYNC_TREE "tree/"
+/* A whole block that the old copy has at the same place is not sent again. */
+enum { SYNC_BLOCK_SIZE = 1 << 17 };
 
 enum sync_message {
     SYNC_MANIFEST = 1, /* what sync/manifest.c writes */
     SYNC_FILE = 2,     /* u32 entry */
     SYNC_DATA = 3,     /* bytes */
-    SYNC_COMMIT = 4,   /* u32 whether rsync brought the files */
+    SYNC_KEEP = 8,     /* u64 hash of the block */
+    SYNC_COMMIT = 4,   /* u32 0 */
 
-    SYNC_PLAN = 5,   /* string folder, u32 whether it is the source, optional path of the scratch
-                        folder, u32 whether rsync is there, list of string to delete, list of u32
-                        entry wanted */
+    SYNC_PLAN =
+        5, /* string folder, u32 whether it is the source, u32 whether anything is to change, list
+              of string to delete, list of (u32 entry wanted, list of u64 hash of an old block) */
     SYNC_DONE = 6,   /* nothing */
     SYNC_FAILED = 7, /* string message, string hint */
 };

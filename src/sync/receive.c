@@ -1,7 +1,7 @@
 #include "sync/receive.h"
 
 #include "base/file.h"
-#include "io/process.h"
+#include "base/hash.h"
 #include "sync/protocol.h"
 #include "sync/tree.h"
 #include "wire/lists.h"
@@ -52,23 +52,43 @@ static int make_plan(struct receiver *receiver, struct error *err)
                              : error_errno(err, "cannot write in %s", receiver->destination.name);
 }
 
+static int open_old(const char *path)
+{
+    return file_is_regular(path) ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK) : -1;
+}
+
+/* A block that cannot be read is given a hash that nothing has. */
+static uint64_t read_block(int fd, off_t offset, char block[SYNC_BLOCK_SIZE])
+{
+    bool is_whole = pread(fd, block, SYNC_BLOCK_SIZE, offset) == SYNC_BLOCK_SIZE;
+    return is_whole ? hash_bytes(HASH_START, block, SYNC_BLOCK_SIZE) : 0;
+}
+
+static void put_old_blocks(const struct receiver *receiver, const struct entry *entry,
+                           struct buf *out)
+{
+    SCOPED_FD fd = receiver->scratch && entry->size >= SYNC_BLOCK_SIZE ? open_old(entry->path) : -1;
+    uint32_t count = fd < 0 ? 0 : (uint32_t)(entry->size / SYNC_BLOCK_SIZE);
+    char block[SYNC_BLOCK_SIZE];
+    wire_put_u32(out, count);
+    for (off_t i = 0; i < count; i++)
+        wire_put_u64(out, read_block(fd, i * SYNC_BLOCK_SIZE, block));
+}
+
 static int send_plan(const struct receiver *receiver, struct error *err)
 {
-    struct arena *arena = receiver->arena;
     SCOPED_BUF out = {0};
     size_t start = wire_begin(&out, SYNC_PLAN);
     wire_put_string(&out, receiver->destination.name);
     wire_put_u32(&out, receiver->destination.is_source);
-    /* This path has none of the user's words, so rsync may take it through a shell. */
-    wire_put_optional(&out, receiver->scratch ? arena_printf(arena, "/proc/%d/cwd/%s", getpid(),
-                                                             receiver->scratch)
-                                              : NULL);
-    wire_put_u32(&out, process_find(arena, "rsync", getenv("PATH")) != NULL);
+    wire_put_u32(&out, receiver->scratch != NULL);
     wire_put_strings(&out, receiver->changes.extra);
     wire_put_u32(&out, (uint32_t)count_wanted(receiver));
     for (uint32_t i = 0; i < receiver->manifest.count; i++) {
-        if (receiver->changes.is_wanted[i])
+        if (receiver->changes.is_wanted[i]) {
             wire_put_u32(&out, i);
+            put_old_blocks(receiver, &receiver->manifest.entries[i], &out);
+        }
     }
     wire_end(&out, start);
     return out.failed || fd_write_all(STDOUT_FILENO, out.data, out.size) < 0 ? broken(err) : 0;
@@ -90,13 +110,17 @@ static int stage_file(const struct receiver *receiver, struct buf *storage, stru
     SCOPED_FD fd = open(staged_path(receiver, index), O_WRONLY | O_CREAT | O_EXCL, 0600);
     if (fd < 0)
         return error_errno(err, "cannot write %s", path);
+    SCOPED_FD old = open_old(path);
+    char block[SYNC_BLOCK_SIZE];
     for (;;) {
         if (wire_receive(STDIN_FILENO, storage, frame) < 0)
             return broken(err);
-        if (frame->type != SYNC_DATA)
+        if (frame->type != SYNC_DATA && frame->type != SYNC_KEEP)
             break;
-        size_t size;
-        const char *bytes = frame_bytes(frame, &size);
+        size_t size = sizeof block;
+        const char *bytes = frame->type == SYNC_DATA ? frame_bytes(frame, &size) : block;
+        if (bytes == block && read_block(old, lseek(fd, 0, SEEK_CUR), block) != frame_u64(frame))
+            return error_set(err, "%s changed there during the sync", path);
         if (fd_write_all(fd, bytes, size) < 0)
             return error_errno(err, "cannot write %s", path);
     }
@@ -104,7 +128,7 @@ static int stage_file(const struct receiver *receiver, struct buf *storage, stru
     return close(dup(fd)) < 0 ? error_errno(err, "cannot write %s", path) : 0;
 }
 
-static int commit(const struct receiver *receiver, bool came_by_rsync, struct error *err)
+static int commit(const struct receiver *receiver, struct error *err)
 {
     /* Backwards, so that a folder comes after all that is in it. */
     for (size_t i = receiver->changes.extra.count; i-- > 0;) {
@@ -113,13 +137,8 @@ static int commit(const struct receiver *receiver, bool came_by_rsync, struct er
     }
     for (size_t i = 0; i < receiver->manifest.count; i++) {
         const struct entry *entry = &receiver->manifest.entries[i];
-        if (!receiver->changes.is_wanted[i])
-            continue;
-        const char *staged = came_by_rsync && !entry->link
-                                 ? arena_printf(receiver->arena, "%s/" RSYNC_TREE "%s",
-                                                receiver->scratch, entry->path)
-                                 : staged_path(receiver, i);
-        if (commit_entry(entry, staged, err) < 0)
+        if (receiver->changes.is_wanted[i] &&
+            commit_entry(entry, staged_path(receiver, i), err) < 0)
             return -1;
     }
     return 0;
@@ -142,7 +161,7 @@ static int receive(struct receiver *receiver, struct error *err)
         if (stage_file(receiver, &storage, &frame, err) < 0)
             return -1;
     }
-    return frame.type == SYNC_COMMIT ? commit(receiver, frame_u32(&frame), err) : broken(err);
+    return frame.type == SYNC_COMMIT ? commit(receiver, err) : broken(err);
 }
 
 int receive_main(struct arena *arena)

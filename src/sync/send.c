@@ -1,17 +1,20 @@
 #include "sync/send.h"
 
 #include "base/file.h"
+#include "base/hash.h"
 #include "base/text.h"
 #include "base/timeouts.h"
 #include "sync/protocol.h"
-#include "sync/rsync.h"
 #include "wire/lists.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { CHUNK_SIZE = 1 << 17 };
+struct old_blocks {
+    uint64_t *hashes;
+    size_t count;
+};
 
 static int explain_end(struct sender *sender, struct error *err)
 {
@@ -21,7 +24,8 @@ static int explain_end(struct sender *sender, struct error *err)
     fd_close(&sender->stream.read_fd);
     int status = stream_finish(&sender->stream, EXIT_PATIENCE_MS, &messages);
     const char *said = text_trim(arena_copy_buf(arena, &messages));
-    return error_set(err, "the connection ended (%s)", ssh_explain(arena, status, said).text);
+    error_set(err, "the connection ended (%s)", ssh_explain(arena, status, said).text);
+    return status == EXIT_SSH_ERROR ? error_mark(err, ERROR_HOST_LOST) : -1;
 }
 
 static int expect(struct sender *sender, int type, struct buf *storage, struct frame *frame,
@@ -79,13 +83,18 @@ int sender_plan(struct sender *sender, const struct buf *request, struct error *
         return -1;
     sender->folder = arena_strdup(arena, frame_string(&frame));
     sender->is_source = frame_u32(&frame);
-    sender->scratch = frame_optional(arena, &frame);
-    sender->has_rsync = frame_u32(&frame);
+    sender->has_changes = frame_u32(&frame);
     sender->extra = frame_strings(arena, &frame);
     sender->wanted_count = frame_count(&frame, sizeof(uint32_t));
     sender->wanted = arena_array(arena, sender->wanted_count, sizeof(const struct entry *));
+    sender->old = arena_array(arena, sender->wanted_count, sizeof *sender->old);
     for (size_t i = 0; i < sender->wanted_count; i++) {
         size_t index = frame_u32(&frame);
+        struct old_blocks *old = &sender->old[i];
+        old->count = frame_count(&frame, sizeof *old->hashes);
+        old->hashes = arena_array(arena, old->count, sizeof *old->hashes);
+        for (size_t block = 0; block < old->count; block++)
+            old->hashes[block] = frame_u64(&frame);
         frame.malformed |= index >= sender->manifest->count;
         sender->wanted[i] = frame.malformed ? NULL : &sender->manifest->entries[index];
     }
@@ -93,48 +102,46 @@ int sender_plan(struct sender *sender, const struct buf *request, struct error *
 }
 
 /* Returns whether the host is still reading, or -1. */
-static int stream_file(const struct sender *sender, const struct entry *entry, struct error *err)
+static int stream_file(const struct sender *sender, const struct entry *entry,
+                       struct old_blocks old, struct error *err)
 {
     SCOPED_FD fd = open(entry->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     SCOPED_BUF out = {0};
-    char chunk[CHUNK_SIZE];
+    char chunk[SYNC_BLOCK_SIZE];
     bool is_read = put_number(sender, SYNC_FILE, (uint32_t)(entry - sender->manifest->entries));
-    while (is_read) {
+    for (size_t block = 0; is_read; block++) {
         ssize_t got = fd < 0 ? -1 : read(fd, chunk, sizeof chunk);
         if (got <= 0)
             return got ? error_errno(err, "cannot read %s on this machine", entry->path) : 1;
         buf_truncate(&out, 0);
-        size_t start = wire_begin(&out, SYNC_DATA);
-        wire_put_bytes(&out, chunk, (size_t)got);
+        bool is_there =
+            block < old.count && old.hashes[block] == hash_bytes(HASH_START, chunk, (size_t)got);
+        size_t start = wire_begin(&out, is_there ? SYNC_KEEP : SYNC_DATA);
+        if (is_there)
+            wire_put_u64(&out, old.hashes[block]);
+        else
+            wire_put_bytes(&out, chunk, (size_t)got);
         wire_end(&out, start);
         is_read = put(sender, &out);
     }
     return 0;
 }
 
-/* If rsync fails, the stream either does the job or finds the reason. A noisy login is enough to
- * make rsync fail. */
 static int transfer(struct sender *sender, struct error *err)
 {
-    struct strings paths = {0};
     for (size_t i = 0; i < sender->wanted_count; i++) {
-        if (!sender->wanted[i]->link)
-            strings_push(sender->ssh->arena, &paths, sender->wanted[i]->path);
-    }
-    sender->used_rsync = sender->has_rsync && paths.count > 0 &&
-                         rsync_send(sender->ssh, sender->login, sender->scratch, paths);
-    for (size_t i = 0; i < sender->wanted_count && !sender->used_rsync; i++) {
-        int result = sender->wanted[i]->link ? 1 : stream_file(sender, sender->wanted[i], err);
+        const struct entry *entry = sender->wanted[i];
+        int result = entry->link ? 1 : stream_file(sender, entry, sender->old[i], err);
         if (result <= 0)
             return result;
     }
-    put_number(sender, SYNC_COMMIT, sender->used_rsync);
+    put_number(sender, SYNC_COMMIT, 0);
     return 0;
 }
 
 int sender_finish(struct sender *sender, struct error *err)
 {
-    if (sender->scratch && transfer(sender, err) < 0)
+    if (sender->has_changes && transfer(sender, err) < 0)
         return -1;
     SCOPED_BUF storage = {0};
     struct frame frame;

@@ -13,13 +13,11 @@ struct sender {
     /* The host's plan. */
     const char *folder;
     bool is_source;
-    const char *scratch;
-    bool has_rsync;
+    bool has_changes;
     struct strings extra;
     const struct entry **wanted;
+    struct old_blocks *old; /* of each wanted file */
     size_t wanted_count;
-
-    bool used_rsync;
 };
 
 /* Asks the host what it lacks. `request` is the manifest's frame. */

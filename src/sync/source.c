@@ -15,14 +15,12 @@ struct scan {
     struct strings paths;
 };
 
-/* Returns whether git has listed `folder`, which is `prefix` within the repository at `root`. */
-static bool list_repository(struct scan *scan, const char *root, const char *prefix,
-                            const char *folder)
+/* Returns whether git has listed `folder`. */
+static bool list_repository(struct scan *scan, const char *folder)
 {
     if (git_list(scan->arena, folder, &scan->paths))
         return true;
-    if (!git_read_index(scan->arena, root, prefix, folder, &scan->paths))
-        say("warning: cannot tell what git tracks in ./%s; no ignored file there is sent", folder);
+    say("warning: cannot ask git what it tracks in ./%s; no ignored file there is sent", folder);
     return false;
 }
 
@@ -37,7 +35,7 @@ static int walk(struct scan *scan, struct ignore *rules, const char *folder, boo
         const char *base = arena_printf(arena, "%s%s", rules->prefix, folder);
         rules = &own;
         git_read_excludes(arena, folder, base, rules);
-        is_listed = is_listed || list_repository(scan, folder, "", folder);
+        is_listed = is_listed || list_repository(scan, folder);
     }
     ignore_enter(arena, rules, folder);
     struct strings names = {0};
@@ -93,7 +91,7 @@ static int list_paths(struct scan *scan, const char *source, struct error *err)
     struct ignore *rules = scan->all_rules;
     *rules = (struct ignore){.prefix = ""};
     bool is_ignored = root && read_outer_rules(arena, root, prefix, rules);
-    bool is_listed = root && list_repository(scan, root, prefix, "");
+    bool is_listed = root && list_repository(scan, "");
     rules->prefix = prefix;
     if (!is_ignored)
         return walk(scan, rules, "", is_listed, err);

@@ -25,9 +25,8 @@ const char *summary_outcome(struct arena *arena, const struct sender *sender)
     if (count + extra == 0)
         return arena_printf(arena, "%s is up to date", sender->folder);
     SCOPED_BUF text = {0};
-    buf_printf(&text, "%s %ld file%s (%s) to %s%s", is_dry_run ? "would send" : "sent", count,
-               text_plural(count), text_from_bytes(total_size(sender)).text, sender->folder,
-               sender->used_rsync ? " with rsync" : "");
+    buf_printf(&text, "%s %ld file%s (%s) to %s", is_dry_run ? "would send" : "sent", count,
+               text_plural(count), text_from_bytes(total_size(sender)).text, sender->folder);
     if (extra > 0)
         buf_printf(&text, ", and %s %ld", is_dry_run ? "delete" : "deleted", extra);
     return arena_copy_buf(arena, &text);

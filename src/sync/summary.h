@@ -3,7 +3,7 @@
 
 #include "sync/send.h"
 
-/* "sent 3 files (1.5K) to ~/project with rsync, and deleted 1". */
+/* "sent 3 files (1.5K) to ~/project, and deleted 1". */
 const char *summary_outcome(struct arena *arena, const struct sender *sender);
 
 /* A line for each change. */

@@ -19,7 +19,7 @@
 enum { MAX_AT_ONCE = 64 };
 
 /* From a sender's process to the launcher. Each has two optional strings. */
-enum report { REPORT_WARNING = 1, REPORT_OUTCOME, REPORT_FAILURE };
+enum report { REPORT_WARNING = 1, REPORT_OUTCOME, REPORT_FAILURE, REPORT_LOSS };
 
 struct transfer {
     struct sync *sync;
@@ -62,7 +62,8 @@ static void run_sender(const struct sync *sync, const struct host *host, int fd)
         result = sender_finish(&sender, &err);
     }
     if (result < 0)
-        report(fd, REPORT_FAILURE, err.message, err.hint);
+        report(fd, err.kind == ERROR_HOST_LOST ? REPORT_LOSS : REPORT_FAILURE, err.message,
+               err.hint);
     else
         report(fd, REPORT_OUTCOME, summary_outcome(arena, &sender),
                sync->manifest->is_dry_run ? summary_changes(arena, &sender) : NULL);
@@ -90,7 +91,8 @@ static bool on_report(void *context, struct frame *frame)
     if (frame->type == REPORT_OUTCOME) {
         results->outcomes[transfer->host] = text;
         results->changes[transfer->host] = detail;
-    } else if (frame->type == REPORT_FAILURE) {
+    } else if (frame->type == REPORT_FAILURE || frame->type == REPORT_LOSS) {
+        results->has_lost_host |= frame->type == REPORT_LOSS;
         results->failures[transfer->host] = text;
         results->hint = results->hint ? results->hint : detail;
     } else if (text && !sync->has_warned) {

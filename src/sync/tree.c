@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { ABANDONED_SECONDS = 7 * 86400, REMOVE_TRIES = 20, REMOVE_PAUSE_US = 50000 };
+enum { ABANDONED_SECONDS = 7 * 86400 };
 
 int tree_list(struct arena *arena, const char *folder, struct strings *names, struct error *err)
 {
@@ -84,9 +84,6 @@ const char *scratch_create(struct arena *arena)
 
 void scratch_remove(const char *name)
 {
-    /* An rsync that was cut off may write there for a moment more. */
-    for (int tries = 0; name && tries < REMOVE_TRIES && file_is_folder(name); tries++) {
-        usleep(tries ? REMOVE_PAUSE_US : 0);
+    if (name)
         folder_remove(name);
-    }
 }

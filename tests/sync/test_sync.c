@@ -1,7 +1,6 @@
 #include "support.h"
 
 #include "base/file.h"
-#include "sync/git.h"
 #include "sync/receive.h"
 #include "sync/tree.h"
 
@@ -74,22 +73,6 @@ TEST(many_stars_take_no_long_time)
     assert_false(ignore_matches(&ignore, arena_printf(test_arena, "%sc", path.data), false));
 }
 
-TEST(a_damaged_index_is_refused)
-{
-    assert_int_equal(chdir(scratch_folder()), 0);
-    const char *path = scratch_write(".", ".git/index", "");
-    struct rng rng = {1};
-    for (int round = 0; round < 500; round++) {
-        size_t size = rng_below(&rng, 200);
-        SCOPED_BUF index = {0};
-        buf_append(&index, round % 2 ? "DIRC\0\0\0\2\0\0\0\3" : "DIRC\0\0\0\4\0\0\0\3", 12);
-        buf_append(&index, rng_bytes(&rng, size), size);
-        struct error err;
-        assert_succeeds(file_write(path, index.data, index.size, &err), &err);
-        assert_false(git_read_index(test_arena, "", "", "", &(struct strings){0}));
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,7 +80,6 @@ int main(void)
         cmocka_unit_test(a_link_that_appears_after_the_plan_is_not_followed),
         cmocka_unit_test(only_scratch_folders_from_long_ago_are_removed),
         cmocka_unit_test(many_stars_take_no_long_time),
-        cmocka_unit_test(a_damaged_index_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-"""Sending a folder to real sshd hosts, with rsync and without."""
+"""Sending a folder to real sshd hosts."""
 
 import contextlib
 import filecmp
@@ -31,11 +31,9 @@ def before_each_login(host, text):
     host.restart()
 
 
-@pytest.fixture(params=["rsync", "stream"])
-def way(request, slicerun, hosts):
-    if request.param == "stream":
-        slicerun.env["PATH"] = path_with(hosts.folder / "bin", "ssh", "git")
-    return request.param
+def around_the_receiver(host, before="", after=""):
+    pipeline = f'{before} eval "$SSH_ORIGINAL_COMMAND" {after}'
+    before_each_login(host, f'case "$SSH_ORIGINAL_COMMAND" in *receive*) {pipeline}; exit;; esac')
 
 
 @pytest.fixture
@@ -74,7 +72,7 @@ def write_large(slicerun, name, size):
         file.truncate(size)
 
 
-def test_every_kind_of_file_and_name_arrives(slicerun, hosts, way):
+def test_every_kind_of_file_and_name_arrives(slicerun, hosts):
     names = ["a b", "two\nlines", "-rf", "'\"", "$(touch hit)", "#x", ";x", "*", "a\\b", "\udcff"]
     for name in names:
         slicerun.write(name, os.fsencode(name))
@@ -89,7 +87,6 @@ def test_every_kind_of_file_and_name_arrives(slicerun, hosts, way):
 
     result = slicerun("sync", *hosts.flags)
     assert "workers 0-2 (host0, host1, host2): sent 26 files (2.86M) to ~/project" in result.stderr
-    assert ("with rsync" in result.stderr) == (way == "rsync")
     for host in hosts:
         assert contents(host.home / "project") == expected
         assert (host.home / "project/secret").stat().st_mode & 0o077 == 0
@@ -98,7 +95,7 @@ def test_every_kind_of_file_and_name_arrives(slicerun, hosts, way):
     assert not list(slicerun.folder.glob(SCRATCH))
 
 
-def test_only_changes_are_sent_and_each_replaces_its_file(slicerun, hosts, way):
+def test_only_changes_are_sent_and_each_replaces_its_file(slicerun, hosts):
     for name in "same", "edited", "tool":
         slicerun.write(name, "old")
     slicerun("sync", *hosts.flags)
@@ -121,25 +118,26 @@ def test_only_changes_are_sent_and_each_replaces_its_file(slicerun, hosts, way):
     assert int((there / "edited").stat().st_mtime) > int(replaced.st_mtime)
 
 
-def test_rsync_sends_only_the_difference(slicerun, hosts, host):
+def test_only_the_difference_is_sent(slicerun, hosts, host):
     data = random.Random(1).randbytes(4 << 20)
-    slicerun.write("weights", data + b"more")
-    (host.home / "project/weights").write_bytes(data)
-    spy = f'#!/bin/sh\nexec {shutil.which("rsync")} --stats "$@" >{hosts.folder}/stats\n'
-    slicerun.write("../bin/rsync", spy).chmod(0o755)
-    slicerun("sync", *hosts.flags, env={"PATH": f"{slicerun.folder}/../bin:{os.environ['PATH']}"})
-    assert "Matched data: 4,194,304 bytes" in (hosts.folder / "stats").read_text()
-    assert (host.home / "project/weights").read_bytes() == data + b"more"
+    there = host.home / "project/weights"
+    there.write_bytes(data)
+    around_the_receiver(host, before=f"tee {hosts.folder}/sent |")
+    edited = data[:300_000] + b"edit" + data[300_004:]
+    for new, most in (data + b"more", 4096), (edited, 140_000), (edited[: 1 << 20], 4096):
+        slicerun.write("weights", new)
+        slicerun("sync", *hosts.flags)
+        assert 0 < (hosts.folder / "sent").stat().st_size < most
+        assert there.read_bytes() == new
 
 
-def test_a_host_that_cannot_use_rsync_still_gets_the_files(slicerun, hosts):
+def test_a_bare_host_or_a_noisy_one_still_gets_the_files(slicerun, hosts):
     hosts[1].env["PATH"] = path_with(hosts.folder / "bin", *HOST_PROGRAMS)
     hosts[1].restart()
     before_each_login(hosts[2], "echo welcome")
     slicerun.write("a/b", "text")
     result = slicerun("sync", *hosts.flags)
-    assert re.search(r"worker 0 \(host0\): sent 1 file .* with rsync\n", result.stderr)
-    assert re.search(r"workers 1-2 \(host1, host2\): sent 1 file .* ~/project\n", result.stderr)
+    assert re.search(r"workers 0-2 .*: sent 1 file .* ~/project\n", result.stderr)
     assert all(contents(host.home / "project") == {"a/b": (b"text", False)} for host in hosts)
 
 
@@ -161,20 +159,19 @@ NAMES = (
 )
 
 
-@pytest.mark.parametrize(("has_git", "index"), [(True, 2), (False, 2), (False, 3), (False, 4)])
-def test_a_repository_sends_what_git_lists(slicerun, hosts, host, has_git, index):
+@pytest.mark.parametrize("has_git", [True, False])
+def test_a_repository_sends_what_git_lists(slicerun, hosts, host, has_git):
     git(slicerun, "init", "..")
     for name, text in {**RULES, **dict.fromkeys([*NAMES.split("|"), "removed"], "")}.items():
         slicerun.write(name, text)
     git(slicerun, "add", "-f", "forced.log", "build/forced", "removed", "../.gitignore")
-    if index > 2:
-        git(slicerun, "add", "--intent-to-add", "a.k")
-    git(slicerun, "update-index", "--index-version", str(index))
     (slicerun.folder / "removed").unlink()
     env = {} if has_git else {"PATH": path_with(hosts.folder / "bin", "ssh")}
-    slicerun("sync", *hosts.flags, env=env)
+    result = slicerun("sync", *hosts.flags, env=env)
+    assert ("no ignored file there is sent" in result.stderr) != has_git
     expected = listed_by_git(slicerun) - {"removed"}
     assert {"forced.log", "a/run.log"} < expected
+    expected -= set() if has_git else {"forced.log", "build/forced"}
     assert contents(host.home / "project").keys() == expected
 
 
@@ -213,11 +210,12 @@ def test_a_repository_within_another_has_its_own_rules(slicerun, hosts, host, pr
     slicerun("sync", *hosts.flags, env={"PATH": path_with(hosts.folder / "bin", *programs)})
     assert contents(host.home / "project").keys() == {
         *(".gitignore", "moved/a", "was-folder"),
-        *("lib/.gitignore", "lib/a.log", "lib/forced.tmp"),
+        *("lib/.gitignore", "lib/a.log"),
+        *(["lib/forced.tmp"] if "git" in programs else []),
     }
 
 
-def test_only_delete_deletes_and_it_spares_what_is_ignored(slicerun, hosts, host, way):
+def test_only_delete_deletes_and_it_spares_what_is_ignored(slicerun, hosts, host):
     git(slicerun, "init", "..")
     slicerun.write("../.gitignore", "*.ckpt")
     slicerun.write(".gitignore", "runs/\ndata/")
@@ -249,7 +247,7 @@ def test_only_delete_deletes_and_it_spares_what_is_ignored(slicerun, hosts, host
     assert not (there / "gone").exists()
 
 
-def test_something_of_another_kind_is_replaced_only_with_delete(slicerun, hosts, way):
+def test_something_of_another_kind_is_replaced_only_with_delete(slicerun, hosts):
     slicerun.write("file", "new")
     slicerun.write("folder/file", "new")
     hosts[0].write("project/file/inner", "")
@@ -277,14 +275,13 @@ def test_a_folder_that_holds_ignored_files_is_never_replaced(slicerun, hosts, ho
     assert checkpoint.exists()
 
 
-def test_a_folder_of_any_name_is_made_and_the_job_runs_in_it(slicerun, hosts, way):
+def test_a_folder_of_any_name_is_made_and_the_job_runs_in_it(slicerun, hosts):
     name = "-it's $(touch hit) *\n\udcff"
     slicerun.write("where.py", "import os; print(ascii(os.getcwd()))")
     workdir = ("--workdir", f"~/new/{name}")
     assert "would send 1 file" in slicerun("sync", *hosts.flags, *workdir, "--dry-run").stderr
     assert not (hosts[0].home / "new").exists()
     result = slicerun("launch", *hosts.flags, *workdir, "--cpu", "--sync", "where.py")
-    assert ("with rsync" in result.stderr) == (way == "rsync")
     assert by_label(result.stdout)["w1"] == [ascii(f"{hosts[1].home}/new/{name}")]
 
 
@@ -307,7 +304,7 @@ def test_hosts_that_see_the_source_itself_leave_it_alone(slicerun, hosts):
     assert (slicerun.folder / "src/train.py").stat().st_ino == inode
 
 
-def test_syncs_that_race_into_one_shared_folder_all_work(slicerun, hosts, way):
+def test_syncs_that_race_into_one_shared_folder_all_work(slicerun, hosts):
     shared = hosts.folder / "shared"
     for number in range(40):
         slicerun.write(f"{number % 5}/{number}", random.Random(number).randbytes(50_000))
@@ -338,7 +335,7 @@ def test_this_machine_needs_nothing_sent(slicerun, flags):
     assert "nothing to send" in slicerun("sync", *flags).stderr
 
 
-def test_a_host_that_cannot_store_a_file_is_named_and_keeps_the_old_ones(slicerun, hosts, way):
+def test_a_host_that_cannot_store_a_file_is_named_and_keeps_the_old_ones(slicerun, hosts):
     for name in "a", "large":
         slicerun.write(name, "old")
     slicerun("sync", *hosts.flags)
@@ -353,7 +350,7 @@ def test_a_host_that_cannot_store_a_file_is_named_and_keeps_the_old_ones(sliceru
     assert contents(hosts[1].home / "project") == before
 
 
-def test_a_large_file_takes_little_memory(slicerun, hosts, host, way):
+def test_a_large_file_takes_little_memory(slicerun, hosts, host):
     write_large(slicerun, "large", 200 << 20)
     env = {"MARK": hosts.mark, "ASAN_OPTIONS": "quarantine_size_mb=1"}  # else freed memory counts
     sync = slicerun.start("sync", *hosts.flags, env=env)
@@ -377,13 +374,11 @@ def test_something_huge_is_announced(slicerun, hosts):
 
 
 def start_slow_sync(slicerun, hosts, command, *flags):
-    """Returns once the first host is waiting in its rsync, which goes on when `gate` is gone."""
+    """Returns once the first host has made its plan, which is held back until `gate` is gone."""
     gate = hosts[0].write("gate", "")
     wait = f"touch {gate}.reached; while [ -e {gate} ]; do sleep 0.05; done"
-    script = f'#!/bin/sh\n{wait}\nexec {shutil.which("rsync")} "$@"\n'
-    hosts[0].write("bin/rsync", script).chmod(0o755)
-    hosts[0].env["PATH"] = f"{hosts[0].home}/bin:/usr/bin:/bin"
-    hosts[0].restart()
+    marker_and_a_byte = "dd bs=1 count=19 2>/dev/null"
+    around_the_receiver(hosts[0], after=f"| ({marker_and_a_byte}; {wait}; cat)")
     slicerun.write("train.py", "")
     sync = slicerun.start(command, *hosts.flags, *flags)
     wait_until(Path(f"{gate}.reached").exists)
