@@ -6,7 +6,8 @@
 #   make demo         trains a JAX transformer on a virtual v3-32
 #   make lint         every linter; `make format` fixes the layout
 #   make test-quick   C units and command-line tests, under the sanitizers
-#   make test         lint, test-quick, the leak test, the PJRT ABI, and the real frameworks
+#   make test         lint, test-quick, the leak test, the PJRT ABI, and the real frameworks;
+#                     it prints the time of each
 #   make test-system  the tests that need root
 #   make bench        the benchmarks of docs/performance.md; BENCH=NAME picks one
 
@@ -22,9 +23,12 @@ PJRT_HEADER := $(BUILD)/upstream/pjrt_c_api.h
 TORCH_TPU_WHEEL := $(BUILD)/upstream/torch-tpu
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest
-# Most tests spend their time waiting, or in one process.
-IN_PARALLEL := --numprocesses 2 --dist loadfile
-LINTERS := lint-format lint-layers lint-ruff lint-mypy lint-shell lint-tidy
+# A file's tests stay together, since they share launches.
+in_parallel = --numprocesses $(1) --dist loadfile
+LINTERS := lint-format lint-layers lint-ruff lint-mypy lint-shell
+# In the notation of scripts/run-stages. Whatever two stages at once both need is in `set-up`.
+STAGES := set-up 'tidy&' builds+environments lint-quick test-quick test-endurance test-abi \
+          test-frameworks test-torch-tpu
 C_FILES = $(shell find src tests $(wildcard examples include) -name '*.[ch]')
 SHELL_FILES = .ci/run examples/slurm.sbatch $(filter-out %.py %__pycache__,$(wildcard scripts/*))
 
@@ -35,6 +39,7 @@ MAKEFLAGS += --no-print-directory
 # apt takes one caller at a time. Compiling is still parallel.
 .NOTPARALLEL:
 .PHONY: all build-packages ssh-packages configure-checked checked env demo format lint $(LINTERS) \
+        lint-quick lint-tidy tidy set-up builds environments bytecode \
         wheel bench test test-quick test-abi test-frameworks test-system \
         test-endurance test-torch-tpu clean
 
@@ -120,7 +125,9 @@ format: $(call installed,lint)
 	$(BIN)/ruff format
 
 # One target a linter, so that `make --keep-going lint` shows the findings of all.
-lint: $(LINTERS)
+lint: lint-quick lint-tidy
+
+lint-quick: $(LINTERS)
 
 lint-format: $(call installed,lint)
 	@echo clang-format; $(BIN)/clang-format --dry-run --Werror $(C_FILES)
@@ -139,20 +146,35 @@ lint-shell:
 	@scripts/install-packages shellcheck:shellcheck
 	shellcheck $(SHELL_FILES)
 
-lint-tidy: $(call installed,lint) configure-checked
+lint-tidy: $(call installed,lint) configure-checked tidy
+
+tidy:
 	@echo clang-tidy; echo $(filter %.c,$(C_FILES)) | \
 	    xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p $(CHECKED)
 
-test: lint test-quick test-endurance test-abi test-frameworks test-torch-tpu
+test:
+	@scripts/run-stages $(STAGES) $(MORE_STAGES)
+
+set-up: configure-checked $(call installed,lint test)
+
+builds: all checked
+
+environments: env .venv-torch-tpu/.installed $(TORCH_TPU_WHEEL)/.unpacked $(PJRT_HEADER) \
+              $(TOOLCHAIN)/.installed $(TOOLS)/.installed-wheel
+
+# Under PYTHONDONTWRITEBYTECODE, every process of every test would compile the package again.
+bytecode: | .venv/pyvenv.cfg
+	@$(BIN)/python -m compileall -q python
 
 ssh-packages:
 	@scripts/install-packages openssh-client:ssh git:git
 	@scripts/install-servers openssh-server
 
-test-quick: checked ssh-packages $(call installed,jax test)
+# Most of these tests wait, so there are more workers than cores.
+test-quick: checked ssh-packages $(call installed,jax test) bytecode
 	@scripts/install-packages g++:c++ pkg-config:pkg-config man-db:man zsh:zsh
 	cd $(CHECKED) && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
-	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) $(IN_PARALLEL) --timeout 180 --stage quick
+	SLICERUN=$(abspath $(CHECKED))/bin/slicerun $(PYTEST) $(call in_parallel,4) --timeout 180 --stage quick
 
 test-endurance: all $(call installed,test)
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) --timeout 300 --stage endurance
@@ -160,10 +182,10 @@ test-endurance: all $(call installed,test)
 test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) --stage abi
 
-test-frameworks: all wheel env ssh-packages $(TORCH_TPU_WHEEL)/.unpacked
+test-frameworks: all wheel env bytecode ssh-packages $(TORCH_TPU_WHEEL)/.unpacked
 	@scripts/install-packages pkg-config:pkg-config
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun TORCH_TPU_WHEEL=$(abspath $(TORCH_TPU_WHEEL)) \
-	    $(PYTEST) $(IN_PARALLEL) --stage frameworks
+	    $(PYTEST) $(call in_parallel,2) --stage frameworks
 
 test-torch-tpu: all $(call installed,jax test) .venv-torch-tpu/.installed
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) --stage torch_tpu
