@@ -192,6 +192,7 @@ static int look(struct arena *arena, const struct survey_request *request, struc
 void survey_run(struct arena *arena, const struct survey_request *request, struct survey *survey)
 {
     *survey = (struct survey){0};
+    packages_forget();
     read_environment(arena, survey);
     SCOPED_FD here = open(".", O_PATH | O_CLOEXEC);
     survey->has_failed = look(arena, request, survey) < 0;

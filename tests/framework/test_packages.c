@@ -2,6 +2,7 @@
 
 #include "framework/packages/packages.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SITE "lib/python3.12/site-packages/"
@@ -72,6 +73,19 @@ TEST(an_unknown_layout_is_left_to_the_interpreter)
     assert_contains(err.message, "does not run as a Python (exit status 1)");
 }
 
+TEST(an_interpreter_is_asked_once_until_its_answer_is_forgotten)
+{
+    const char *prefix = scratch_folder();
+    const char *python = scratch_write(prefix, "bin/python", "#!/bin/sh\necho slicerun:$$\n");
+    assert_int_equal(chmod(python, 0700), 0);
+    const char *first = list(prefix, (struct env){0}).python_version;
+    assert_string_equal(list(prefix, (struct env){0}).python_version, first);
+    packages_forget();
+    const char *second = list(prefix, (struct env){0}).python_version;
+    assert_string_not_equal(second, first);
+    assert_string_not_equal(list(prefix, ENV("PYTHONPATH=/other")).python_version, second);
+}
+
 TEST(versions_are_ordered_as_pip_orders_them)
 {
     struct strings rising =
@@ -90,6 +104,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_virtual_environment_is_read_without_starting_python),
         cmocka_unit_test(an_unknown_layout_is_left_to_the_interpreter),
+        cmocka_unit_test(an_interpreter_is_asked_once_until_its_answer_is_forgotten),
         cmocka_unit_test(versions_are_ordered_as_pip_orders_them),
     };
     return cmocka_run_group_tests_name("packages", tests, NULL, NULL);

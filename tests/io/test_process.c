@@ -185,9 +185,18 @@ TEST(ends_are_described_in_words)
                         "was killed by signal 40");
 }
 
+TEST(a_question_that_outlasts_its_patience_is_ended)
+{
+    struct error err;
+    assert_int_equal(process_ask(STRINGS("sleep", "900"), (struct env){0}, 50, NULL, NULL, &err),
+                     -1);
+    assert_contains(err.message, "within 0.05 s");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_question_that_outlasts_its_patience_is_ended),
         cmocka_unit_test(arguments_and_edits_arrive_byte_for_byte),
         cmocka_unit_test(a_shell_reads_quoted_words_back_unchanged),
         cmocka_unit_test(the_program_is_found_in_the_new_path_and_runs_in_its_folder),

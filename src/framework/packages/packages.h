@@ -56,6 +56,12 @@ const char *package_project(struct arena *arena, const struct package *package);
 int packages_find_folders(struct arena *arena, struct env env, struct packages *packages,
                           struct error *err);
 
+/* The same, with the standard library, from the interpreter itself. Its last answer is used again
+ * until packages_forget. */
+int packages_ask_interpreter(struct arena *arena, struct env env, struct packages *packages,
+                             struct error *err);
+void packages_forget(void);
+
 /* The sorted paths in `folder` whose names match a shell pattern. */
 struct strings packages_find_files(struct arena *arena, const char *folder, const char *pattern);
 

@@ -123,7 +123,8 @@ static void add_user_site(struct arena *arena, struct env env, struct packages *
         add_site(arena, packages, site_under(arena, base, packages->python_version));
 }
 
-/* False where the layout leaves any doubt. A script, such as a shim, may start any Python. */
+/* Every launch on a TPU checks its packages, and this spares it the start of a Python. False where
+ * the layout leaves any doubt: a script, such as a shim, may start any interpreter. */
 static bool infer_from_layout(struct arena *arena, struct env env, struct packages *packages)
 {
     char real[PATH_MAX];
@@ -151,16 +152,39 @@ static bool infer_from_layout(struct arena *arena, struct env env, struct packag
     return true;
 }
 
-static int ask_interpreter(struct arena *arena, struct env env, struct packages *packages,
-                           struct error *err)
+/* The parts of one survey ask the same question, and a stuck Python would cost each its patience.
+ */
+static struct {
+    struct buf question, out, messages;
+    int status;
+    struct error err;
+} last;
+
+void packages_forget(void)
 {
-    SCOPED_BUF out = {0};
-    SCOPED_BUF messages = {0};
-    int status = process_ask(STRINGS(packages->python, "-c", QUESTION), env,
-                             PYTHON_PATIENCE_SECONDS * 1000, &out, &messages, err);
-    if (status < 0)
+    buf_truncate(&last.question, 0);
+}
+
+int packages_ask_interpreter(struct arena *arena, struct env env, struct packages *packages,
+                             struct error *err)
+{
+    const char *question = arena_printf(arena, "%s\n%s", packages->python,
+                                        strings_join(arena, env_to_strings(arena, env), "\n"));
+    if (!text_equal(question, buf_text(&last.question))) {
+        packages_forget();
+        buf_puts(&last.question, question);
+        buf_truncate(&last.out, 0);
+        buf_truncate(&last.messages, 0);
+        last.status =
+            process_ask(STRINGS(packages->python, "-c", QUESTION), env,
+                        PYTHON_PATIENCE_SECONDS * 1000, &last.out, &last.messages, &last.err);
+    }
+    int status = last.status;
+    if (status < 0) {
+        *err = last.err;
         return error_hint(err, "name another with --python");
-    struct strings lines = strings_split(arena, buf_text(&out), '\n');
+    }
+    struct strings lines = strings_split(arena, arena_copy_buf(arena, &last.out), '\n');
     for (size_t i = 0; i < lines.count; i++) {
         const char *answer = text_after(lines.items[i], MARK);
         if (answer && !packages->python_version)
@@ -170,14 +194,16 @@ static int ask_interpreter(struct arena *arena, struct env env, struct packages 
     }
     if (status == 0 && packages->python_version)
         return 0;
-    const char *last = text_last_lines(text_trim(arena_copy_buf(arena, &messages)), 1);
+    const char *said = text_last_lines(text_trim(arena_copy_buf(arena, &last.messages)), 1);
     error_set(err, "%s does not run as a Python (exit status %d)%s%s", packages->python, status,
-              *last ? ": " : "", last);
+              *said ? ": " : "", said);
     return error_hint(err, "name another with --python");
 }
 
 int packages_find_folders(struct arena *arena, struct env env, struct packages *packages,
                           struct error *err)
 {
-    return infer_from_layout(arena, env, packages) ? 0 : ask_interpreter(arena, env, packages, err);
+    return infer_from_layout(arena, env, packages)
+               ? 0
+               : packages_ask_interpreter(arena, env, packages, err);
 }

@@ -3,10 +3,9 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "base/timeouts.h"
+#include "framework/packages/packages.h"
 #include "framework/script/libraries.h"
 #include "framework/script/scan.h"
-#include "io/process.h"
 
 #include <libgen.h>
 #include <limits.h>
@@ -243,17 +242,6 @@ int script_read_file(struct arena *arena, const char *path, const struct script_
     return 0;
 }
 
-static struct strings search_path(struct arena *arena, const char *python, struct env env)
-{
-    SCOPED_BUF out = {0};
-    struct error ignored;
-    if (python) {
-        process_ask(STRINGS(python, "-c", "import sys; print(*sys.path, sep='\\n')"), env,
-                    PYTHON_PATIENCE_SECONDS * 1000, &out, NULL, &ignored);
-    }
-    return strings_split(arena, buf_text(&out), '\n');
-}
-
 int script_read_module(struct arena *arena, const char *module,
                        const struct script_setting *setting, struct script *script,
                        struct error *err)
@@ -267,10 +255,13 @@ int script_read_module(struct arena *arena, const char *module,
     if (path)
         return read_program(arena, (struct entry){path, ".", module}, setting, script, err);
 
-    struct strings folders = search_path(arena, setting->python, setting->env);
-    for (size_t i = 0; i < folders.count; i++) {
-        const char *folder = folders.items[i];
-        path = *folder ? find_module(arena, folder, module, "__main__.py") : NULL;
+    struct packages packages = {.python = setting->python};
+    struct error ignored;
+    if (packages.python)
+        packages_ask_interpreter(arena, setting->env, &packages, &ignored);
+    for (size_t i = 0; i < packages.folders.count; i++) {
+        const char *folder = packages.folders.items[i];
+        path = find_module(arena, folder, module, "__main__.py");
         if (path) {
             bool is_installed = text_ends_with(folder, "-packages");
             return read_program(arena, (struct entry){path, is_installed ? NULL : folder, module},
