@@ -2,7 +2,6 @@
 #include "agent/lookout.h"
 
 #include "base/file.h"
-#include "base/text.h"
 #include "io/proc.h"
 
 #include <signal.h>

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "explain/interpret.h"
 #include "explain/scan.h"
-#include "io/process.h"
 #include "topology/variables.h"
 
 #include <fcntl.h>

@@ -8,7 +8,11 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { NOTICE_OVER_MS = 3 * NOTICE_INTERVAL_MS };
+enum {
+    NOTICE_OVER_MS = 3 * NOTICE_INTERVAL_MS,
+    SIGNAL_PAUSE_MS =
+        10, /* finding hosts blocks, and only the loop takes a signal sent meanwhile */
+};
 
 struct supervisor {
     struct cluster *cluster;
@@ -53,13 +57,14 @@ static int renew(const struct supervisor *s, const struct job_surprise *surprise
     return result;
 }
 
-static bool are_hosts_ready(const struct supervisor *s)
+static bool are_hosts_ready(struct supervisor *s)
 {
     struct error err;
     if (s->cluster->signal)
         return false;
     if (renew(s, NULL, &err) == 0)
         return true;
+    pause_for(s, SIGNAL_PAUSE_MS);
     if (!s->cluster->signal)
         say("%s", err.message);
     return false;

@@ -1,10 +1,13 @@
 """--max_restarts, preemption, and hosts that are lost."""
 
+import json
 import os
 import shutil
 import signal
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from processes import by_label, marked, read_lines, wait_until
 
@@ -167,3 +170,38 @@ def test_a_restart_does_not_move_to_the_cpu_when_the_chips_are_gone(slicerun):
     assert "attempt 0" in result.stdout
     assert "attempt 1" not in result.stdout
     assert "that TPU is no longer found" in result.stderr
+
+
+@pytest.fixture
+def stand_ins(slicerun):
+    """A gcloud whose answer is in the script `describe`, and an ssh that stays on this machine."""
+    gcloud = f'case "$*" in *"tpu-vm describe"*) . {slicerun.folder}/describe;; *) exit 1;; esac'
+    ssh = 'case "$*" in *" -G -- "*) exit;; esac; while [ "$1" != -- ]; do shift; done; '
+    ssh += 'DESTINATION=$2 exec sh -c "$3"'
+    for name, text in {"gcloud": gcloud, "ssh": ssh}.items():
+        slicerun.write(f"bin/{name}", f"#!/bin/sh\n{text}\n").chmod(0o755)
+    endpoint = {"ipAddress": "127.0.0.2", "accessConfig": {"externalIp": "127.0.0.2"}}
+    node = {"name": "projects/p/locations/z/nodes/t", "id": "1", "state": "READY"}
+    node |= {"acceleratorType": "v4-8", "networkEndpoints": [endpoint]}
+    slicerun.env["PATH"] = f"{slicerun.folder}/bin:{slicerun.env['PATH']}"
+    slicerun.env |= {"HOME": str(slicerun.folder), "LOGNAME": "ann"}
+    return slicerun.write("describe", f"echo '{json.dumps(node)}'")
+
+
+CLOUD = ("launch", "--tpu_name", "t", "--cpu", "--max_restarts", 1)
+
+
+def test_a_restart_follows_a_tpu_to_its_new_address(slicerun, stand_ins):
+    script = f"echo $DESTINATION; sed -i s/127.0.0.2/127.0.0.3/g {stand_ins}; [ {ATTEMPT} = 1 ]"
+    lines = slicerun(*CLOUD, *shell(script)).stdout.splitlines()
+    assert [line[-9:] for line in lines] == ["127.0.0.2", "127.0.0.3"]
+
+
+def test_a_signal_counts_while_the_last_restart_looks_for_hosts(slicerun, stand_ins):
+    asked, told = slicerun.folder / "asked", slicerun.folder / "told"
+    slow = slicerun.write("slow", f"touch {asked}; until [ -e {told} ]; do sleep 0.01; done; false")
+    job = slicerun.start(*CLOUD, *shell(f"cp {slow} {stand_ins}; exit 3"))
+    wait_until(asked.exists)
+    job.terminate()
+    told.touch()
+    assert job.wait(60) == 143
