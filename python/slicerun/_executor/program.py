@@ -6,9 +6,11 @@ import collections
 import functools
 import hashlib
 import math
+import re
 import struct
 import threading
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,13 +71,25 @@ _SPARE_MEMORY = [
 ]
 # Left to itself, it drops barriers and then merges what gradient checkpointing computes twice.
 _KEEP_BARRIERS = [("xla_disable_hlo_passes", "cse_barrier_expander")]
+# These make compiling about three times as fast, and loops over elements slower.
+_COMPILE_QUICKLY = [("xla_backend_optimization_level", 0), ("xla_cpu_use_fusion_emitters", False)]
+_TINY_MEAN_ELEMENTS = 512
 
 
-def _cpu_options(options: bytes, ranks: Assignment, spares_memory: bool = False) -> Any:
+def _has_tiny_arrays(module: Any) -> bool:
+    """torch_xla traces each step anew, which for such arrays takes longer than running it."""
+    text = module.operation.get_asm(large_elements_limit=16)
+    if "stablehlo.while" in text:
+        return False
+    shapes = collections.Counter(re.findall(r"tensor<((?:\d+x)*)", text))
+    elements = sum(math.prod(map(int, s.split("x")[:-1])) * n for s, n in shapes.items())
+    return elements <= _TINY_MEAN_ELEMENTS * sum(shapes.values())
+
+
+def _cpu_options(options: bytes, ranks: Assignment, flags: Sequence[tuple[str, Any]] = ()) -> Any:
     parsed = _jax.CompileOptions.ParseFromString(options)
     parsed.device_assignment = _jax.DeviceAssignment.create(cpu_device_ids(ranks))
-    # These take the place of the TPU's flags.
-    parsed.env_option_overrides = _SPARE_MEMORY if spares_memory else _KEEP_BARRIERS
+    parsed.env_option_overrides = list(flags)  # and not the TPU's flags
     parsed.compile_portable_executable = False
     parsed.parameter_is_tupled_arguments = False
     return parsed
@@ -139,7 +153,7 @@ class Program:
         self._sites: list[Site] = []
         self._machine_code = b""
         self._uncopyable: Any = None  # the module, if each core must compile it for itself
-        self._spares_memory = False
+        self._flags: Sequence[tuple[str, Any]] = ()
         self.output_count = 0
         self.donated: set[int] = set()
         self.description = b""
@@ -150,7 +164,8 @@ class Program:
             if self.description:
                 return
             source = Proto(code) if kind == "hlo" else None
-            self._spares_memory = kind == "hlo" and self._placement.partitions > 1
+            spares_memory = kind == "hlo" and self._placement.partitions > 1
+            self._flags = _SPARE_MEMORY if spares_memory else _KEEP_BARRIERS
             # The options that a framework loads a program with are not those it compiled it with.
             self._identity = hashlib.sha256(code + self._placement.shape()).hexdigest()
             if compiled := saved.decode(self._identity, cached):
@@ -158,8 +173,10 @@ class Program:
                 return
             if source:
                 donors = hlo.offered_arguments(source) | hlo.aliased_arguments(source)
-                offered = set() if self._spares_memory else donors
+                offered = set() if spares_memory else donors
                 rewritten = rewrite.for_cpu(from_hlo.to_stablehlo(source), offered)
+                if not spares_memory and _has_tiny_arrays(rewritten.module):
+                    self._flags = [*_KEEP_BARRIERS, *_COMPILE_QUICKLY]
             else:
                 rewritten = rewrite.for_cpu(code, set())
             self._host_calls = rewritten.host_calls
@@ -167,7 +184,7 @@ class Program:
             if _has_uneven_output(rewritten.module, executable):
                 self._uncopyable = rewritten.module
             self.donated = (
-                _reusable(module, donors) if self._spares_memory else hlo.aliased_arguments(module)
+                _reusable(module, donors) if spares_memory else hlo.aliased_arguments(module)
             )
             self.output_count = len(hlo.outputs(module))
             self.description = self._describe(executable, module, source, rewritten)
@@ -235,7 +252,7 @@ class Program:
         # Not methods: an executable that held its program would never be freed.
         callbacks = [functools.partial(_meet, self._gate, self._sites, core.rank)]
         callbacks += [functools.partial(_call_host, core, call) for call in self._host_calls]
-        options = _cpu_options(self._options, ranks, self._spares_memory)
+        options = _cpu_options(self._options, ranks, self._flags)
         return core.device_list(ranks), options, callbacks
 
     def _optimized(self, module: Proto, source: Proto | None) -> bytes:
