@@ -101,7 +101,9 @@ def lora(folder):
     from peft import LoraConfig, get_peft_model
 
     set_seed(0)
-    model = get_peft_model(llama(), LoraConfig(r=2, task_type="CAUSAL_LM"))
+    # The default's modules. As a set, they would be saved in another order by each process.
+    config = LoraConfig(r=2, task_type="CAUSAL_LM", target_modules=r".*\.[qv]_proj")
+    model = get_peft_model(llama(), config)
     settings = TrainingArguments(folder, gradient_checkpointing=True, **SETTINGS)
     trainer = Trainer(model, settings, train_dataset=texts(48))
     trainer.train()
