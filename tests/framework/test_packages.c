@@ -32,24 +32,26 @@ static const char *version_of(const struct packages *packages, const char *name)
     return package ? package->version : "none";
 }
 
-TEST(a_virtual_environment_is_read_without_starting_python)
+TEST(packages_are_read_from_the_folders_that_python_names)
 {
-    const char *prefix = make_prefix();
-    scratch_write(prefix, "pyvenv.cfg",
-                  "version_info = 3.12.1.final.0\r\ninclude-system-site-packages = false\r\n");
+    const char *prefix = scratch_folder();
+    const char *python =
+        scratch_write(prefix, "bin/python",
+                      "#!/bin/sh\ncd \"${0%/*}/..\"; echo a wrapper speaks; echo slicerun:3.12.1\n"
+                      "for x in nowhere first " SITE " work " SITE
+                      "e-3-py3.12.egg; do echo slicerun:$PWD/$x; done\n");
+    assert_int_equal(chmod(python, 0700), 0);
     scratch_write(prefix, SITE "torch_xla-2.9.0+git1.dist-info/METADATA", "");
     scratch_write(prefix, SITE "~ax-0.1.dist-info/METADATA", "");
     scratch_write(prefix, SITE "Old.Style-1.5-py3.12.egg-info", "");
     scratch_write(prefix, SITE "jax-0.4.dist-info/METADATA", "");
     scratch_write(prefix, SITE "mine-1.dist-info/direct_url.json",
                   "{\"dir_info\": {\"editable\": true}}");
-    scratch_write(prefix, SITE "easy-install.pth", "import os\n../../../work\n./e-3-py3.12.egg\n");
     scratch_write(prefix, SITE "e-3-py3.12.egg/e.py", "");
     scratch_write(prefix, "work/tool.egg-info/PKG-INFO", "Name: tool\nVersion: 7.dev0\n");
     scratch_write(prefix, "first/jax-0.5.dist-info/METADATA", "");
 
-    struct packages packages =
-        list(prefix, ENV(arena_printf(test_arena, "PYTHONPATH=/nowhere:%s/first", prefix)));
+    struct packages packages = list(prefix, (struct env){0});
     assert_string_equal(packages.python_version, "3.12.1");
     assert_int_equal(packages.count, 7);
     assert_string_equal(version_of(&packages, "Torch-XLA"), "2.9.0+git1");
@@ -64,7 +66,7 @@ TEST(a_virtual_environment_is_read_without_starting_python)
     assert_false(package_is_editable(packages_find(&packages, "old.style")));
 }
 
-TEST(an_unknown_layout_is_left_to_the_interpreter)
+TEST(a_program_that_is_no_python_is_named)
 {
     struct packages packages;
     struct error err;
@@ -102,8 +104,8 @@ TEST(versions_are_ordered_as_pip_orders_them)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_virtual_environment_is_read_without_starting_python),
-        cmocka_unit_test(an_unknown_layout_is_left_to_the_interpreter),
+        cmocka_unit_test(packages_are_read_from_the_folders_that_python_names),
+        cmocka_unit_test(a_program_that_is_no_python_is_named),
         cmocka_unit_test(an_interpreter_is_asked_once_until_its_answer_is_forgotten),
         cmocka_unit_test(versions_are_ordered_as_pip_orders_them),
     };

@@ -82,7 +82,7 @@ int packages_list(struct arena *arena, const char *python, struct env env,
         error_usage(err, "cannot find %s", python ? python : "python or python3 on PATH");
         return error_hint(err, "activate the environment, or name its interpreter with --python");
     }
-    if (packages_find_folders(arena, env, packages, err) < 0)
+    if (packages_ask_interpreter(arena, env, packages, err) < 0)
         return -1;
     for (size_t i = 0; i < packages->folders.count; i++)
         add_packages_in(arena, packages, packages->folders.items[i]);

@@ -52,12 +52,8 @@ const char *package_project(struct arena *arena, const struct package *package);
 
 /* path.c */
 
-/* Fills in `python_version` and `folders` for `packages->python`. */
-int packages_find_folders(struct arena *arena, struct env env, struct packages *packages,
-                          struct error *err);
-
-/* The same, with the standard library, from the interpreter itself. Its last answer is used again
- * until packages_forget. */
+/* Fills in `python_version` and `folders` by asking `packages->python`. Its last answer is used
+ * again until packages_forget. */
 int packages_ask_interpreter(struct arena *arena, struct env env, struct packages *packages,
                              struct error *err);
 void packages_forget(void);
