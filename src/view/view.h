@@ -19,7 +19,7 @@ struct attempt;
 /* While the hosts are being reached, and nothing else is printed. */
 struct connect_view *connect_view_start(const struct cluster *cluster);
 
-struct job_view *job_view_start(const struct attempt *job);
+struct job_view *job_view_start(const struct attempt *attempt);
 
 /* These erase it, and accept NULL. */
 void connect_view_stop(struct connect_view *view);

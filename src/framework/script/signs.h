@@ -27,8 +27,9 @@ enum sign {
     SIGN_NEEDS_RANKS,
     SIGN_EDITS_PATH,
     SIGN_FRAMEWORKS, /* one for each: what its row says of imports, calls and names */
-    SIGN_COUNT = SIGN_FRAMEWORKS + MAX_FRAMEWORKS,
 };
+
+enum { SIGN_COUNT = SIGN_FRAMEWORKS + MAX_FRAMEWORKS };
 
 #define SIGN_OF(framework) ((enum sign)(SIGN_FRAMEWORKS + framework_index(framework)))
 #define SIGN_XLA SIGN_OF(&TORCH_XLA)
