@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "sync/tree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,7 +35,7 @@ int commit_delete(const char *path, struct error *err)
     if (parent >= 0 && unlinkat(parent, name, is_folder ? AT_REMOVEDIR : 0) == 0)
         return 0;
     /* A racing sync or a running job has been there since we looked. */
-    if (errno == ENOENT || errno == ENOTDIR || errno == EISDIR || errno == ENOTEMPTY)
+    if (tree_is_gone(errno) || errno == ENOTEMPTY || errno == EBUSY)
         return 0;
     return error_errno(err, "cannot delete %s", path);
 }

@@ -5,7 +5,8 @@
  *
  * Files gather in a scratch folder, and nothing else changes before COMMIT. The receiver may end
  * with FAILED at any time, and says DONE at once if PLAN says that nothing changes. Both ends
- * block, so each is a process of its own, on an ssh session beside the agent's. */
+ * block, so each is a process of its own, on an ssh session beside the agent's. A wanted file that
+ * has vanished is not sent, and the host keeps what it has. */
 #pragma once
 
 #define SYNC_MARKER "\x01slicerun receive\x01"
@@ -23,6 +24,6 @@ enum sync_message {
     SYNC_PLAN =
         5, /* string folder, u32 whether it is the source, u32 whether anything is to change, list
               of string to delete, list of (u32 entry wanted, list of u64 hash of an old block) */
-    SYNC_DONE = 6,   /* nothing */
+    SYNC_DONE = 6,   /* u32 deleted, u32 spared for being in use */
     SYNC_FAILED = 7, /* string message, string hint */
 };

@@ -17,6 +17,7 @@ struct receiver {
     struct manifest manifest;
     struct destination destination;
     struct changes changes;
+    bool *has_arrived;   /* for each entry */
     const char *scratch; /* NULL if nothing is to change */
 };
 
@@ -38,6 +39,7 @@ static int make_plan(struct receiver *receiver, struct error *err)
     const struct manifest *manifest = &receiver->manifest;
     struct changes *changes = &receiver->changes;
     changes->is_wanted = arena_array(receiver->arena, manifest->count, sizeof(bool));
+    receiver->has_arrived = arena_array(receiver->arena, manifest->count, sizeof(bool));
     if (destination_enter(receiver->arena, manifest, &receiver->destination, err) < 0)
         return -1;
     if (!receiver->destination.exists)
@@ -52,8 +54,18 @@ static int make_plan(struct receiver *receiver, struct error *err)
                              : error_errno(err, "cannot write in %s", receiver->destination.name);
 }
 
-static int open_old(const char *path)
+/* A second name for the old copy, whose blocks are needed even if it vanishes after the plan. */
+static const char *pinned_path(const struct receiver *receiver, const struct entry *entry)
 {
+    return arena_printf(receiver->arena, "%s/%td.old", receiver->scratch,
+                        entry - receiver->manifest.entries);
+}
+
+static int open_old(const struct receiver *receiver, const struct entry *entry)
+{
+    const char *path = pinned_path(receiver, entry);
+    if (link(entry->path, path) < 0 && !file_is_regular(path)) /* not all file systems can */
+        path = entry->path;
     return file_is_regular(path) ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK) : -1;
 }
 
@@ -67,7 +79,8 @@ static uint64_t read_block(int fd, off_t offset, char block[SYNC_BLOCK_SIZE])
 static void put_old_blocks(const struct receiver *receiver, const struct entry *entry,
                            struct buf *out)
 {
-    SCOPED_FD fd = receiver->scratch && entry->size >= SYNC_BLOCK_SIZE ? open_old(entry->path) : -1;
+    SCOPED_FD fd =
+        receiver->scratch && entry->size >= SYNC_BLOCK_SIZE ? open_old(receiver, entry) : -1;
     uint32_t count = fd < 0 ? 0 : (uint32_t)(entry->size / SYNC_BLOCK_SIZE);
     char block[SYNC_BLOCK_SIZE];
     wire_put_u32(out, count);
@@ -106,11 +119,13 @@ static int stage_file(const struct receiver *receiver, struct buf *storage, stru
     size_t index = frame_u32(frame);
     if (index >= receiver->manifest.count)
         return broken(err);
-    const char *path = receiver->manifest.entries[index].path;
+    const struct entry *entry = &receiver->manifest.entries[index];
+    const char *path = entry->path;
+    receiver->has_arrived[index] = true;
     SCOPED_FD fd = open(staged_path(receiver, index), O_WRONLY | O_CREAT | O_EXCL, 0600);
     if (fd < 0)
         return error_errno(err, "cannot write %s", path);
-    SCOPED_FD old = open_old(path);
+    SCOPED_FD old = entry->size >= SYNC_BLOCK_SIZE ? open_old(receiver, entry) : -1;
     char block[SYNC_BLOCK_SIZE];
     for (;;) {
         if (wire_receive(STDIN_FILENO, storage, frame) < 0)
@@ -128,8 +143,10 @@ static int stage_file(const struct receiver *receiver, struct buf *storage, stru
     return close(dup(fd)) < 0 ? error_errno(err, "cannot write %s", path) : 0;
 }
 
-static int commit(const struct receiver *receiver, struct error *err)
+static int commit(struct receiver *receiver, struct error *err)
 {
+    if (changes_confirm(receiver->arena, &receiver->manifest, &receiver->changes, err) < 0)
+        return -1;
     /* Backwards, so that a folder comes after all that is in it. */
     for (size_t i = receiver->changes.extra.count; i-- > 0;) {
         if (commit_delete(receiver->changes.extra.items[i], err) < 0)
@@ -137,7 +154,7 @@ static int commit(const struct receiver *receiver, struct error *err)
     }
     for (size_t i = 0; i < receiver->manifest.count; i++) {
         const struct entry *entry = &receiver->manifest.entries[i];
-        if (receiver->changes.is_wanted[i] &&
+        if (receiver->changes.is_wanted[i] && (entry->link || receiver->has_arrived[i]) &&
             commit_entry(entry, staged_path(receiver, i), err) < 0)
             return -1;
     }
@@ -178,6 +195,9 @@ int receive_main(struct arena *arena)
     if (has_failed) {
         wire_put_string(&out, err.message);
         wire_put_string(&out, err.hint);
+    } else {
+        wire_put_u32(&out, (uint32_t)receiver.changes.extra.count);
+        wire_put_u32(&out, (uint32_t)receiver.changes.used_count);
     }
     wire_end(&out, start);
     fd_write_all(STDOUT_FILENO, out.data, out.size);

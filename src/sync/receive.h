@@ -12,11 +12,16 @@ int receive_main(struct arena *arena);
 struct changes {
     bool *is_wanted;      /* for each entry */
     struct strings extra; /* to delete, sorted; a folder's path ends with a slash */
+    size_t used_count;    /* files and whole folders that stay only because they are in use */
 };
 
 /* `is_wanted` must have its room. Fails if something that may not be deleted is in the way. */
 int changes_find(struct arena *arena, const struct manifest *manifest, struct changes *changes,
                  struct error *err);
+
+/* Takes out of `extra` what has since been mounted or come into use, or has gone. */
+int changes_confirm(struct arena *arena, const struct manifest *manifest, struct changes *changes,
+                    struct error *err);
 
 /* commit.c */
 

@@ -5,10 +5,13 @@
 #include "base/text.h"
 #include "base/timeouts.h"
 #include "sync/protocol.h"
+#include "sync/tree.h"
 #include "wire/lists.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct old_blocks {
@@ -102,15 +105,14 @@ int sender_plan(struct sender *sender, const struct buf *request, struct error *
 }
 
 /* Returns whether the host is still reading, or -1. */
-static int stream_file(const struct sender *sender, const struct entry *entry,
+static int stream_file(const struct sender *sender, const struct entry *entry, int fd,
                        struct old_blocks old, struct error *err)
 {
-    SCOPED_FD fd = open(entry->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     SCOPED_BUF out = {0};
     char chunk[SYNC_BLOCK_SIZE];
     bool is_read = put_number(sender, SYNC_FILE, (uint32_t)(entry - sender->manifest->entries));
     for (size_t block = 0; is_read; block++) {
-        ssize_t got = fd < 0 ? -1 : read(fd, chunk, sizeof chunk);
+        ssize_t got = read(fd, chunk, sizeof chunk);
         if (got <= 0)
             return got ? error_errno(err, "cannot read %s on this machine", entry->path) : 1;
         buf_truncate(&out, 0);
@@ -127,14 +129,30 @@ static int stream_file(const struct sender *sender, const struct entry *entry,
     return 0;
 }
 
+static bool has_vanished(int fd)
+{
+    struct stat info;
+    return fd < 0 ? tree_is_gone(errno) : fstat(fd, &info) == 0 && !S_ISREG(info.st_mode);
+}
+
 static int transfer(struct sender *sender, struct error *err)
 {
+    size_t sent = 0;
     for (size_t i = 0; i < sender->wanted_count; i++) {
         const struct entry *entry = sender->wanted[i];
-        int result = entry->link ? 1 : stream_file(sender, entry, sender->old[i], err);
-        if (result <= 0)
-            return result;
+        if (!entry->link) {
+            SCOPED_FD fd = open(entry->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+            if (has_vanished(fd))
+                continue;
+            if (fd < 0)
+                return error_errno(err, "cannot read %s on this machine", entry->path);
+            int result = stream_file(sender, entry, fd, sender->old[i], err);
+            if (result <= 0)
+                return result;
+        }
+        sender->wanted[sent++] = entry;
     }
+    sender->wanted_count = sent;
     put_number(sender, SYNC_COMMIT, 0);
     return 0;
 }
@@ -145,5 +163,9 @@ int sender_finish(struct sender *sender, struct error *err)
         return -1;
     SCOPED_BUF storage = {0};
     struct frame frame;
-    return expect(sender, SYNC_DONE, &storage, &frame, err);
+    if (expect(sender, SYNC_DONE, &storage, &frame, err) < 0)
+        return -1;
+    sender->deleted_count = frame_u32(&frame);
+    sender->used_count = frame_u32(&frame);
+    return 0;
 }

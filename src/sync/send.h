@@ -18,6 +18,10 @@ struct sender {
     const struct entry **wanted;
     struct old_blocks *old; /* of each wanted file */
     size_t wanted_count;
+
+    /* What came of it. Files that vanished before they were sent are no longer among the wanted. */
+    size_t deleted_count;
+    size_t used_count; /* spared for being in use */
 };
 
 /* Asks the host what it lacks. `request` is the manifest's frame. */

@@ -1,7 +1,9 @@
 #include "sync/source.h"
 
+#include "base/file.h"
 #include "base/message.h"
 #include "base/text.h"
+#include "records/record.h"
 #include "sync/git.h"
 #include "sync/tree.h"
 
@@ -112,6 +114,18 @@ static bool is_behind_link(const struct manifest *manifest, const char *path)
     return false;
 }
 
+/* A detached job has a record of the same name on its host, which ours must not replace. */
+static bool is_in_record(const char *path)
+{
+    SCOPED_ARENA arena = {0};
+    for (const char *name = path, *slash; (slash = strchr(name, '/')); name = slash + 1) {
+        if (record_is_id(arena_strndup(&arena, name, (size_t)(slash - name))) &&
+            file_is_regular(arena_printf(&arena, "%.*s/job.json", (int)(slash - path), path)))
+            return true;
+    }
+    return false;
+}
+
 static int add_entry(struct arena *arena, struct manifest *manifest, const char *path)
 {
     struct stat info;
@@ -142,11 +156,11 @@ int source_scan(struct arena *arena, struct manifest *manifest, struct error *er
     manifest->entries = arena_array(arena, scan.paths.count, sizeof *manifest->entries);
     for (size_t i = 0; i < scan.paths.count; i++) {
         const char *path = scan.paths.items[i];
-        if (manifest_find(manifest, path) || is_behind_link(manifest, path) ||
+        if (manifest_find(manifest, path) || is_behind_link(manifest, path) || is_in_record(path) ||
             text_after(path, SCRATCH_PREFIX) || strstr(path, "/" SCRATCH_PREFIX))
             continue;
         /* A tracked file may have been removed. */
-        if (add_entry(arena, manifest, path) < 0 && errno != ENOENT && errno != ENOTDIR) {
+        if (add_entry(arena, manifest, path) < 0 && !tree_is_gone(errno)) {
             error_errno(err, "cannot read %s", path);
             return error_hint(err, "list it in " IGNORE_FILE " if the hosts do not need it");
         }

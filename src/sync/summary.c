@@ -21,14 +21,17 @@ const char *summary_outcome(struct arena *arena, const struct sender *sender)
         return arena_printf(arena, "%s is this very folder; nothing to send", sender->folder);
     bool is_dry_run = sender->manifest->is_dry_run;
     long count = (long)sender->wanted_count;
-    long extra = (long)sender->extra.count;
-    if (count + extra == 0)
-        return arena_printf(arena, "%s is up to date", sender->folder);
+    long extra = (long)sender->deleted_count;
     SCOPED_BUF text = {0};
-    buf_printf(&text, "%s %ld file%s (%s) to %s", is_dry_run ? "would send" : "sent", count,
-               text_plural(count), text_from_bytes(total_size(sender)).text, sender->folder);
+    if (count + extra == 0)
+        buf_printf(&text, "%s is up to date", sender->folder);
+    else
+        buf_printf(&text, "%s %ld file%s (%s) to %s", is_dry_run ? "would send" : "sent", count,
+                   text_plural(count), text_from_bytes(total_size(sender)).text, sender->folder);
     if (extra > 0)
         buf_printf(&text, ", and %s %ld", is_dry_run ? "delete" : "deleted", extra);
+    if (sender->used_count > 0)
+        buf_printf(&text, "; spared %zu that a running job may be using", sender->used_count);
     return arena_copy_buf(arena, &text);
 }
 

@@ -14,19 +14,26 @@
 
 enum { ABANDONED_SECONDS = 7 * 86400 };
 
+bool tree_is_gone(int cause)
+{
+    /* With the last two, a folder or a link has taken its place. */
+    return cause == ENOENT || cause == ENOTDIR || cause == ESTALE || cause == EISDIR ||
+           cause == ELOOP;
+}
+
 int tree_list(struct arena *arena, const char *folder, struct strings *names, struct error *err)
 {
     const char *path = *folder ? folder : ".";
     DIR *listing = opendir(path);
     if (!listing) /* another sync may just have deleted it */
-        return errno == ENOENT || errno == ENOTDIR ? 0 : error_errno(err, "cannot list %s", path);
+        return tree_is_gone(errno) ? 0 : error_errno(err, "cannot list %s", path);
     errno = 0;
     for (const struct dirent *item; (item = readdir(listing)); errno = 0) {
         if (!strings_contain(STRINGS(".", "..", ".git"), item->d_name) &&
             !text_after(item->d_name, SCRATCH_PREFIX))
             strings_push(arena, names, arena_strdup(arena, item->d_name));
     }
-    int result = errno ? error_errno(err, "cannot list %s", path) : 0;
+    int result = errno && !tree_is_gone(errno) ? error_errno(err, "cannot list %s", path) : 0;
     closedir(listing);
     return result;
 }

@@ -10,6 +10,9 @@
 /* The names in `folder` ("" or "a/"), but for .git and scratch folders. */
 int tree_list(struct arena *arena, const char *folder, struct strings *names, struct error *err);
 
+/* Whether this errno means that a file which was seen a moment ago is no longer there. */
+bool tree_is_gone(int cause);
+
 bool tree_is_repository(const char *folder);
 
 /* The target of a symbolic link, or NULL with errno set. */

@@ -410,3 +410,73 @@ def test_a_host_lost_on_the_way_is_named(slicerun, hosts):
     assert sync.returncode == 69
     assert "cannot sync worker 0 (host0): " in messages
     assert (hosts[2].home / "project/train.py").exists()
+
+
+def test_delete_spares_what_slicerun_keeps_there(slicerun, hosts, host):
+    there = host.home / "project"
+    (there / "cache").mkdir()
+    (host.home / ".cache").symlink_to(there / "cache")
+    host.env["XDG_STATE_HOME"] = str(there / "state")
+    host.restart()
+    record = "logs/20260131-235959-a3f9/job.json"
+    own = record, "state/slicerun/jobs/x", "other/slicerun/compiled-1/jax-0"
+    for name in *own, "logs/stale", "cache/stale":
+        host.write(f"project/{name}", "the host's")
+    slicerun.write(record, "the launcher's")
+    slicerun.write("train.py", "")
+    assert "and deleted 2\n" in slicerun("sync", *hosts.flags, "--delete").stderr
+    assert all((there / name).read_text() == "the host's" for name in own)
+    assert list(there.glob("cache/slicerun/*/bin/slicerun"))
+    result = slicerun("sync", *hosts.flags, "--delete", "--workdir", "~/.cache/slicerun", status=1)
+    assert "which is slicerun's own" in result.stderr
+
+
+def test_delete_spares_what_a_running_job_uses(slicerun, hosts, host):
+    there = host.home / "project"
+    used = "old.sh", "shards/0", "shards/deep/1", "named/f", "src/open"
+    for name in *used, "stale", "src/stale", "gone/stale":
+        host.write(f"project/{name}", "")
+    (there / "disk").symlink_to(host.write("disk/f", "").parent)
+    script = "exec 3<shards/0 4<src/open 5<disk/f; mkdir out; : >out/ckpt; echo up; sleep 600"
+    host.write("project/old.sh", script)
+    slicerun.write("src/train.py", "")
+    slicerun("sync", *hosts.flags)
+    time.sleep(0.05)  # a process's start is known to a hundredth of a second
+    job = slicerun.start("launch", *hosts.flags, "--cpu", "--no_python", "sh", "old.sh", "-d=named")
+    assert "up" in job.stdout.readline()
+    assert "and deleted 4; spared 6 that" in slicerun("sync", *hosts.flags, "--delete").stderr
+    assert contents(there).keys() == {*used, "disk", "out/ckpt", "src/train.py"}
+    job.send_signal(signal.SIGINT)
+    job.communicate(timeout=60)
+    slicerun("sync", *hosts.flags, "--delete")
+    assert contents(there).keys() == {"src/train.py"}
+
+
+def test_delete_spares_a_file_that_was_opened_after_the_plan(slicerun, hosts, host):
+    log = host.write("project/log", "")
+    sync, gate = start_slow_sync(slicerun, hosts, "sync", "--delete")
+    with log.open():
+        gate.unlink()
+        assert "~/project; spared 1 that" in sync.communicate(timeout=60)[1]
+    assert log.exists()
+
+
+def test_files_that_vanish_at_either_end_fail_nothing(slicerun, hosts, host):
+    data = random.Random(1).randbytes(1 << 19)
+    there = host.home / "project"
+    (there / "weights").write_bytes(data)
+    slicerun.write("weights", data + b"more")
+    host.write("project/gone", "old")
+    stale = host.write("project/stale", "")
+    gone, replaced = slicerun.write("gone", "new"), slicerun.write("replaced", "")
+    inner = slicerun.write("folder/inner", "")
+    sync, gate = start_slow_sync(slicerun, hosts, "sync", "--delete")
+    for path in gone, replaced, inner, stale, there / "weights":
+        path.unlink()
+    inner.parent.rmdir()
+    replaced.mkdir()
+    gate.unlink()
+    messages = sync.communicate(timeout=60)[1]
+    assert sync.returncode == 0, messages
+    assert "sent 2 files" in messages
+    assert contents(there) == {**contents(slicerun.folder), "gone": (b"old", False)}
