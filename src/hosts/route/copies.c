@@ -2,12 +2,14 @@
 #include "hosts/route/route.h"
 
 #include "base/file.h"
+#include "base/message.h"
 #include "base/prune.h"
 #include "base/text.h"
 #include "io/install.h"
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,6 +58,24 @@ static void remove_copy(const char *path)
         folder_remove(aside);
 }
 
+static bool is_agent(void)
+{
+    static const char ENDING[] = "\0agent";
+    SCOPED_BUF words = {0};
+    struct error ignored;
+    return file_read("/proc/self/cmdline", PATH_MAX, &words, &ignored) == 0 &&
+           words.size == strlen(buf_text(&words)) + sizeof ENDING &&
+           memcmp(words.data + words.size - sizeof ENDING, ENDING, sizeof ENDING) == 0;
+}
+
+static bool is_sound(struct arena *arena, const struct install *install)
+{
+    struct bundle bundle;
+    struct error ignored;
+    return bundle_create(arena, install, &bundle, &ignored) == 0 &&
+           text_ends_with(install->prefix, bundle.hash) && access(install->probe, X_OK) == 0;
+}
+
 void copies_tend(void)
 {
     SCOPED_ARENA arena = {0};
@@ -74,6 +94,10 @@ void copies_tend(void)
         stat(folder, &here) < 0 || here.st_dev != usual.st_dev || here.st_ino != usual.st_ino)
         return;
 
+    if (is_agent() && !is_sound(&arena, &install)) {
+        say("the copy of slicerun in ~" COPIES_FOLDER " is damaged");
+        exit(EXIT_FAILURE);
+    }
     int fd = open_executable(install.prefix); /* stays open */
     if (fd < 0 || fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0)
         return;

@@ -19,13 +19,25 @@ enum { EXIT_OTHER_MACHINE = 96, KEEPALIVES = 4 };
 #define COPY_FOLDER "~" COPIES_FOLDER "/%s"
 #define RUN_COMMAND "exec %s" COPY_FOLDER "/bin/slicerun %s"
 #define SUDO_WORDS "sudo -n env \"HOME=$HOME\" \"PATH=$PATH\" \"SSH_CONNECTION=$SSH_CONNECTION\" "
+enum { EXIT_NOT_COPIED = 97 };
+/* Makes $d$1 equal to $t$1. Sound files stay, since jobs may be running from them. */
+#define MEND_FUNCTION                                                                              \
+    "mend() { if [ -d \"$t$1\" ]; then "                                                           \
+    "[ -L \"$d$1\" ] && rm -f \"$d$1\"; [ -d \"$d$1\" ] || rm -f \"$d$1\" 2>/dev/null; "           \
+    "mkdir -p \"$d$1\" || return; "                                                                \
+    "for f in \"$d$1\"/*; do [ -e \"$t$1/${f##*/}\" ] || rm -rf \"$f\"; done; "                    \
+    "for f in \"$t$1\"/*; do mend \"$1/${f##*/}\" || return; done; "                               \
+    "else k=-f; [ -x \"$t$1\" ] && k=-x; "                                                         \
+    "[ $k \"$d$1\" ] && cmp -s \"$t$1\" \"$d$1\" 2>/dev/null && return; "                          \
+    "[ -d \"$d$1\" ] && rm -rf \"$d$1\"; mv -fT \"$t$1\" \"$d$1\"; fi; }; "
 /* The rename is what publishes the copy. Of two launches that race, one renames and both go on. */
 #define INSTALL_COMMAND                                                                            \
     "exec sh -c 'm=$(uname -sm); [ \"$m\" = \"%s %s\" ] || { echo \"$m\" >&2; exit %d; }; "        \
-    "d=" COPY_FOLDER                                                                               \
-    "; umask 077; mkdir -p \"${d%%/*}\" && t=$(mktemp -d \"$d.XXXXXX\") || exit; "                 \
-    "tar -xmof - -C \"$t\" && [ -f \"$t/bin/slicerun\" ] && mv -T \"$t\" \"$d\" 2>/dev/null; "     \
-    "rm -rf \"$t\"; [ -f \"$d/bin/slicerun\" ]'"
+    "d=" COPY_FOLDER "; export LC_ALL=C; umask 077; " MEND_FUNCTION                                \
+    "mkdir -p \"${d%%/*}\" && t=$(mktemp -d \"$d.XXXXXX\") || exit %d; "                           \
+    "tar -xmof - -C \"$t\" && [ -f \"$t/bin/slicerun\" ] && "                                      \
+    "{ mv -T \"$t\" \"$d\" 2>/dev/null || mend \"\"; }; "                                          \
+    "s=$?; rm -rf \"$t\"; [ $s = 0 ] || exit %d'"
 
 const char *ssh_settings(const struct ssh *ssh, const struct login *login, struct error *err)
 {
@@ -156,8 +168,9 @@ struct route ssh_route(struct ssh *ssh, const struct login *login, const char *n
 {
     struct utsname machine;
     uname(&machine);
-    const char *install = arena_printf(ssh->arena, INSTALL_COMMAND, machine.sysname,
-                                       machine.machine, EXIT_OTHER_MACHINE, ssh->bundle.hash);
+    const char *install =
+        arena_printf(ssh->arena, INSTALL_COMMAND, machine.sysname, machine.machine,
+                     EXIT_OTHER_MACHINE, ssh->bundle.hash, EXIT_NOT_COPIED, EXIT_NOT_COPIED);
     return (struct route){.name = name,
                           .argv = ssh_slicerun_argv(ssh, login, "agent", uses_sudo),
                           .is_remote = true,
@@ -190,6 +203,23 @@ static const struct {
     {"mux_client", {ROUTE_TRY_AGAIN, NULL, NULL}},
 };
 
+/* tar's last line says only that it has failed. */
+static struct route_failure explain_copying(struct arena *arena, const char *messages)
+{
+    bool is_over_quota = strstr(messages, "quota exceeded") != NULL;
+    if (is_over_quota || strstr(messages, "No space left") || strstr(messages, "Wrote only"))
+        return (struct route_failure){
+            ROUTE_FAILED,
+            arena_printf(arena, "cannot copy slicerun to ~" COPIES_FOLDER ": %s",
+                         is_over_quota ? "the disk quota is used up"
+                                       : "no space is left on the disk"),
+            "free some space there, or make ~/.cache a link to another disk"};
+    const char *cause = text_last_lines(messages, strstr(messages, "tar: Exiting") ? 2 : 1);
+    return (struct route_failure){.verdict = ROUTE_FAILED,
+                                  .text = *cause ? arena_strndup(arena, cause, strcspn(cause, "\n"))
+                                                 : "the copy of slicerun did not arrive whole"};
+}
+
 struct route_failure ssh_explain(struct arena *arena, int status, const char *messages)
 {
     const char *last_line = text_last_lines(messages, 1);
@@ -202,9 +232,12 @@ struct route_failure ssh_explain(struct arena *arena, int status, const char *me
                          last_line, machine.sysname, machine.machine),
             "run slicerun on one of the hosts, or on a machine of their kind"};
     }
-    /* Shells differ in the status that they give for a program that is missing. */
-    struct route_failure failure = {.verdict = status == EXIT_SSH_ERROR ? ROUTE_FAILED
-                                                                        : ROUTE_NEEDS_BUNDLE};
+    if (status == EXIT_NOT_COPIED)
+        return explain_copying(arena, messages);
+    /* Shells differ in the status that they give for a program that is missing. For one that is so
+     * damaged that it crashes, ssh gives its own status and says nothing. */
+    struct route_failure failure = {
+        .verdict = status == EXIT_SSH_ERROR && *messages ? ROUTE_FAILED : ROUTE_NEEDS_BUNDLE};
     for (size_t i = 0; i < COUNT_OF(SSH_ERRORS) && status == EXIT_SSH_ERROR; i++) {
         if (strstr(messages, SSH_ERRORS[i].sign)) {
             failure = SSH_ERRORS[i].failure;
