@@ -18,6 +18,8 @@ foreach(source ${tests})
     set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endforeach()
 
+target_link_libraries(test_cache_entry PRIVATE pjrt.cache)
+
 add_library(toy_plugin MODULE pjrt/toy_plugin.c)
 set_target_properties(toy_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(test_tracer toy_plugin slicerun_trace)

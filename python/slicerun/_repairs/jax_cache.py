@@ -7,8 +7,10 @@ compile at every launch, and an entry that a kill has cut short is never replace
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import os
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,29 @@ from typing import Any
 from .patch import Function, Patch
 
 _USUAL_MIN_SECONDS = 1.0
+_MIN_FREE_BYTES = 1 << 30  # as in the survey, and in src/pjrt/cache
+_PIECE_BYTES = 8 << 20
+_SEAL = b"slicerun sha256:"
+
+
+def _seal(value: bytes) -> bytes:
+    """JAX's zstd frames have no checksum, and the runtime may crash on a damaged program."""
+    return _SEAL + hashlib.sha256(value).digest()
+
+
+def _unseal(entry: bytes) -> bytes | None:
+    value, found, digest = entry.rpartition(_SEAL)
+    if not found:
+        return entry  # an earlier slicerun's, or cut short, which decompressing reveals
+    return value if _seal(value) == found + digest else None
+
+
+@functools.cache
+def _warn_of_full_disk(folder: Path) -> None:
+    sys.stderr.write(
+        f"slicerun: warning: the disk of {folder} is nearly full, "
+        "so compiled programs are not kept\n"
+    )
 
 
 class _Entries:
@@ -30,18 +55,30 @@ class _Entries:
 
     def get(self, key: str) -> bytes | None:
         try:
-            value = self._file(key).read_bytes()
+            if not self._file(key).is_file():
+                return None
+            entry = self._file(key).read_bytes()
             os.utime(self._file(key))  # what was used last is removed last
         except OSError:
             return None
-        return value
+        return _unseal(entry)
+
+    def _has_room(self, size: int) -> bool:
+        disk = os.statvfs(self._path)  # some file systems do not say
+        return disk.f_blocks == 0 or disk.f_bavail * disk.f_frsize >= _MIN_FREE_BYTES + size
 
     def put(self, key: str, value: bytes) -> None:
         with contextlib.suppress(OSError):
             fd, draft = tempfile.mkstemp(prefix="draft-", dir=self._path)
             try:
                 with open(fd, "wb") as stream:
-                    stream.write(value)
+                    # In pieces, since other processes may be writing at the same moment.
+                    for start in range(0, len(value), _PIECE_BYTES):
+                        if not self._has_room(len(value) - start):
+                            _warn_of_full_disk(self._path)
+                            return
+                        stream.write(value[start : start + _PIECE_BYTES])
+                    stream.write(_seal(value))
                 os.replace(draft, self._file(key))
             finally:
                 os.unlink(draft)
@@ -78,6 +115,22 @@ def install(patch: Patch, compiler: Any) -> None:
             return _Entries(os.environ["SLICERUN_COMPILE_CACHE"])
         return theirs
 
+    def read(
+        original: Function,
+        cache_key: str,
+        compile_options: Any,
+        backend: Any,
+        *rest: Any,
+        **named: Any,
+    ) -> Any:
+        try:
+            return original(cache_key, compile_options, backend, *rest, **named)
+        except Exception:
+            # JAX would warn, or raise if the script has asked for that of its own cache.
+            if not _is_ours(config, backend):
+                raise
+            return None, None
+
     def write(
         original: Function,
         cache_key: str,
@@ -98,4 +151,5 @@ def install(patch: Patch, compiler: Any) -> None:
                 )
 
     patch.replace(cache, "_get_cache", get_cache)
+    patch.replace(cache, "get_executable_and_time", read, reports=False)
     patch.replace(compiler, "_cache_write", write)

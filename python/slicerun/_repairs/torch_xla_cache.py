@@ -7,6 +7,7 @@ it writes entries in place, with no lock between processes.
 from __future__ import annotations
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +22,25 @@ def _is_wanted() -> bool:
     )
 
 
+def _can_load(library: str) -> bool:
+    """torch_xla would fail for want of a plugin."""
+    import ctypes
+
+    try:
+        ctypes.CDLL(library)
+    except OSError as error:
+        sys.stderr.write(f"slicerun: warning: this process has no compilation cache: {error}\n")
+        return False
+    return True
+
+
 def _library_path(original: Function, plugin: Any) -> str:
     """torch_xla asks for the path as it opens the TPU, so the script's own settings are known."""
     path: str = original(plugin)
     library = os.environ.get("SLICERUN_CACHE_LIBRARY", "")
     if path == library or not Path(library).is_file() or not _is_wanted():
+        return path
+    if not _can_load(library):
         return path
     os.environ["SLICERUN_CACHED_PLUGIN"] = path
     return library

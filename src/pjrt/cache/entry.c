@@ -6,15 +6,22 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define TAG "slicerun compiled program, version 1"
 
-enum { MAX_ENTRY_BYTES = INT32_MAX };
+enum {
+    MAX_ENTRY_BYTES = INT32_MAX,
+    MIN_FREE_BYTES = 1 << 30, /* as in the survey, and in jax_cache.py */
+    PIECE_BYTES = 8 << 20,
+};
 
 static void put_path(struct buf *path, const char *folder, const struct buf *key)
 {
@@ -25,7 +32,7 @@ const char *entry_read(const char *folder, const struct buf *key, struct buf *st
 {
     SCOPED_BUF path = {0};
     put_path(&path, folder, key);
-    SCOPED_FD fd = path.failed ? -1 : open(path.data, O_RDONLY | O_CLOEXEC);
+    SCOPED_FD fd = path.failed ? -1 : open(path.data, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0 || fd_read_all(fd, MAX_ENTRY_BYTES, storage) < 0)
         return NULL;
 
@@ -43,6 +50,40 @@ const char *entry_read(const char *folder, const struct buf *key, struct buf *st
     return program;
 }
 
+static bool has_room(const char *folder, size_t size)
+{
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    struct statvfs disk;
+    if (statvfs(folder, &disk) < 0 || disk.f_blocks == 0 || /* some file systems do not say */
+        (uint64_t)disk.f_bavail * disk.f_frsize >= MIN_FREE_BYTES + (uint64_t)size)
+        return true;
+    if (!atomic_flag_test_and_set(&has_warned))
+        fprintf(
+            stderr,
+            "slicerun: warning: the disk of %s is nearly full, so compiled programs are not kept\n",
+            folder);
+    return false;
+}
+
+/* In pieces, since every rank is writing its own at the same moment. */
+static bool write_while_room(int fd, const char *folder, const struct buf *content)
+{
+    for (size_t done = 0; done < content->size; done += PIECE_BYTES) {
+        size_t left = content->size - done;
+        if (!has_room(folder, left) ||
+            fd_write_all(fd, content->data + done, left < PIECE_BYTES ? left : PIECE_BYTES) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* A write past `ulimit -f` would kill the process. */
+static bool is_within_limit(size_t size)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) < 0 || size <= limit.rlim_cur;
+}
+
 void entry_write(const char *folder, const struct buf *key, const char *program, size_t size)
 {
     if (key->size + size >= MAX_ENTRY_BYTES)
@@ -57,11 +98,10 @@ void entry_write(const char *folder, const struct buf *key, const char *program,
     SCOPED_BUF draft = {0};
     put_path(&path, folder, key);
     buf_printf(&draft, "%s/draft-XXXXXX", folder);
-    if (content.failed || path.failed || draft.failed)
+    if (content.failed || path.failed || draft.failed || !is_within_limit(content.size))
         return;
     /* Unlike file_replace, this needs no fsync, and writers on other hosts cannot collide. */
     SCOPED_FD fd = mkostemp(draft.data, O_CLOEXEC);
-    if (fd >= 0 &&
-        (fd_write_all(fd, content.data, content.size) < 0 || rename(draft.data, path.data) < 0))
+    if (fd >= 0 && (!write_while_room(fd, folder, &content) || rename(draft.data, path.data) < 0))
         unlink(draft.data);
 }

@@ -11,7 +11,8 @@
 const char *entry_read(const char *folder, const struct buf *key, struct buf *storage,
                        size_t *size);
 
-/* A failure costs only a later compile, so none is reported. */
+/* A failure costs only a later compile, so only a lack of room is reported, once. The last GiB of
+ * the disk is left alone. */
 void entry_write(const char *folder, const struct buf *key, const char *program, size_t size);
 
 /* key.c */
