@@ -17,7 +17,7 @@ EXECUTABLE = Path(os.environ.get("SLICERUN", ROOT / "build/bin/slicerun")).resol
 # Whatever would tell slicerun or a framework about a TPU, or about a launcher around the tests.
 _FOREIGN = ("TPU_", "CLOUD_TPU_", "PJRT_", "XLA_", "JAX_", "MEGASCALE_", "GCE_", "ACCELERATE_")
 _FOREIGN += ("SLURM_", "SSH_", "TORCHELASTIC_", "MASTER_", "JOB_COMPLETION_", "SLICERUN_HOST_")
-_FOREIGN += ("PYTHONUNBUFFERED",)
+_FOREIGN += ("PYTHONUNBUFFERED", "VSCODE_IPC_", "JPY_")
 
 # Under nohup or `&` these are ignored, which children inherit. A handler is not inherited.
 for _number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:

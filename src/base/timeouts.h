@@ -55,6 +55,8 @@ enum {
     GCLOUD_PUBLISH_SECONDS = 300,
     /* As long as gcloud itself waits for the workers to take that key. */
     KEY_PATIENCE_SECONDS = 45,
+    /* The part of that before the first try, which would be wasted if it came at once. */
+    KEY_FIRST_WAIT_SECONDS = 5,
     /* An interpreter on a cold network disk takes seconds. One that takes longer is stuck. */
     PYTHON_PATIENCE_SECONDS = 10,
     /* The default of the Hub's own client. */

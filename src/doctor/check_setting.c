@@ -1,4 +1,5 @@
-/* What surrounds a job on its host: the log folder, ports, variables and the metadata server. */
+/* What surrounds a job on its host: the log folder, limits, ports, variables and the metadata
+ * server. */
 #include "base/text.h"
 #include "doctor/checks.h"
 #include "framework/xla_flags.h"
@@ -6,6 +7,9 @@
 
 #include <string.h>
 #include <strings.h>
+
+/* libtpu's need is not published. The limits that it is known to fail under are 64M at most. */
+enum { AMPLE_MEMLOCK = 1 << 30 };
 
 const char *check_log_folder(const struct exam *exam)
 {
@@ -21,6 +25,21 @@ const char *check_log_folder(const struct exam *exam)
     finding->advice = "unless TPU_LOG_DIR is set, slicerun's own jobs get a private folder";
     finding->command =
         exam_command(exam, STRINGS("sudo", "chmod", "1777", host->denied_log_folder));
+    return NULL;
+}
+
+const char *check_memlock(const struct exam *exam)
+{
+    const struct checkup *host = exam->host;
+    if (!host->chips)
+        return NULL;
+    if (host->memlock_bytes >= AMPLE_MEMLOCK)
+        return "libtpu can lock its buffers in memory";
+    exam_report(exam, HEALTH_WARNING, "memlock",
+                "a process may lock only %s of memory, so libtpu may fail with \"Couldn't mmap\"",
+                text_from_bytes(host->memlock_bytes).text)
+        ->advice = "lift the limit: LimitMEMLOCK=infinity for a service, --ulimit memlock=-1:-1 "
+                   "for a container, or `ulimit -l unlimited` in a script that root runs";
     return NULL;
 }
 
@@ -94,8 +113,9 @@ const char *check_metadata(const struct exam *exam)
 {
     const struct checkup *host = exam->host;
     if (host->slice_problem)
-        exam_report(exam, HEALTH_ERROR, "metadata", "%s", host->slice_problem)->advice =
-            host->slice_hint;
+        exam_report(exam, host->is_unknown_tpu ? HEALTH_WARNING : HEALTH_ERROR, "metadata", "%s",
+                    host->slice_problem)
+            ->advice = host->slice_hint;
     for (size_t i = 0; i < host->slice_warnings.count; i++)
         exam_report(exam, HEALTH_WARNING, "metadata", "%s", host->slice_warnings.items[i])->advice =
             "`slicerun topology` shows where each fact comes from";

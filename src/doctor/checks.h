@@ -54,6 +54,7 @@ const char *check_holders(const struct exam *exam);
 const char *check_locks(const struct exam *exam);
 
 const char *check_log_folder(const struct exam *exam);
+const char *check_memlock(const struct exam *exam);
 const char *check_ports(const struct exam *exam);
 const char *check_variables(const struct exam *exam);
 const char *check_metadata(const struct exam *exam);

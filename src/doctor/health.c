@@ -24,6 +24,7 @@ static const struct check {
     {"holders", CHECKUP_CHIPS, check_holders},
     {"lock", CHECKUP_CHIPS, check_locks},
     {"logs", CHECKUP_SETTING, check_log_folder},
+    {"memlock", CHECKUP_SETTING, check_memlock},
     {"ports", CHECKUP_SETTING, check_ports},
     {"variables", CHECKUP_SETTING, check_variables},
     {"metadata", CHECKUP_SLICE, check_metadata},

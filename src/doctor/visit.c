@@ -88,7 +88,8 @@ static bool needs_software(const struct target *target, const struct request *re
     /* With these, the job does not see what the agent would. */
     struct strings redirections = STRINGS("PYTHONPATH", "LD_LIBRARY_PATH", "TPU_LIBRARY_PATH");
     for (size_t i = 0; i < redirections.count; i++) {
-        if (env_get(target->spec->variables, redirections.items[i]))
+        if (env_get(target->spec->variables, redirections.items[i]) ||
+            env_get(request->forwarded, redirections.items[i]))
             return false;
     }
     const struct traits *traits = &request->traits;

@@ -298,6 +298,15 @@ const struct kind KINDS[] = {
         .facts = FACTS({"expected_addresses", FACT_NUMBER, "Expected"}),
     },
     {
+        .name = "memlock",
+        .rank = RANK_CAUSE,
+        .cause = "libtpu could not lock its buffers in memory. Services, startup scripts and "
+                 "containers have a low limit on that, and an ssh login has none.",
+        .fix = "Lift the limit: LimitMEMLOCK=infinity for a service, --ulimit memlock=-1:-1 for a "
+               "container, or `ulimit -l unlimited` in a script that root runs.",
+        .signs[PROOF] = PHRASES("Couldn't mmap: Resource temporarily unavailable"),
+    },
+    {
         .name = "xla-dist-removed",
         .rank = RANK_CAUSE,
         .cause = "torch_xla no longer has xla_dist, on which older pod launchers and "

@@ -6,8 +6,6 @@
 
 #include <unistd.h>
 
-enum { KEY_WAIT_SECONDS = 3 };
-
 static bool is_named(const struct job_spec *spec)
 {
     return spec->tpu_names.count > 0;
@@ -68,15 +66,21 @@ static int publish_key(struct target *target, struct error *err)
     return target_route(target, err);
 }
 
+/* sshguard, which some images run, blocks an address at its third refused login. So there are no
+ * more than three, and the last comes when the key has had all of its time. */
 static int recover(struct target *target, struct error *err)
 {
-    if (target->denials == 0)
-        return publish_key(target, err);
-    if (target->denials * KEY_WAIT_SECONDS > KEY_PATIENCE_SECONDS)
+    if (target->denials == 0) {
+        if (publish_key(target, err) < 0)
+            return -1;
+        sleep(KEY_FIRST_WAIT_SECONDS);
+        return 0;
+    }
+    if (target->denials > 1)
         return -1;
-    if (target->denials == 1)
-        say("waiting up to %d s for the workers to take the key", KEY_PATIENCE_SECONDS);
-    sleep(KEY_WAIT_SECONDS);
+    int seconds = KEY_PATIENCE_SECONDS - KEY_FIRST_WAIT_SECONDS;
+    say("waiting %d s for the workers to take the key", seconds);
+    sleep((unsigned)seconds);
     return 0;
 }
 

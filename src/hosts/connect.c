@@ -1,3 +1,4 @@
+#include "base/escape.h"
 #include "base/hash.h"
 #include "base/message.h"
 #include "base/text.h"
@@ -72,13 +73,15 @@ static int learn_type(struct target *target, const struct host *first, struct er
     struct slice *slice = target->slices;
     if (first->survey->accelerator_type) {
         target->device = DEVICE_TPU;
-        if (source_set_type(slice, first->survey->accelerator_type, "the first host", err) < 0)
+        if (source_set_type(slice, first->survey->accelerator_type,
+                            (size_t)first->survey->slice_hosts, "the first host", err) < 0)
             return error_hint(err,
                               "list every host of the pod, and choose among them with --workers");
         target->layout_path = layout_cache_path(target->arena, target->env, slice);
         return 0;
     }
-    if (target->spec->device != DEVICE_TPU)
+    slice->unknown_tpu = first->survey->unknown_tpu;
+    if (slice->unknown_tpu || target->spec->device != DEVICE_TPU)
         return 0;
     error_usage(err, "a TPU was asked for, and %s has none", host_describe(first));
     return error_hint(err, "add --accelerator-type TYPE if it does, or --cpu to do without");
@@ -113,6 +116,30 @@ static void learn_stale_variables(struct target *target)
         for (size_t v = 0; host->route && v < host->survey->stale_variables.count; v++)
             env_set(target->arena, &target->inherited, host->survey->stale_variables.items[v], "");
     }
+}
+
+/* A type's usual cabling is only a rule, and the hosts know their own. */
+static void learn_runtime_settings(struct target *target)
+{
+    const char *problem = NULL;
+    for (size_t i = 0; i < target->cluster.count; i++) {
+        const struct host *host = &target->cluster.hosts[i];
+        if (!host->route)
+            continue;
+        const struct runtime_settings *runtime = &host->survey->runtime;
+        struct slice *slice = &target->slices[i / target->slices->hosts.count];
+        if (runtime->problem && !problem)
+            problem = arena_printf(target->arena, "%s: %s", host_describe(host), runtime->problem);
+        if (!runtime_settings_suit(runtime, slice))
+            continue;
+        struct env known = slice->runtime_env;
+        slice->runtime_env = (struct env){0};
+        env_apply(target->arena, &slice->runtime_env, runtime->cabling);
+        env_apply(target->arena, &slice->runtime_env, known);
+    }
+    if (problem)
+        say("warning: %s; libtpu goes without the platform's settings",
+            escape_controls(target->arena, problem));
 }
 
 static void leave_claimed_hosts(struct target *target)
@@ -172,11 +199,13 @@ static void learn_about_hosts(struct target *target)
     if (target->source->must_be_asked && target->share.only_host == NO_WORKER)
         learn_addresses(target);
     learn_stale_variables(target);
+    learn_runtime_settings(target);
 }
 
 int target_reach(struct target *target, struct error *err)
 {
     target->survey.awaits_chips = target->survey.is_for_devices = true;
+    target->survey.wants_runtime_settings = true;
     if (target_connect(target, err) < 0)
         return -1;
     learn_about_hosts(target);
@@ -212,6 +241,9 @@ const struct survey *target_survey(struct target *target, struct error *err)
         return NULL;
     }
     target->survey.awaits_chips = target->survey.is_for_devices = is_job;
+    /* In a dry run this machine stands in for the hosts, but its metadata need not be theirs. */
+    target->survey.wants_runtime_settings = (target->device == DEVICE_TPU || lacks_type) &&
+                                            (!target->spec->dry_run || target->source->is_here);
     if (target->spec->dry_run)
         return survey_this_machine(target, err);
 
@@ -236,13 +268,27 @@ const struct survey *target_survey(struct target *target, struct error *err)
     return survey;
 }
 
+/* A part has other links than the whole, but its hosts serve their metrics as ever. */
+static struct env settings_for(const struct target *target, const struct runtime_settings *runtime)
+{
+    if (runtime_settings_suit(runtime, target->slices))
+        return runtime->variables;
+    struct env kept = {0};
+    const char *ports = env_get(runtime->variables, "TPU_RUNTIME_METRICS_PORTS");
+    if (ports)
+        env_set(target->arena, &kept, "TPU_RUNTIME_METRICS_PORTS", ports);
+    return kept;
+}
+
 void target_complete_plan(const struct target *target, const struct survey *stand_in,
                           struct plan *plan)
 {
     for (size_t i = 0; i < plan->hosts.count; i++) {
         const struct survey *survey =
             target->cluster.hosts ? target->cluster.hosts[i].survey : stand_in;
-        if (survey)
-            plan_add_host_variables(target->arena, plan, i, survey->variables);
+        if (!survey)
+            continue;
+        plan_add_host_variables(target->arena, plan, i, survey->variables);
+        plan_add_host_variables(target->arena, plan, i, settings_for(target, &survey->runtime));
     }
 }

@@ -42,8 +42,9 @@ static int find(struct target *target, struct error *err)
             return -1;
         env_set(target->arena, &env, "TPU_ACCELERATOR_TYPE", type);
     }
-    if (discover_for(target->arena, machine_root(env), env, need_of(spec), slice, err) < 0 ||
-        (type && check_type_flag(&named, slice, err) < 0))
+    if (discover_for(target->arena, machine_root(env), env, need_of(spec), slice, err) < 0)
+        return slice->unknown_tpu && !type ? 0 : -1;
+    if (type && check_type_flag(&named, slice, err) < 0)
         return -1;
     for (size_t i = 0; i < slice->warnings.count; i++)
         say("warning: %s", slice->warnings.items[i]);
@@ -73,13 +74,19 @@ static int explain_pod_access(const struct target *target, struct error *err)
     const char *name =
         server ? metadata_peek(target->arena, server, "attributes/instance-id") : NULL;
     const char *zone = server ? metadata_peek(target->arena, server, "zone") : NULL;
+    const char *ssh = arena_printf(target->arena, "gcloud compute tpus tpu-vm ssh %s --zone %s",
+                                   name ? name : "NAME", zone ? basename(zone) : "ZONE");
+    /* Here gcloud acts as the service account, to which OS Login gives a user of its own. */
     return error_hint(
         err,
         "a pod's workers cannot log in to each other until they share a key. Run this "
-        "once, here:\n    gcloud compute tpus tpu-vm ssh %s --zone %s --worker=all "
-        "--internal-ip --command=true\n  or launch from your own machine with "
-        "--tpu_name, or start slicerun on each worker with --machine_rank",
-        name ? name : "NAME", zone ? basename(zone) : "ZONE");
+        "once, here:\n    %s --worker=all --internal-ip --command=true\n"
+        "  That does not help under OS Login, or if this VM's service account may not change the "
+        "TPU. Then bring your own key, by logging in from your own machine with:\n"
+        "    ssh-add ~/.ssh/google_compute_engine\n    %s --ssh-flag=-A\n"
+        "  Or launch from there with --tpu_name, or start slicerun on each worker with "
+        "--machine_rank",
+        ssh, ssh);
 }
 
 static int recover(struct target *target, struct error *err)

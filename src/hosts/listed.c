@@ -68,7 +68,8 @@ static int find(struct target *target, struct error *err)
         return error_usage(err, "%s names no host", slice->source.hosts);
     if (!spec->accelerator_type)
         return 0;
-    return source_set_type(slice, spec->accelerator_type, "--accelerator-type", err);
+    return source_set_type(slice, spec->accelerator_type, slice->hosts.count, "--accelerator-type",
+                           err);
 }
 
 static bool has_list(const struct job_spec *spec)

@@ -93,6 +93,8 @@ static int take_any_hosts(struct target *target, const struct selection *selecti
     struct numbers workers = selection->workers;
     struct slice all = *target->slices;
     all.hosts = target->hosts;
+    if (selection->chips.count && all.unknown_tpu)
+        return slice_refuse_unknown(&all, err);
     if (selection->chips.count) {
         error_usage(err, "--chips selects chips of a TPU, and this job has none");
         return error_hint(err, "add --virtual TYPE; for GPUs, use --gpu_ids");

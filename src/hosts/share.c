@@ -2,6 +2,8 @@
 #include "hosts/source.h"
 #include "machine/scheduler.h"
 
+#include <unistd.h>
+
 static int unknown_rank(const struct job_spec *spec, int count, struct error *err)
 {
     error_usage(err, "cannot tell which of the %d hosts this is; add %s", count, spec->rank_flag);
@@ -59,9 +61,13 @@ static int complete_hosts(struct target *target, const struct scheduler *schedul
     return 0;
 }
 
-static bool came_over_ssh_unattended(struct env env)
+/* Editors, notebooks and some remote terminals are themselves started by `ssh HOST COMMAND`. */
+bool share_is_unattended_ssh(struct env env)
 {
-    return env_get(env, "SSH_CONNECTION") && !env_get(env, "SSH_TTY");
+    bool has_user = env_get(env, "SSH_TTY") || env_get(env, "VSCODE_IPC_HOOK_CLI") ||
+                    env_get(env, "JPY_PARENT_PID") || isatty(STDIN_FILENO) ||
+                    isatty(STDOUT_FILENO) || isatty(STDERR_FILENO);
+    return env_get(env, "SSH_CONNECTION") && !has_user;
 }
 
 /* Sets the reason, unless this launcher is the only one. */
@@ -78,7 +84,7 @@ static void find_other_launchers(struct target *target, const struct scheduler *
     } else if (is_here && !slice->has_hosts_from_metadata) {
         share->reason = slice->source.hosts; /* GKE's variable, or a config for each machine */
     } else if (is_here && !spec->starts_every_host) {
-        share->may_have_siblings = came_over_ssh_unattended(target->env);
+        share->may_have_siblings = target->is_unattended_ssh;
         if (spec->config_machine_rank > 0)
             share->reason = "the config's machine_rank";
         else if (share->may_have_siblings && slice->worker_id != 0)

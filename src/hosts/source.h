@@ -45,5 +45,7 @@ int source_route_to(struct target *target, size_t host, const struct login *logi
 int source_route_by_login(struct target *target, size_t host, struct route *route,
                           struct error *err);
 
-/* Gives a slice of listed hosts its shape, which must have as many. */
-int source_set_type(struct slice *slice, const char *type, const char *origin, struct error *err);
+/* Gives a slice of listed hosts its shape, which must have as many. A type that comes in two forms
+ * takes the one with `spread` hosts. */
+int source_set_type(struct slice *slice, const char *type, size_t spread, const char *origin,
+                    struct error *err);

@@ -51,10 +51,12 @@ int source_route_by_login(struct target *target, size_t host, struct route *rout
     return source_route_to(target, host, &target->logins[target->workers.at[host]], route, err);
 }
 
-int source_set_type(struct slice *slice, const char *type, const char *origin, struct error *err)
+int source_set_type(struct slice *slice, const char *type, size_t spread, const char *origin,
+                    struct error *err)
 {
     if (shape_parse(type, &slice->shape, err) < 0)
         return -1;
+    shape_spread_over(&slice->shape, spread);
     slice->source.type = origin;
     slice->source.bounds = "the type";
     int hosts = shape_hosts(&slice->shape);

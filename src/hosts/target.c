@@ -28,6 +28,7 @@ void target_init(struct target *target, struct arena *arena, const struct job_sp
                               .source = host_source_of(spec),
                               .install = install,
                               .env = env,
+                              .is_unattended_ssh = share_is_unattended_ssh(env),
                               .lasting_arena = arena};
     start_afresh(target);
 }
@@ -47,7 +48,7 @@ void target_forget(struct target *target)
     start_afresh(target);
 }
 
-int target_find(struct target *target, struct error *err)
+static int find_slices(struct target *target, struct error *err)
 {
     if (target->source->find(target, err) < 0)
         return -1;
@@ -55,6 +56,13 @@ int target_find(struct target *target, struct error *err)
     if (target->slices->shape.generation)
         target->layout_path = layout_cache_path(target->arena, target->env, target->slices);
     return 0;
+}
+
+int target_find(struct target *target, struct error *err)
+{
+    if (find_slices(target, err) < 0)
+        return -1;
+    return target->slices->unknown_tpu ? slice_refuse_unknown(target->slices, err) : 0;
 }
 
 static int no_tpu(const struct job_spec *spec, struct error *err)
@@ -77,7 +85,7 @@ static int choose_device(struct target *target, struct error *err)
         target->device = spec->device;
     else
         target->device = has_tpu ? DEVICE_TPU : DEVICE_ANY;
-    if (target->device != DEVICE_ANY || !is_here)
+    if (target->device != DEVICE_ANY || !is_here || slice->unknown_tpu)
         return 0;
     if (spec->device == DEVICE_TPU)
         return no_tpu(spec, err);
@@ -89,7 +97,7 @@ static int choose_device(struct target *target, struct error *err)
 int target_open(struct target *target, struct error *err)
 {
     const struct host_source *source = target->source;
-    if (target_find(target, err) < 0 || choose_device(target, err) < 0)
+    if (find_slices(target, err) < 0 || choose_device(target, err) < 0)
         return -1;
     target->is_virtual = source->is_virtual || (source->is_here && *machine_root(target->env));
     return source->open && !target->spec->dry_run ? source->open(target, err) : 0;
@@ -132,6 +140,7 @@ const char *target_summary(struct arena *arena, const struct target *target)
     if (target->device != DEVICE_TPU) {
         const char *device = target->device == DEVICE_CPU   ? "CPU"
                              : target->device == DEVICE_GPU ? "GPU"
+                             : target->slices->unknown_tpu  ? "unknown TPU"
                                                             : "no TPU found";
         return hosts == 1 ? device : arena_printf(arena, "%s, %ld hosts", device, hosts);
     }

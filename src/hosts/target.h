@@ -35,6 +35,7 @@ struct target {
     struct ssh ssh;
     struct cluster cluster;
     bool is_restarting;
+    bool is_unattended_ssh;      /* as at the start, since detaching gives up the terminal */
     struct numbers left_workers; /* to other launchers of the same command */
     struct strings host_file;    /* its lines, since a pipe cannot be read twice */
 
@@ -73,7 +74,7 @@ void target_close(struct target *target);
 /* Hangs up, and leaves the target as it was made, but for what lasts. */
 void target_forget(struct target *target);
 
-/* Only describes the slices. */
+/* Only describes the slices, and so fails for a TPU of an unknown generation. */
 int target_find(struct target *target, struct error *err);
 
 /* Also chooses the device, and outside a dry run makes the hosts exist. */
@@ -96,6 +97,9 @@ struct strings target_pythons(const struct target *target);
 const char *target_variable(const struct target *target, const char *name);
 
 /* share.c */
+
+/* Whether this process is a command sent over ssh, and not one that somebody typed here. */
+bool share_is_unattended_ssh(struct env env);
 
 /* Lists the hosts, and decides which of them this launcher starts. Where the slice has none yet,
  * they come from the scheduler or the flags. Unless it is UNSET, there must be `wanted_count`. */

@@ -86,6 +86,16 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* libtpu locks the buffers that it shares with the chips. */
+static void allow_locked_memory(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur < limit.rlim_max) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_MEMLOCK, &limit);
+    }
+}
+
 /* Runs in the parent's memory, so it must not allocate, and no handler may run in it. */
 static _Noreturn void become(struct child *child)
 {
@@ -96,6 +106,7 @@ static _Noreturn void become(struct child *child)
     if (getppid() != child->parent)
         _exit(EXIT_CANNOT_EXECUTE);
     reset_signals();
+    allow_locked_memory();
 
     child->failure.is_folder = spawn->folder && chdir(spawn->folder) < 0;
     if (!child->failure.is_folder && place_fds(spawn, child->sources))

@@ -21,7 +21,8 @@ struct spawn {
     int signal_if_orphaned; /* or 0 */
 };
 
-/* Returns the pid, or -1 with both `err` and errno set. */
+/* Returns the pid, or -1 with both `err` and errno set. The child may lock as much memory as the
+ * hard limit allows. */
 pid_t process_spawn(const struct spawn *spawn, struct error *err);
 
 /* Blocks, and returns the status as a shell would. */

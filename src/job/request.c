@@ -7,6 +7,7 @@
 #include "io/net.h"
 #include "job/job.h"
 #include "topology/tpu_env.h"
+#include "topology/variables.h"
 #include "virtual/pod/executor.h"
 
 #include <time.h>
@@ -35,19 +36,55 @@ static int choose_ports(const struct target *target, struct request *request, st
     return request->master_port < 0 || request->coordinator_port < 0 ? -1 : 0;
 }
 
-/* A framework's settings must be the same on every host. Nothing else leaves this machine unasked.
- */
+static bool starts_with_any(const char *name, struct strings prefixes)
+{
+    for (size_t i = 0; i < prefixes.count; i++) {
+        if (text_after(name, prefixes.items[i]))
+            return true;
+    }
+    return false;
+}
+
+static bool is_framework_setting(const char *name)
+{
+    return starts_with_any(
+        name, STRINGS("XLA_", "PT_XLA_", "JAX_", "LIBTPU_", "ACCELERATE_", "KERAS_BACKEND"));
+}
+
+/* The hosts of one pod are alike, so what holds for this one's paths and runtime holds for all. */
+static bool is_pod_setting(const char *name)
+{
+    if (variable_places_process(name) ||
+        (variable_describes_slice(name) && !text_after(name, "MEGASCALE_")))
+        return false;
+    return starts_with_any(name, STRINGS("TPU_", "MEGASCALE_", "ENABLE_ICI_", "HF_")) ||
+           strings_contain(STRINGS("PATH", "PYTHONPATH", "LD_LIBRARY_PATH"), name);
+}
+
+static bool is_credential(const char *name)
+{
+    return text_ends_with(name, "_TOKEN") || text_ends_with(name, "_KEY") ||
+           text_ends_with(name, "_SECRET") || text_ends_with(name, "_PASSWORD");
+}
+
+/* A framework's settings must be the same on every host. Launched from a worker, whose own tasks
+ * inherit the whole shell, so must more. Nothing else leaves this machine unasked. */
 static struct env forwarded_variables(const struct target *target)
 {
-    struct strings prefixes = STRINGS("XLA_", "PT_XLA_", "JAX_", "LIBTPU_", "ACCELERATE_");
-    struct env env = target->env;
+    struct arena *arena = target->arena;
     struct env forwarded = {0};
-    for (size_t i = 0; i < env.count && target->remote_count > 0; i++) {
-        for (size_t p = 0; p < prefixes.count; p++) {
-            if (text_after(env.vars[i].name, prefixes.items[p]))
-                env_set(target->arena, &forwarded, env.vars[i].name, env.vars[i].value);
-        }
+    struct strings withheld = {0};
+    for (size_t i = 0; i < target->env.count && target->remote_count > 0; i++) {
+        struct env_var var = target->env.vars[i];
+        bool is_pods = target->source->is_here && is_pod_setting(var.name);
+        if (is_framework_setting(var.name) || (is_pods && !is_credential(var.name)))
+            env_set(arena, &forwarded, var.name, var.value);
+        else if (is_pods && !env_get(target->spec->variables, var.name))
+            strings_push(arena, &withheld, var.name);
     }
+    if (withheld.count > 0 && !target->is_restarting)
+        say("warning: only this host gets %s from your shell; --env NAME sends it to the others",
+            escape_controls(arena, strings_join(arena, withheld, ", ")));
     return forwarded;
 }
 
@@ -69,6 +106,23 @@ static int check_xla_flags(const struct target *target, const struct traits *tra
     }
     say("warning: XLA_FLAGS has %s, which only libtpu knows, so the job may abort", names);
     say("hint: " XLA_FLAGS_ADVICE);
+    return 0;
+}
+
+/* Nothing can be planned for it, so the script runs as it would by itself. */
+static int check_unknown_tpu(const struct target *target, struct error *err)
+{
+    const struct job_spec *spec = target->spec;
+    const char *evidence = target->slices->unknown_tpu;
+    if (!evidence)
+        return 0;
+    if (spec->shard || (spec->num_processes > (int)target->hosts.count && !spec->is_torchruns))
+        return slice_refuse_unknown(target->slices, err);
+    say("warning: this TPU is of a generation that slicerun does not know (%s), so the script "
+        "gets no TPU variables, and may use only some of the devices",
+        escape_controls(target->arena, evidence));
+    if (target->hosts.count == 1)
+        say("hint: upgrade slicerun; on a pod, name every host with --hosts");
     return 0;
 }
 
@@ -121,7 +175,7 @@ int request_make(const struct target *target, const struct survey *survey, struc
                                 .start_time = spec->dry_run ? 0 : time(NULL),
                                 .forwarded = forwarded_variables(target),
                                 .inherited = target->inherited};
-    if (check_xla_flags(target, &request->traits, err) < 0 ||
+    if (check_unknown_tpu(target, err) < 0 || check_xla_flags(target, &request->traits, err) < 0 ||
         processes_count(target, survey, request, err) < 0)
         return -1;
     add_settings(target, survey, request);

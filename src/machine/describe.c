@@ -176,9 +176,6 @@ int describe_slice(struct arena *arena, const struct facts *facts, struct pci_ch
     struct reading r = {arena, facts->of, chips, metadata_parse_endpoints(arena, list ? list : ""),
                         slice, err};
     env_apply(arena, &slice->runtime_env, facts->multislice);
-    for (enum fact_kind kind = FACT_WRAP; kind <= FACT_TWIST; kind++) {
-        if (facts->of[kind].value)
-            env_set(arena, &slice->runtime_env, fact_variable(kind), facts->of[kind].value);
-    }
+    env_apply(arena, &slice->runtime_env, facts_cabling(arena, facts));
     return read_shape(&r) < 0 ? -1 : reading_find_workers(&r, facts->process_addresses);
 }

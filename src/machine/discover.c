@@ -5,6 +5,10 @@
 #include "machine/describe.h"
 #include "wire/tpu_protocol.h"
 
+#include <string.h>
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789"
+
 struct sources {
     struct arena *arena;
     struct env env;
@@ -131,6 +135,36 @@ static void warn_of_gaps(const struct sources *s, struct slice *slice)
         describe_warn(s->arena, slice, "nothing says which worker this is; set TPU_WORKER_ID");
 }
 
+/* A name from the platform, or one that Google has announced, is no slip of the user's. */
+static bool names_unknown_generation(const struct sources *s, struct fact type)
+{
+    if (!type.value || !strchr(type.value, '-'))
+        return false;
+    const char *name = arena_strndup(s->arena, type.value, strcspn(type.value, "-"));
+    bool is_word = *name && !name[strspn(name, NAME_CHARACTERS)];
+    return is_word && !generation_by_name(name) &&
+           (type.is_from_metadata || strings_contain(STRINGS("tpu8i", "tpu8t", "v6ea"), name));
+}
+
+static const char *find_unknown_tpu(const struct sources *s)
+{
+    struct fact type = s->variables.of[FACT_TYPE];
+    if (!type.value)
+        type = s->platform.of[FACT_TYPE];
+    if (names_unknown_generation(s, type))
+        return arena_printf(s->arena, "%s is %.*s", type.source,
+                            (int)strspn(type.value, NAME_CHARACTERS "-"), type.value);
+    if (s->chips.generation || s->chips.count == 0)
+        return NULL;
+    /* A type that we know says what the chips are. */
+    struct shape shape;
+    struct error ignored;
+    if (type.value && shape_parse(type.value, &shape, &ignored) == 0)
+        return NULL;
+    return arena_printf(s->arena, "%d chip%s with the PCI id 0x%04x", s->chips.count,
+                        text_plural(s->chips.count), s->chips.device);
+}
+
 int discover_for(struct arena *arena, const char *root, struct env env, enum discover_need need,
                  struct slice *slice, struct error *err)
 {
@@ -141,6 +175,9 @@ int discover_for(struct arena *arena, const char *root, struct env env, enum dis
         s.metadata = metadata_open(server, METADATA_PATIENCE_MS);
         s.platform = facts_from_metadata(arena, &s.metadata, &s.warnings);
     }
+    *slice = (struct slice){.worker_id = NO_WORKER, .unknown_tpu = find_unknown_tpu(&s)};
+    if (slice->unknown_tpu)
+        return slice_refuse_unknown(slice, err);
     if (reconcile(&s, slice, err) < 0 || check_metadata(&s, slice, err) < 0)
         return -1;
     strings_extend(arena, &slice->warnings, s.warnings);

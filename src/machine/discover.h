@@ -8,7 +8,8 @@
 #include "topology/slice.h"
 
 /* `root` is what stands for "/": empty on a real host. Where nothing tells of a TPU, the call
- * succeeds and leaves the shape's generation NULL. */
+ * succeeds and leaves the shape's generation NULL. For a TPU of a generation that we do not know it
+ * fails, and sets the slice's `unknown_tpu`. */
 int discover_slice(struct arena *arena, const char *root, struct env env, struct slice *slice,
                    struct error *err);
 

@@ -42,6 +42,28 @@ static struct fact screen(struct arena *arena, struct fact fact, struct strings 
     return (struct fact){0};
 }
 
+/* "4x4x8_twisted" is two facts. */
+static void separate_twist(struct arena *arena, struct facts *facts)
+{
+    struct fact *topology = &facts->of[FACT_TOPOLOGY];
+    if (!topology->value || !text_ends_with(topology->value, "_twisted"))
+        return;
+    topology->value =
+        arena_strndup(arena, topology->value, strlen(topology->value) - strlen("_twisted"));
+    if (!facts->of[FACT_TWIST].value)
+        facts->of[FACT_TWIST] = (struct fact){"true", topology->source, topology->is_from_metadata};
+}
+
+struct env facts_cabling(struct arena *arena, const struct facts *facts)
+{
+    struct env cabling = {0};
+    for (enum fact_kind kind = FACT_WRAP; kind <= FACT_TWIST; kind++) {
+        if (facts->of[kind].value)
+            env_set(arena, &cabling, fact_variable(kind), facts->of[kind].value);
+    }
+    return cabling;
+}
+
 static struct env multislice_variables(struct arena *arena, struct env all)
 {
     struct env found = {0};
@@ -66,6 +88,7 @@ struct facts facts_from_env(struct arena *arena, struct env env, struct strings 
                           .multislice = multislice_variables(arena, env)};
     for (int kind = 0; kind < FACT_COUNT; kind++)
         facts.of[kind] = screen(arena, from_variable(arena, env, NAMES[kind].variable), warnings);
+    separate_twist(arena, &facts);
     return facts;
 }
 
@@ -87,17 +110,25 @@ static struct fact from_attribute(struct arena *arena, struct metadata *metadata
                          arena_printf(arena, "metadata %s", name), true};
 }
 
+struct facts facts_from_tpu_env(struct arena *arena, struct env tpu_env, struct strings *warnings)
+{
+    struct facts facts = {.multislice = multislice_variables(arena, tpu_env)};
+    for (int kind = 0; kind < FACT_COUNT; kind++)
+        facts.of[kind] = screen(arena, from_tpu_env(arena, tpu_env, kind), warnings);
+    separate_twist(arena, &facts);
+    return facts;
+}
+
 struct facts facts_from_metadata(struct arena *arena, struct metadata *metadata,
                                  struct strings *warnings)
 {
     const char *text = metadata_attribute(arena, metadata, "tpu-env");
-    struct env tpu_env = metadata_parse_tpu_env(arena, text ? text : "");
-    struct facts facts = {.multislice = multislice_variables(arena, tpu_env)};
+    struct facts facts =
+        facts_from_tpu_env(arena, metadata_parse_tpu_env(arena, text ? text : ""), warnings);
     for (int kind = 0; kind < FACT_COUNT; kind++) {
-        struct fact fact = screen(arena, from_tpu_env(arena, tpu_env, kind), warnings);
-        if (!fact.value && NAMES[kind].attribute)
-            fact = screen(arena, from_attribute(arena, metadata, NAMES[kind].attribute), warnings);
-        facts.of[kind] = fact;
+        const char *attribute = NAMES[kind].attribute;
+        if (!facts.of[kind].value && attribute)
+            facts.of[kind] = screen(arena, from_attribute(arena, metadata, attribute), warnings);
     }
     return facts;
 }

@@ -31,11 +31,15 @@ struct facts {
 /* The environment variable that holds this fact. */
 const char *fact_variable(enum fact_kind kind);
 
+/* The variables that say how the slice wraps, and whether it is twisted. */
+struct env facts_cabling(struct arena *arena, const struct facts *facts);
+
 /* Whether the fact is a box of that many. */
 bool fact_has_volume(struct fact fact, int volume);
 
-/* These two add to `warnings` what they had to leave out. */
+/* These three add to `warnings` what they had to leave out. */
 struct facts facts_from_env(struct arena *arena, struct env env, struct strings *warnings);
+struct facts facts_from_tpu_env(struct arena *arena, struct env tpu_env, struct strings *warnings);
 struct facts facts_from_metadata(struct arena *arena, struct metadata *metadata,
                                  struct strings *warnings);
 

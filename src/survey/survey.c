@@ -109,9 +109,12 @@ static int read_type(struct arena *arena, struct survey *survey)
 {
     struct env env = env_from_strings(arena, environ);
     struct slice slice;
-    if (discover_slice(arena, machine_root(env), env, &slice, &survey->problem) < 0)
-        return -1;
+    if (discover_slice(arena, machine_root(env), env, &slice, &survey->problem) < 0) {
+        survey->unknown_tpu = slice.unknown_tpu;
+        return slice.unknown_tpu ? 0 : -1;
+    }
     if (slice.shape.generation) {
+        survey->slice_hosts = shape_hosts(&slice.shape);
         survey->accelerator_type = arena_printf(arena, "%s-%s", slice.shape.generation->name,
                                                 shape_topology(&slice.shape).text);
     }
@@ -172,6 +175,10 @@ static int look(struct arena *arena, const struct survey_request *request, struc
         (needs_python && find_python(arena, request->pythons, survey) < 0))
         return -1;
     bool has_tpu = request->is_for_devices && (!request->wants_type || survey->accelerator_type);
+    if (request->wants_runtime_settings && has_tpu) {
+        struct env env = env_from_strings(arena, environ);
+        survey->runtime = runtime_settings_read(arena, machine_root(env), env);
+    }
     if (request->pythons.count > 0 && !needs_python && has_tpu)
         find_libtpu(arena, request->pythons, survey);
     if (request->packages.count > 0 && survey->python)

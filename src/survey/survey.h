@@ -5,6 +5,7 @@
 #include "doctor/checkup/checkup.h"
 #include "framework/script/script.h"
 #include "machine/processors.h"
+#include "machine/settings.h"
 
 struct survey_request {
     /* The first that exists becomes the job's folder; "~" is the host's home. None: stay. */
@@ -18,6 +19,7 @@ struct survey_request {
     bool reads_packages;     /* to learn which framework the program's libraries stand on */
     struct strings packages; /* to look for in that Python */
     bool wants_type;
+    bool wants_runtime_settings;
     bool expects_gpus; /* even if none is found */
     unsigned checkup_parts;
     bool is_for_devices; /* so the job needs libtpu, a folder for its logs, and perhaps a cache */
@@ -43,6 +45,9 @@ struct survey {
     const char *python; /* these are NULL unless they were asked for and found */
     const char *boot;
     const char *accelerator_type;
+    int slice_hosts;         /* which the type does not always tell */
+    const char *unknown_tpu; /* in place of the type; see topology/slice.h */
+    struct runtime_settings runtime;
     struct strings packages;
     struct script script;
     struct processors processors;

@@ -4,8 +4,9 @@
 #include "topology/generation.h"
 
 struct pci_chips {
-    const struct generation *generation; /* NULL if there are none */
+    const struct generation *generation; /* NULL if there are none, or if we do not know theirs */
     int count;
+    unsigned device; /* their PCI id */
 };
 
 /* `root` is what stands for "/": empty on a real host. */

@@ -81,6 +81,15 @@ bool shape_for_chips(const struct generation *generation, int chips, struct shap
     return shape_for_grid(generation, cubes_grid(chips / CUBE_CHIPS), shape);
 }
 
+void shape_spread_over(struct shape *shape, size_t hosts)
+{
+    if (shape_hosts(shape) != 1 || (size_t)shape_chips(shape) != hosts * POD_HOST_CHIPS)
+        return;
+    struct bounds each = flat_grid(POD_HOST_CHIPS);
+    if (bounds_divide(shape_chip_grid(shape), each, &shape->hosts))
+        shape->chips_per_host = each;
+}
+
 static int unknown_generation(const char *type, struct error *err)
 {
     SCOPED_BUF names = {0};

@@ -21,6 +21,10 @@ int shape_parse(const char *type, struct shape *shape, struct error *err);
 /* The default shape with this many chips; false if there is none. */
 bool shape_for_chips(const struct generation *generation, int chips, struct shape *shape);
 
+/* Eight chips of v5e or v6e come as one host or as two, under the same type. Changes nothing unless
+ * the shape comes with that many hosts. */
+void shape_spread_over(struct shape *shape, size_t hosts);
+
 /* The accelerator type, spelled as the metadata server does. */
 struct type_name shape_type(const struct shape *shape);
 

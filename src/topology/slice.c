@@ -22,6 +22,14 @@ int slice_processes_per_host(const struct slice *slice)
     return slice->part.is_one_device ? 1 : shape_nodes_per_host(&slice->shape);
 }
 
+int slice_refuse_unknown(const struct slice *slice, struct error *err)
+{
+    error_usage(err, "this TPU is of a generation that slicerun does not know (%s)",
+                slice->unknown_tpu);
+    return error_hint(err, "upgrade slicerun; this one can only start one process on each host, "
+                           "and leave the TPU to the framework");
+}
+
 int slice_check_host_name(const char *name, struct error *err)
 {
     if (!*name)

@@ -23,6 +23,10 @@ struct slice {
     int worker_id;        /* which of them this machine is, or NO_WORKER */
     int local_chips;      /* how many this machine's PCI bus shows */
 
+    /* What shows that there is a TPU of a generation that we do not know, or NULL. Such a slice has
+     * no shape. */
+    const char *unknown_tpu;
+
     struct part part;
 
     /* What the platform says that libtpu would otherwise fetch from the metadata server: the
@@ -50,6 +54,9 @@ struct numbers slice_chips(struct arena *arena, const struct slice *slice);
 
 /* When each process has as little as it can: a chip, or on tpu7x a core. */
 int slice_processes_per_host(const struct slice *slice);
+
+/* The error for whatever needs the shape of an unknown TPU. */
+int slice_refuse_unknown(const struct slice *slice, struct error *err);
 
 /* Refuses anything but a plain host name or IP address, since names end up in command lines
  * and comma-separated variables. */

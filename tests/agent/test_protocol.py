@@ -45,6 +45,7 @@ if "-G" not in sys.argv:
         os.write(1, open(host + ".job", "rb").read())
 """
 PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 1, 0, 0, 0, "", "", "", "")
+SLICE = 1, "", ["ENABLE_ICI_RESILIENCY=true"], [], 4, ""
 PROCESSORS = 2, 2, 0, ""
 SETUP = "", "", "", 0, 0
 LOGIN = "192.0.2.1", "22", "boot"
@@ -56,6 +57,7 @@ GREETING = [
         "python",
         "boot.py",
         "v4-2x2x1",
+        *SLICE,
         [],
         *SCRIPT,
         *PROCESSORS,
@@ -140,7 +142,8 @@ def test_doctor_survives_spoiled_checkups(slicerun, play):
     packages = [("torch-xla", "2.9.0", 0, "3.10", ["libtpu=0.0.21"], [])]
     software = "python", "3.11.2", "", packages, "3.10", "libpython", "", "libtpu.so", 1, 0
     chips = 4, 1, ["/dev/accel0"], ["/dev/accel0"], [holder], [("/tmp/lock", "me", 1, 1, *holder)]
-    setting = "/tmp/logs", "you", ["8476"], ["PJRT_DEVICE=CPU"], "v4-8", "bad", "hint", ["odd"]
+    setting = "/tmp/logs", "you", 0, 1, ["8476"], ["PJRT_DEVICE=CPU"]
+    setting += "v4-8", 0, "bad", "hint", ["odd"]
     checkup = [SURVEYED, 15, "machine", "me", *software, *chips, *setting]
     rng = random.Random(4)
     names = [f"h{number}" for number in range(25)]
@@ -170,7 +173,7 @@ def test_spoiled_hosts_do_not_disturb_a_sound_one(slicerun, play):
 # Spoiling can repeat or drop these processes, but never changes their words.
 PROCESSES = [(["echo", "hello"], ["A=b", "C"]), (["sleep", "900"], [])]
 ORDERS = [
-    [SURVEY, 60000, ["."], [], 2, "echo", "", [], 0, [], 0, 0, 0, 0, 0, 0, 0, 0, 0],
+    [SURVEY, 60000, ["."], [], 2, "echo", "", [], 0, [], 0, 0, 0, 0, 0, 0, 0, 0, 0, 0],
     [HEARTBEAT],
     [START, 1000, 100, 1, PROCESSES, *SETUP],
     [CREDIT, 1000],

@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import resource
 import shlex
 import signal
 import socket
@@ -275,3 +276,14 @@ def test_the_odd_host_gets_a_fix_that_runs_there_and_a_lost_one_hides_nothing(sl
     report = slicerun("doctor", *flags, "--hosts", closed.name, status=1).stdout
     assert "connection  worker 3" in report
     assert "versions" in report
+
+
+@pytest.mark.usefixtures("root")
+def test_the_limit_on_locked_memory_is_lifted_or_reported(slicerun):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (4096, 65536))
+
+    job = slicerun("launch", "--no_python", "sh", "-c", "ulimit -l", preexec_fn=limit)
+    assert {line.split()[-1] for line in job.stdout.splitlines()} == {"64"}
+    (finding,) = findings(slicerun, "memlock", preexec_fn=limit)
+    assert (finding["level"], finding["kind"]) == ("warning", "memlock")

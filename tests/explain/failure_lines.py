@@ -64,6 +64,11 @@ FAILURES = {
         INIT + "Invalid --ab_slice_builder_worker_addresses specified. "
         "Expected 8 worker addresses, got 1.",
     ],
+    "memlock": [
+        INIT + "Couldn't mmap: Resource temporarily unavailable",
+        "RuntimeError: Unable to initialize backend 'tpu': UNKNOWN: TPU initialization failed: "
+        "Couldn't mmap: Resource temporarily unavailable; Unable to create Node RegisterInterface",
+    ],
     "xla-dist-removed": ["/bin/python: No module named torch_xla.distributed.xla_dist"],
     "bad-xla-flag": [
         "F0102 parse_flags_from_env.cc:234] Unknown flag in XLA_FLAGS: --xla_tpu_fast=1",

@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -151,8 +152,12 @@ def test_workers_that_are_slow_to_take_the_key_are_waited_for(slicerun, pod):
     authorize, pod.authorize = pod.authorize, published.extend
     job = slicerun.start("exec", *on("pod"), "--", "true")
     assert any("for the workers to take the key" in line for line in job.stderr)
+    time.sleep(10)
     authorize(published)
     assert job.wait(120) == 0
+    # sshguard would have blocked the address at a third.
+    for worker in pod.workers:
+        assert (worker.folder / "sshd.log").read_text().count("closed by authenticating") <= 2
 
 
 def test_a_new_host_key_must_be_one_that_the_worker_published(slicerun, pod):

@@ -102,6 +102,8 @@ def test_workers_without_a_shared_key_are_told_how_to_get_one(slicerun, workers)
     workers[0].authorized_keys.write_text("")
     messages = on_worker(slicerun, workers, 0, *TASK).communicate(timeout=60)[1]
     assert "gcloud compute tpus tpu-vm ssh virtual --zone virtual-zone --worker=all" in messages
+    assert "OS Login" in messages
+    assert "ssh virtual --zone virtual-zone --ssh-flag=-A" in messages
 
 
 HELD = ("--no_python", "sh", "-c", "echo $CLOUD_TPU_TASK_ID; until [ -e go ]; do sleep 0.05; done")

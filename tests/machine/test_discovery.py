@@ -1,12 +1,14 @@
 """Discovery on invented machines, with a metadata server on loopback."""
 
 import json
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 PCI_IDS = {"v3": (0x27, 0x4F), "v4": (0x5E, 0), "v5e": (0x63, 0), "v6e": (0x6F, 0)}
+PCI_IDS |= {"tpu8i": (0x83, 0), "future": (0x99, 0)}
 ENDPOINTS = "worker-network-endpoints"
 V4_16 = {"tpu-env": "ACCELERATOR_TYPE: 'v4-16'\nWORKER_ID: '1'\n", ENDPOINTS: "a,b"}
 V3_64 = {"accelerator-type": "v3-64", "agent-worker-number": "3", ENDPOINTS: "a,b,c,d,e,f,g,h"}
@@ -233,3 +235,134 @@ def test_files_in_every_encoding(slicerun, encoding):
     text = "  größe 終 🙂\n# kept\n"
     script = save(f"# a comment\ncat <<END\n{text}END\n")
     assert slicerun("exec", "--command_file", script).stdout == text
+
+
+SETTINGS = {
+    "ENABLE_ICI_RESILIENCY": "true",
+    "TPU_RUNTIME_METRICS_PORTS": "8431,8432,8433,8434",
+    "SOME_NEW_SWITCH": "1",
+}
+ABOUT_VM = {"ZONE": "z", "NODE_ID": "n", "FLUENTD_DOCKER_URL": "u"}
+
+
+def tpu_env(**keys):
+    return "".join(f"{key}: '{value}'\n" for key, value in keys.items())
+
+
+def planned(machine, *flags, variables=""):
+    result = machine.run(
+        "launch", "--dry-run", "--json", *flags, "--no_python", "true", variables=variables
+    )
+    return [process["env"] for process in json.loads(result.stdout)["processes"]]
+
+
+def test_libtpu_gets_the_settings_of_tpu_env(machine):
+    text = V4_16["tpu-env"] + tpu_env(**SETTINGS, **ABOUT_VM, TPU_PROCESS_BOUNDS="1,1,2")
+    machine.has("v4", 4).serves(V4_16 | {"tpu-env": text})
+    for env in planned(machine, "--process-model", "host"):
+        assert SETTINGS.items() <= env.items()
+        assert not env.keys() & {*ABOUT_VM, "TPU_PROCESS_BOUNDS", "WORKER_ID"}
+    name = "ENABLE_ICI_RESILIENCY"
+    assert planned(machine, "--env", f"{name}=false")[0][name] == "false"
+    assert planned(machine, variables=f"{name}=false")[0][name] == "false"
+    assert planned(machine, "--workers", "1")[0].keys() & SETTINGS == {"TPU_RUNTIME_METRICS_PORTS"}
+    elsewhere = planned(machine, "--hosts", "c,d", "--accelerator-type", "v4-16")
+    assert not elsewhere[0].keys() & SETTINGS
+
+
+def listed(machine, hosts, count):
+    """Makes that many sshd hosts copies of the machine, and returns the flags that name them."""
+    for host in hosts.all[:count]:
+        for name in "SLICERUN_VIRTUAL_HOST", "GCE_METADATA_HOST":
+            host.env[name] = machine.slicerun.env[name]
+        host.restart()
+    names = ",".join(host.name for host in hosts.all[:count])
+    return "launch", "--hosts", names, "--ssh-config", hosts.config, "--no-checks", "--no_python"
+
+
+def test_listed_hosts_give_their_own_settings_and_cabling(machine, hosts):
+    shape = {"ACCELERATOR_TYPE": "v6e-8", "TOPOLOGY": "2x4_twisted", "HOST_BOUNDS": "1,2,1"}
+    text = tpu_env(**shape, **SETTINGS, WRAP="false,true,false", WORKER_ID=0)
+    machine.has("v6e", 4).serves({"tpu-env": text, ENDPOINTS: "a,b"})
+    show = "echo $ENABLE_ICI_RESILIENCY $TPU_TOPOLOGY_WRAP $TPU_TOPOLOGY_ALT $TPU_HOST_BOUNDS"
+    lines = machine.run(*listed(machine, hosts, 2), "sh", "-c", show).stdout.splitlines()
+    assert {line.partition(" ")[2] for line in lines} == {"true false,true,false true 1,2,1"}
+    assert "has 2 hosts" in machine.run(*listed(machine, hosts, 1), "true", status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["v6e-8", "v5e-2x4"])
+def test_eight_chips_may_be_listed_as_one_host_or_two(machine, name):
+    for names, bounds in ("a", "2,4,1"), ("a,b", "2,2,1"):
+        env = planned(machine, "--hosts", names, "--accelerator-type", name)[0]
+        assert env["TPU_CHIPS_PER_HOST_BOUNDS"] == bounds
+
+
+def test_a_twisted_grid(machine):
+    text = tpu_env(ACCELERATOR_TYPE="v4-256", TOPOLOGY="4x4x8_twisted", WORKER_ID=0)
+    machine.has("v4", 4).serves({"tpu-env": text, ENDPOINTS: ",".join(f"w{i}" for i in range(32))})
+    for variables in "", "TPU_TOPOLOGY=4x4x8_twisted":
+        env = planned(machine, variables=variables)[0]
+        assert (env["TPU_TOPOLOGY"], env["TPU_TOPOLOGY_ALT"]) == ("4x4x8", "true")
+
+
+@pytest.mark.parametrize(
+    ("chips", "attributes", "variables", "evidence"),
+    [
+        ("tpu8i", {}, "", "4 chips with the PCI id 0x0083"),
+        ("future", {}, "TPU_ACCELERATOR_TYPE=v9-8", "0x0099"),
+        ("tpu8i", {}, "TPU_ACCELERATOR_TYPE=tpu8i-8", "is tpu8i-8"),
+        ("v6e", {"accelerator-type": "v6ez-4"}, "", "is v6ez-4"),
+    ],
+)
+def test_an_unknown_tpu_is_left_to_the_script(machine, chips, attributes, variables, evidence):
+    machine.has(chips, 4).serves(attributes)
+    show = "--no_python", "sh", "-c", "echo ran$TPU_SKIP_MDS_QUERY$PJRT_DEVICE"
+    for flags in (), ("--tpu",):
+        job = machine.run("launch", *flags, *show, variables=variables)
+        assert job.stdout == "ran\n"
+        assert evidence in job.stderr
+        assert "no TPU found" not in job.stderr
+    for command in "topology", "launch --chips 0 x", "launch --num_processes 4 --no_python true":
+        assert evidence in machine.run(*command.split(), variables=variables, status=2).stderr
+    report = machine.run("doctor", variables=variables, status=None).stdout
+    assert evidence in report
+    assert "no TPU here" not in report
+
+
+def test_listed_hosts_may_have_an_unknown_tpu(machine, hosts):
+    machine.has("tpu8i", 4).serves({})
+    job = machine.run(*listed(machine, hosts, 2), "echo", "ran")
+    assert job.stdout.count("ran") == 2
+    assert "unknown TPU, 2 hosts" in job.stderr
+
+
+def test_other_devices_of_googles_are_no_tpu(machine):
+    machine.has("future", 1).slicerun.write("sys/bus/pci/devices/0000:00:00.0/class", "0x020000")
+    assert "no TPU found" in machine.run("launch", "--no_python", "true").stderr
+
+
+def test_from_a_worker_every_host_gets_the_shells_settings(machine):
+    machine.has("v4", 4).serves(V4_16)
+    shell = {"TPU_MEGACORE": "x", "KERAS_BACKEND": "jax", "PYTHONPATH": "/p", "PATH": "/bin"}
+    variables = ";".join(f"{name}={value}" for name, value in shell.items()) + ";HF_TOKEN=hush"
+    for env in planned(machine, variables=variables):
+        assert shell.items() <= env.items()
+        assert "HF_TOKEN" not in env
+    job = machine.run("launch", "--dry-run", "--no_python", "true", variables=variables)
+    assert "only this host gets HF_TOKEN" in job.stderr
+    env = planned(machine, "--hosts", "c,d", "--accelerator-type", "v4-16", variables=variables)[0]
+    assert env.keys() & shell == {"KERAS_BACKEND"}
+
+
+def test_a_command_typed_in_an_editors_terminal_starts_the_pod(machine):
+    machine.has("v4", 4).serves(V4_16).slicerun.env["SSH_CONNECTION"] = "a 1 b 22"
+
+    def starts_only_itself(**options):
+        job = machine.slicerun("launch", "--dry-run", "--no_python", "true", **options)
+        return "starting only worker 1's share" in job.stderr
+
+    assert starts_only_itself()
+    assert not starts_only_itself(env={"JPY_PARENT_PID": "1"})
+    keyboard, terminal = os.openpty()
+    with open(keyboard), open(terminal):
+        assert not starts_only_itself(stdin=terminal)

@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <netinet/in.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -52,12 +53,23 @@ static void try_port(struct arena *arena, int port, struct checkup *checkup)
         strings_push(arena, &checkup->busy_ports, arena_printf(arena, "%d", port));
 }
 
+/* The virtual TPU locks nothing, and the limit of the machine under it is not a pod's. */
+static int64_t find_memlock_limit(struct env env)
+{
+    struct rlimit limit;
+    if (machine_driver(env) || getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit.rlim_max > INT64_MAX)
+        return INT64_MAX;
+    return (int64_t)limit.rlim_max;
+}
+
 static void examine_setting(struct arena *arena, struct env env, struct checkup *checkup)
 {
     struct stat folder;
     checkup->denied_log_folder = find_denied_log_folder(arena, env);
     if (checkup->denied_log_folder && stat(checkup->denied_log_folder, &folder) == 0)
         checkup->log_folder_owner = holders_user_name(arena, folder.st_uid);
+
+    checkup->memlock_bytes = find_memlock_limit(env);
 
     int nodes = checkup->chips * checkup->nodes_per_chip;
     for (int i = 0; i < nodes; i++)
@@ -82,6 +94,7 @@ static void examine_slice(struct arena *arena, struct env env, struct checkup *c
     struct slice slice;
     struct error err = {0};
     if (discover_slice(arena, machine_root(env), env, &slice, &err) < 0) {
+        checkup->is_unknown_tpu = slice.unknown_tpu != NULL;
         checkup->slice_problem = arena_strdup(arena, err.message);
         checkup->slice_hint = arena_strdup(arena, err.hint);
         return;
@@ -108,11 +121,13 @@ struct checkup checkup_take(struct arena *arena, unsigned parts, const char *pyt
                               .machine = checkup_machine(arena, env),
                               .user = holders_user_name(arena, geteuid()),
                               .chips = chips.count,
-                              .nodes_per_chip = chips.count ? chips.generation->nodes_per_chip : 1};
+                              .nodes_per_chip =
+                                  chips.generation ? chips.generation->nodes_per_chip : 1};
     if ((parts & CHECKUP_SOFTWARE) && python)
         checkup.software = software_examine(arena, python, env);
     if ((parts & CHECKUP_CHIPS) && chips.count) {
-        find_nodes(arena, root, chips.generation->uses_vfio, &checkup);
+        /* Every generation since v5e has used vfio. */
+        find_nodes(arena, root, !chips.generation || chips.generation->uses_vfio, &checkup);
         checkup.holders = holders_find(arena, root);
         checkup.locks = lock_files_find(arena, root, &checkup.lock_count);
     }

@@ -8,7 +8,7 @@
 enum checkup_part {
     CHECKUP_SOFTWARE = 1 << 0,
     CHECKUP_CHIPS = 1 << 1,   /* their device nodes and holders, and libtpu's lock files */
-    CHECKUP_SETTING = 1 << 2, /* the log folder, ports and variables */
+    CHECKUP_SETTING = 1 << 2, /* the log folder, limits, ports and variables */
     CHECKUP_SLICE = 1 << 3,   /* may ask the metadata server */
     CHECKUP_ALL = (1 << 4) - 1,
 };
@@ -63,10 +63,12 @@ struct checkup {
 
     const char *denied_log_folder; /* or NULL */
     const char *log_folder_owner;
+    int64_t memlock_bytes; /* the hard limit, to which a task is raised */
     struct strings busy_ports;
     struct env variables; /* those that may mislead a framework */
 
     const char *slice_type; /* or NULL */
+    bool is_unknown_tpu;    /* which is then the problem */
     const char *slice_problem;
     const char *slice_hint;
     struct strings slice_warnings;

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_WORD = 253, KEY_END_LENGTH = 6, SPLIT_HOST_CHIPS = 4 };
+enum { MAX_WORD = 253, KEY_END_LENGTH = 6 };
 
 #define BASE64 "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/="
 #define WAIT "wait until `gcloud compute tpus tpu-vm describe` shows READY"
@@ -133,16 +133,6 @@ static int read_shape(struct arena *arena, json_object *root, struct slice *slic
     return shape_parse(type, &slice->shape, err);
 }
 
-/* Eight chips of v5e or v6e come as one host or as two, under the same type. */
-static void split_host(struct shape *shape, size_t hosts)
-{
-    if (shape_hosts(shape) != 1 || (size_t)shape_chips(shape) != hosts * SPLIT_HOST_CHIPS)
-        return;
-    struct bounds grid = shape_chip_grid(shape);
-    if (bounds_divide(grid, BOUNDS(2, 2, 1), &shape->hosts))
-        shape->chips_per_host = BOUNDS(2, 2, 1);
-}
-
 static int read_workers(struct arena *arena, json_object *root, struct gcloud_node *node,
                         struct error *err)
 {
@@ -153,7 +143,7 @@ static int read_workers(struct arena *arena, json_object *root, struct gcloud_no
     size_t count = (length(endpoints) + stride - 1) / stride;
 
     struct slice *slice = &node->slice;
-    split_host(&slice->shape, count);
+    shape_spread_over(&slice->shape, count);
     if (count != (size_t)shape_hosts(&slice->shape)) {
         return error_set(err, "gcloud lists %zu worker%s, but a %s has %d", count,
                          text_plural((long)count), shape_type(&slice->shape).text,
