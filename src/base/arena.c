@@ -1,12 +1,15 @@
 #include "base/arena.h"
 
+#include "base/error.h"
 #include "base/text.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* One malloc per object, so that the sanitizers see every overrun. */
 struct arena_block {
@@ -16,6 +19,10 @@ struct arena_block {
 
 void *or_abort(void *allocation)
 {
+    if (!allocation && (errno == EMFILE || errno == ENFILE || errno == EAGAIN)) {
+        fprintf(stderr, "slicerun: error: cannot go on: %s\n", error_cause(errno).text);
+        _exit(EXIT_FAILURE);
+    }
     if (!allocation) {
         fputs("slicerun: out of memory\n", stderr);
         abort();

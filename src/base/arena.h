@@ -32,7 +32,8 @@ char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 char *arena_vprintf(struct arena *arena, const char *format, va_list args) VPRINTF_LIKE(2);
 char *arena_copy_buf(struct arena *arena, const struct buf *buf);
 
-/* Passes an allocation through, and aborts if it failed. */
+/* Passes an allocation through, and aborts if it failed. If errno blames a limit on descriptors or
+ * processes, it names that and exits. */
 void *or_abort(void *allocation) __attribute__((returns_nonnull));
 
 /* `items` ends with NULL once anything has been pushed, so it can serve as an argv. */

@@ -2,9 +2,49 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+
+static atomic_int limit_met;
+
+static const struct {
+    int number;
+    int resource;
+    const char *name;
+    const char *unit;
+    const char *otherwise; /* what else gives this errno, when there is no such limit */
+} LIMITS[] = {
+    {EMFILE, RLIMIT_NOFILE, "open files, `ulimit -n`", "", ""},
+    {EFBIG, RLIMIT_FSIZE, "file size, `ulimit -f`", " bytes", ""},
+    {EAGAIN, RLIMIT_NPROC, "processes, `ulimit -u`", ", and a cgroup's pids.max may be lower",
+     " (see the limit on processes in the cgroup's pids.max)"},
+};
+
+struct cause error_cause(int number)
+{
+    struct cause cause;
+    snprintf(cause.text, sizeof cause.text, "%s", strerror(number));
+    size_t used = strlen(cause.text);
+    for (size_t i = 0; i < COUNT_OF(LIMITS); i++) {
+        struct rlimit limit;
+        if (LIMITS[i].number != number || getrlimit(LIMITS[i].resource, &limit) < 0)
+            continue;
+        if (limit.rlim_cur == RLIM_INFINITY)
+            snprintf(cause.text + used, sizeof cause.text - used, "%s", LIMITS[i].otherwise);
+        else
+            snprintf(cause.text + used, sizeof cause.text - used, " (the limit on %s, is %llu%s)",
+                     LIMITS[i].name, (unsigned long long)limit.rlim_cur, LIMITS[i].unit);
+    }
+    return cause;
+}
+
+int error_limit_met(void)
+{
+    return limit_met;
+}
 
 VPRINTF_LIKE(3)
 static void set_message(struct error *err, const char *cause, const char *format, va_list args)
@@ -47,10 +87,14 @@ int error_usage(struct error *err, const char *format, ...)
 
 int error_errno(struct error *err, const char *format, ...)
 {
+    int number = errno;
+    if (number == EMFILE || number == ENFILE || number == EAGAIN)
+        limit_met = number;
     va_list args;
     va_start(args, format);
-    reset(err, ERROR_FAILURE, strerror(errno), format, args);
+    reset(err, ERROR_FAILURE, error_cause(number).text, format, args);
     va_end(args);
+    errno = number;
     return -1;
 }
 

@@ -38,7 +38,18 @@ struct error {
 int error_set(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 int error_usage(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 
-/* Like error_set, followed by the text of the current errno. */
+struct cause {
+    char text[160];
+};
+
+/* strerror's text and, if the cause is a limit of the system's, its name and value. */
+struct cause error_cause(int number);
+
+/* The errno of the last error that a limit on descriptors or processes caused, or 0. An answer that
+ * was put together in spite of one may have gaps. */
+int error_limit_met(void);
+
+/* Like error_set, followed by the cause of the current errno. */
 int error_errno(struct error *err, const char *format, ...) PRINTF_LIKE(2);
 
 /* These amend an error that is already set. */

@@ -14,3 +14,6 @@ void escape_xml(struct buf *out, const char *text);
 
 /* For text from elsewhere, such as another user's command line, which must not steer a terminal. */
 const char *escape_controls(struct arena *arena, const char *text);
+
+/* The same for whole lines: tabs and line ends stay, and other controls become "?". */
+void escape_lines(struct buf *out, const char *text, size_t size);

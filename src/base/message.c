@@ -1,7 +1,9 @@
 #include "base/message.h"
 
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/secret.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -31,13 +33,22 @@ static bool is_repeat(const struct buf *line)
     return false;
 }
 
+void message_format(struct buf *out, const char *format, va_list args)
+{
+    SCOPED_BUF text = {0};
+    SCOPED_BUF masked = {0};
+    buf_vprintf(&text, format, args);
+    secret_mask_message(&masked, buf_text(&text));
+    escape_lines(out, buf_text(&masked), masked.size);
+}
+
 void say(const char *format, ...)
 {
     SCOPED_BUF line = {0};
     buf_puts(&line, "slicerun: ");
     va_list args;
     va_start(args, format);
-    buf_vprintf(&line, format, args);
+    message_format(&line, format, args);
     va_end(args);
     buf_putc(&line, '\n');
     if (!is_repeat(&line) || !skips_repeats)
@@ -53,10 +64,19 @@ void say_error(const struct error *err)
 
 int print(const struct buf *text, struct error *err)
 {
+    SCOPED_BUF escaped = {.failed = text->failed};
+    escape_lines(&escaped, buf_text(text), text->size);
+    return print_exactly(&escaped, err);
+}
+
+int print_exactly(const struct buf *text, struct error *err)
+{
     if (text->failed)
         return error_set(err, "out of memory");
     if (fd_write_all(STDOUT_FILENO, text->data, text->size) == 0)
         return 0;
+    if (errno == EAGAIN)
+        return error_set(err, "cannot write standard output: it is full, and set not to block");
     return errno == EPIPE ? EXIT_SIGNAL_BASE + SIGPIPE
                           : error_errno(err, "cannot write standard output");
 }

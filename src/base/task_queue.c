@@ -1,5 +1,6 @@
 #include "base/task_queue.h"
 
+#include <errno.h>
 #include <signal.h>
 
 int thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
@@ -10,6 +11,7 @@ int thread_start(pthread_t *thread, void *(*function)(void *), void *argument)
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     int result = pthread_create(thread, NULL, function, argument);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    errno = result ? result : errno;
     return result;
 }
 

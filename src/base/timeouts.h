@@ -31,6 +31,8 @@ enum {
     EARLIER_JOB_PATIENCE_MS = 60000,
     /* For a chip's holder that has been told to stop. It outlasts the default grace period. */
     HOLDER_PATIENCE_MS = 3000,
+    /* A launcher looks for a request to stop several times a second, unless it is suspended. */
+    STOP_REQUEST_PATIENCE_MS = 5000,
 };
 
 /* Between attempts. */

@@ -40,5 +40,5 @@ int ask_main(struct arena *arena, struct strings arguments, struct env env, stru
     } else {
         return error_usage(err, "this command is for slicerun's own use");
     }
-    return print(&answer, err);
+    return print_exactly(&answer, err);
 }

@@ -62,6 +62,16 @@ static int show_help(const char *name, struct error *err)
     return print(&text, err);
 }
 
+/* A job's status is its own. Other commands go on past what they cannot read or run. */
+static int run_command(const struct invocation *call, struct error *err)
+{
+    int status = call->command->run(call, err);
+    bool acts = call->command->bit & (FOR_LAUNCH | FOR_TEST | FOR_EXEC | FOR_SYNC | FOR_STOP);
+    if (status != 0 || !error_limit_met() || (acts && !call->options.job.dry_run))
+        return status;
+    return error_set(err, "this answer may be incomplete: %s", error_cause(error_limit_met()).text);
+}
+
 static int dispatch(struct invocation *call, struct error *err)
 {
     struct arena *arena = call->arena;
@@ -97,7 +107,7 @@ static int dispatch(struct invocation *call, struct error *err)
         return -1;
     if (call->options.help)
         return show_help(name, err);
-    return install_find(arena, &call->install, err) < 0 ? -1 : command->run(call, err);
+    return install_find(arena, &call->install, err) < 0 ? -1 : run_command(call, err);
 }
 
 /* Whoever started us may have closed a standard descriptor, or ignored or blocked a signal. */
@@ -108,6 +118,7 @@ static void normalize_process(void)
             process_silence(fd);
     }
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* the write fails instead, and can be reported */
     signal(SIGCHLD, SIG_DFL);
     sigset_t none;
     sigemptyset(&none);

@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/describe/describe.h"
@@ -159,7 +160,7 @@ static struct node describe_variables(const struct invocation *call)
     struct node map = EMPTY_MAP;
     for (size_t i = 0; i < call->env.count; i++) {
         struct env_var var = call->env.vars[i];
-        if (secrets_allow_variable(var.name))
+        if (secret_spares_variable(var.name))
             put_text(call->arena, &map, var.name, var.value);
     }
     return map;

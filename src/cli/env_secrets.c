@@ -1,74 +1,14 @@
 #include "cli/env_secrets.h"
 
+#include "base/secret.h"
 #include "base/text.h"
 #include "config/node.h"
 
 #include <string.h>
 
-#define MASK "***"
 #define SPACES " \t\r\n"
 
-/* Whole names, never prefixes: TPU_API_KEY may be anyone's. */
-static const char *const ALLOWED[] = {
-    "ACCELERATE_MIXED_PRECISION",
-    "ACCELERATE_USE_CPU",
-    "CLOUD_TPU_TASK_ID",
-    "CONDA_DEFAULT_ENV",
-    "CUDA_VISIBLE_DEVICES",
-    "GCE_METADATA_HOST",
-    "HF_HOME",
-    "JAX_PLATFORMS",
-    "JAX_PLATFORM_NAME",
-    "JOB_COMPLETION_INDEX",
-    "LD_LIBRARY_PATH",
-    "LD_PRELOAD",
-    "LIBTPU_INIT_ARGS",
-    "LOCAL_RANK",
-    "LOCAL_WORLD_SIZE",
-    "MASTER_ADDR",
-    "MASTER_PORT",
-    "MEGASCALE_COORDINATOR_ADDRESS",
-    "MEGASCALE_NUM_SLICES",
-    "MEGASCALE_SLICE_ID",
-    "OMP_NUM_THREADS",
-    "PJRT_DEVICE",
-    "PYTHONHOME",
-    "PYTHONPATH",
-    "RANK",
-    "SLURM_JOB_NUM_NODES",
-    "SLURM_NODEID",
-    "SLURM_NTASKS",
-    "SLURM_PROCID",
-    "TPU_ACCELERATOR_TYPE",
-    "TPU_CHIPS_PER_HOST_BOUNDS",
-    "TPU_CHIPS_PER_PROCESS_BOUNDS",
-    "TPU_HOST_BOUNDS",
-    "TPU_LIBRARY_PATH",
-    "TPU_NAME",
-    "TPU_NUM_DEVICES",
-    "TPU_PROCESS_ADDRESSES",
-    "TPU_PROCESS_BOUNDS",
-    "TPU_PROCESS_PORT",
-    "TPU_SKIP_MDS_QUERY",
-    "TPU_TOPOLOGY",
-    "TPU_VISIBLE_CHIPS",
-    "TPU_VISIBLE_DEVICES",
-    "TPU_WORKER_HOSTNAMES",
-    "TPU_WORKER_ID",
-    "VIRTUAL_ENV",
-    "WORLD_SIZE",
-    "XLA_DOWNCAST_BF16",
-    "XLA_FLAGS",
-    "XLA_USE_BF16",
-    "XLA_USE_SPMD",
-    "XRT_TPU_CONFIG",
-};
-
-bool secrets_allow_variable(const char *name)
-{
-    return strings_contain((struct strings){(const char **)ALLOWED, COUNT_OF(ALLOWED)}, name);
-}
-
+/* Wider than secret_is_named, since a report is posted in public. */
 static bool names_a_secret(const char *name)
 {
     struct strings signs = STRINGS("token", "secret", "pass", "key", "credential", "auth");
@@ -79,18 +19,11 @@ static bool names_a_secret(const char *name)
     return false;
 }
 
-/* Tokens that say what they are, wherever they were pasted. */
 static bool holds_a_token(const char *word)
 {
-    enum { SHORTEST = 30 };
-    static const char ALPHABET[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-    struct strings prefixes = STRINGS("hf_", "ghp_");
-    for (size_t i = 0; i < prefixes.count; i++) {
-        const char *prefix = prefixes.items[i];
-        for (const char *at = strstr(word, prefix); at; at = strstr(at + 1, prefix)) {
-            if (strspn(at + strlen(prefix), ALPHABET) >= SHORTEST)
-                return true;
-        }
+    for (const char *at = word; *at; at++) {
+        if (secret_token_size(at))
+            return true;
     }
     return false;
 }
@@ -101,12 +34,12 @@ static void append_url(struct buf *out, const char *word, const char *rest)
     /* The last one, since people leave "@", "/" and "?" unescaped in passwords. */
     const char *at = strrchr(rest, '@');
     if (at)
-        buf_puts(out, MASK);
+        buf_puts(out, SECRET_MASK);
     rest = at ? at : rest;
     size_t size = strcspn(rest, "?#");
     buf_append(out, rest, size);
     if (rest[size])
-        buf_puts(out, "?" MASK);
+        buf_puts(out, "?" SECRET_MASK);
 }
 
 /* Returns whether the next word is a secret too, as after `--token`. */
@@ -116,9 +49,9 @@ static bool append_word(struct arena *arena, struct buf *out, const char *word)
     const char *scheme_end = strstr(word, "://");
     bool has_value = word[strlen(name)] && !strstr(name, "://");
     if (has_value && names_a_secret(name))
-        buf_printf(out, "%s=" MASK, name);
+        buf_printf(out, "%s=" SECRET_MASK, name);
     else if (holds_a_token(word))
-        buf_puts(out, MASK);
+        buf_puts(out, SECRET_MASK);
     else if (scheme_end)
         append_url(out, word, scheme_end + strlen("://"));
     else
@@ -135,8 +68,8 @@ struct node secrets_mask_text(struct arena *arena, const char *text)
         size_t spaces = strspn(text, SPACES);
         size_t size = strcspn(text + spaces, SPACES);
         buf_append(&out, text, spaces);
-        is_secret =
-            append_word(arena, &out, is_secret ? MASK : arena_strndup(arena, text + spaces, size));
+        is_secret = append_word(
+            arena, &out, is_secret ? SECRET_MASK : arena_strndup(arena, text + spaces, size));
         text += spaces + size;
     }
     for (size_t i = 0; i < out.size;) {
@@ -153,7 +86,8 @@ struct node secrets_mask_quotes(struct arena *arena, const char *message)
     const char *first = strchr(message, '\'');
     const char *last = strrchr(message, '\'');
     if (first != last)
-        message = arena_printf(arena, "%.*s'" MASK "%s", (int)(first - message), message, last);
+        message =
+            arena_printf(arena, "%.*s'" SECRET_MASK "%s", (int)(first - message), message, last);
     return secrets_mask_text(arena, message);
 }
 
@@ -167,7 +101,7 @@ static struct node mask_tree(struct arena *arena, struct node node)
     for (size_t i = 0; i < node.count; i++) {
         bool is_value = node.kind == NODE_MAP && i % 2 == 1;
         children[i] = is_value && names_a_secret(node.children[i - 1].text)
-                          ? node_text(MASK)
+                          ? node_text(SECRET_MASK)
                           : mask_tree(arena, node.children[i]);
     }
     node.children = children;
@@ -177,7 +111,7 @@ static struct node mask_tree(struct arena *arena, struct node node)
 static const char *mask_assignment(struct arena *arena, const char *assignment)
 {
     const char *name = arena_strndup(arena, assignment, strcspn(assignment, "="));
-    return secrets_allow_variable(name) ? assignment : arena_printf(arena, "%s=" MASK, name);
+    return secret_spares_variable(name) ? assignment : arena_printf(arena, "%s=" SECRET_MASK, name);
 }
 
 struct node secrets_mask_config(struct arena *arena, const struct config *config)
@@ -185,7 +119,7 @@ struct node secrets_mask_config(struct arena *arena, const struct config *config
     struct strings commands = {0};
     struct strings assignments = {0};
     for (size_t i = 0; i < config->commands.count; i++)
-        strings_push(arena, &commands, MASK);
+        strings_push(arena, &commands, SECRET_MASK);
     for (size_t i = 0; i < config->tpu_env.count; i++)
         strings_push(arena, &assignments, mask_assignment(arena, config->tpu_env.items[i]));
 
@@ -215,7 +149,7 @@ static void add_assigned(struct arena *arena, struct secrets *secrets, struct en
         const char *assignment = assignments.items[i];
         size_t size = strcspn(assignment, "=");
         const char *name = arena_strndup(arena, assignment, size);
-        if (!secrets_allow_variable(name))
+        if (!secret_spares_variable(name))
             add_value(arena, secrets,
                       assignment[size] ? assignment + size + 1 : env_get(env, name));
     }
@@ -250,7 +184,7 @@ static const char *hide_values(struct arena *arena, struct strings values, const
         if (end == text)
             buf_putc(&out, *end++);
         else
-            buf_puts(&out, MASK);
+            buf_puts(&out, SECRET_MASK);
         text = end;
     }
     return arena_copy_buf(arena, &out);

@@ -3,9 +3,6 @@
 
 #include "config/config.h"
 
-/* Whether a variable is known to describe the set-up, and to hold no secret. */
-bool secrets_allow_variable(const char *name);
-
 /* Masks the credentials and query of a URL, the value of a word such as `--token=x`, and bytes that
  * are not UTF-8. Null for NULL. */
 struct node secrets_mask_text(struct arena *arena, const char *text);

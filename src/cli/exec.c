@@ -1,3 +1,4 @@
+#include "base/secret.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "cli/command.h"
@@ -76,7 +77,7 @@ static int print_commands(const struct description *d, struct strings texts, str
         buf_printf(&out, " in %s", options->job.tpu_zone);
     buf_puts(&out, options->job.tpu_use_sudo ? ", with sudo:\n" : ":\n");
     for (size_t i = 0; i < texts.count; i++)
-        buf_printf(&out, "  %s\n", texts.items[i]);
+        buf_printf(&out, "  %s\n", secret_mask_text(arena, texts.items[i]));
     return print(&out, err);
 }
 

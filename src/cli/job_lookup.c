@@ -1,5 +1,7 @@
 #include "cli/job_lookup.h"
 
+#include "base/escape.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/describe/describe.h"
 #include "io/process.h"
@@ -8,6 +10,8 @@
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
+
+#define ELSEWHERE_HINT "for a job on other hosts, add the --hosts or --tpu_name that started it"
 
 const char *job_operand(const struct invocation *call, struct error *err)
 {
@@ -26,7 +30,34 @@ const char *job_operand(const struct invocation *call, struct error *err)
 bool job_may_be_running(const struct record *record)
 {
     return record->exit_status == STILL_RUNNING &&
-           (record->supervisor.destination || record_owner(record));
+           (record->supervisor.destination || record_is_running(record));
+}
+
+/* Adds the job to `unknown` if there is no telling. */
+static bool is_running(const struct invocation *call, struct record *record,
+                       struct strings *unknown)
+{
+    const char *state = job_state(call, record);
+    if (text_equal(state, "unknown"))
+        strings_push(call->arena, unknown, record->id);
+    return text_equal(state, "running");
+}
+
+static int refuse(const struct invocation *call, const char *wanted, bool prefers_running,
+                  struct strings matches, struct strings unknown, struct error *err)
+{
+    if (matches.count == 0 && unknown.count > 0) {
+        error_set(err, "no job is known to be running, but these may be: %s",
+                  strings_join(call->arena, unknown, ", "));
+        return error_hint(err, "name one, or try again when its host can be reached");
+    }
+    if (matches.count > 1)
+        error_usage(err, "say which job: %s", strings_join(call->arena, matches, ", "));
+    else if (*wanted)
+        error_usage(err, "there is no job '%s'", wanted);
+    else
+        error_usage(err, "there is no %sjob", prefers_running ? "running " : "");
+    return error_hint(err, "`slicerun jobs` lists them; " ELSEWHERE_HINT);
 }
 
 int job_lookup(const struct invocation *call, bool prefers_running, struct record *record,
@@ -35,33 +66,39 @@ int job_lookup(const struct invocation *call, bool prefers_running, struct recor
     const char *wanted = job_operand(call, err);
     if (!wanted)
         return -1;
-    const char *parent = record_default_parent(call->arena, call->env);
-    struct strings ids = record_list(call->arena, call->env);
+    struct job_list jobs;
+    if (record_list(call->arena, call->env, wanted, &jobs, err) < 0)
+        return -1;
     struct strings matches = {0};
-    for (size_t i = ids.count; i-- > 0 && (*wanted || prefers_running || !matches.count);) {
-        if (!text_after(ids.items[i], wanted) && !text_ends_with(ids.items[i], wanted))
+    struct strings unknown = {0};
+    for (size_t i = jobs.count; i-- > 0 && (*wanted || prefers_running || !matches.count);) {
+        const char *id = jobs.at[i].id;
+        if (!text_after(id, wanted) && !text_ends_with(id, wanted))
             continue;
         struct record candidate;
-        if (record_load(call->arena, arena_printf(call->arena, "%s/%s", parent, ids.items[i]),
-                        &candidate, err) < 0) {
+        if (record_open(call->arena, &jobs.at[i], &candidate, err) < 0) {
             if (*wanted)
-                return -1;
-        } else if (*wanted || !prefers_running ||
-                   (job_may_be_running(&candidate) &&
-                    text_equal(job_state(call, &candidate), "running"))) {
-            *record = candidate;
-            strings_push(call->arena, &matches, ids.items[i]);
+                return error_hint(err, ELSEWHERE_HINT);
+            continue;
         }
+        if (!*wanted && prefers_running && !is_running(call, &candidate, &unknown))
+            continue;
+        *record = candidate;
+        strings_push(call->arena, &matches, id);
     }
-    if (matches.count == 1)
-        return 0;
-    if (matches.count > 1)
-        error_usage(err, "say which job: %s", strings_join(call->arena, matches, ", "));
-    else if (*wanted)
-        error_usage(err, "there is no job '%s'", wanted);
-    else
-        error_usage(err, "there is no %sjob", prefers_running ? "running " : "");
-    return error_hint(err, "`slicerun jobs` lists them");
+    return matches.count == 1 ? 0 : refuse(call, wanted, prefers_running, matches, unknown, err);
+}
+
+/* The host's login may print anything. */
+static int relay(struct strings argv, struct error *err)
+{
+    SCOPED_BUF answer = {0};
+    SCOPED_BUF messages = {0};
+    SCOPED_BUF escaped = {0};
+    int status = process_capture(argv, (struct env){0}, &answer, &messages, err);
+    escape_lines(&escaped, buf_text(&messages), messages.size);
+    fd_write_all(STDERR_FILENO, escaped.data, escaped.size);
+    return status < 0 || print(&answer, err) < 0 ? -1 : status;
 }
 
 /* Connecting as for a job puts this version of slicerun on the host. */
@@ -79,6 +116,8 @@ static int ask(const struct invocation *call, struct ssh *ssh, const struct logi
     struct strings argv = ssh_slicerun_argv(ssh, login, arguments, false);
     if (out)
         return process_capture(argv, (struct env){0}, out, NULL, err);
+    if (call->command->bit != FOR_LOGS)
+        return relay(argv, err);
     int fds[] = {-1, STDOUT_FILENO, STDERR_FILENO};
     pid_t pid = process_spawn(
         &(struct spawn){
@@ -110,13 +149,32 @@ int job_ask_named_host(const struct invocation *call, const char *arguments, str
     return ask(call, &ssh, target.logins, arguments, NULL, err);
 }
 
+/* Returns the exit status, or -1. A host that could not be reached is not waited for again. */
+static int ask_unless_unreachable(const struct invocation *call, const struct record *record,
+                                  struct buf *answer, struct error *err)
+{
+    static struct env failures; /* by the way to the host */
+    const char *config = call->options.job.ssh_config ? NULL : record->ssh_config;
+    const char *way = arena_printf(call->arena, "%s\n%s\n%s", record->supervisor.destination,
+                                   config ? config : "",
+                                   strings_join(call->arena, record->supervisor.options, "\n"));
+    if (env_get(failures, way))
+        return error_set(err, "%s", env_get(failures, way));
+    const char *arguments = arena_printf(call->arena, "jobs --json %s", record->id);
+    int status = job_ask_supervisor(call, record, arguments, answer, err);
+    if (status == EXIT_SSH_ERROR)
+        status = error_set(err, "the connection to %s was lost", record->supervisor.destination);
+    if (status < 0)
+        env_set(call->arena, &failures, way, arena_strdup(call->arena, err->message));
+    return status;
+}
+
 /* Once a job has ended, this machine's record says so too, and the host is asked no more. */
 static const char *ask_for_state(const struct invocation *call, struct record *record)
 {
     SCOPED_BUF answer = {0};
     struct error err = {.message = "its host has no record of it"};
-    const char *arguments = arena_printf(call->arena, "jobs --json %s", record->id);
-    if (job_ask_supervisor(call, record, arguments, &answer, &err) != 0) {
+    if (ask_unless_unreachable(call, record, &answer, &err) != 0) {
         say("warning: job %s: %s", record->id, err.message);
         return "unknown";
     }
@@ -143,12 +201,14 @@ const char *job_state(const struct invocation *call, struct record *record)
     struct error ignored;
     if (record->exit_status == STILL_RUNNING && record->supervisor.destination)
         return ask_for_state(call, record);
-    if (record->exit_status == STILL_RUNNING && record_owner(record))
+    if (record->exit_status == STILL_RUNNING && record_is_running(record))
         return "running";
     /* It may have ended between the two looks. */
+    struct record later;
     if (record->exit_status == STILL_RUNNING &&
-        (record_load(call->arena, record->folder, record, &ignored) < 0 ||
-         record->exit_status == STILL_RUNNING))
+        record_load(call->arena, record->folder, &later, &ignored) == 0)
+        *record = later;
+    if (record->exit_status == STILL_RUNNING)
         return record_is_owned(record) ? "unknown" : "died";
     return record->outcome;
 }

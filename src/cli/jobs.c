@@ -49,23 +49,23 @@ static void append_job(const struct invocation *call, struct record *record, str
     buf_putc(out, '}');
 }
 
-static void append_all(const struct invocation *call, struct buf *out)
+static int append_all(const struct invocation *call, struct buf *out, struct error *err)
 {
-    const char *parent = record_default_parent(call->arena, call->env);
-    struct strings ids = record_list(call->arena, call->env);
-    for (size_t i = 0; i < ids.count; i++) {
+    struct job_list jobs;
+    if (record_list(call->arena, call->env, NULL, &jobs, err) < 0)
+        return -1;
+    for (size_t i = 0; i < jobs.count; i++) {
         struct record record;
-        struct error err;
         bool is_wanted =
-            call->options.all || call->options.job.json || i + RECENT_JOBS >= ids.count;
-        if (record_load(call->arena, arena_printf(call->arena, "%s/%s", parent, ids.items[i]),
-                        &record, &err) < 0) {
+            call->options.all || call->options.job.json || i + RECENT_JOBS >= jobs.count;
+        if (record_open(call->arena, &jobs.at[i], &record, err) < 0) {
             if (is_wanted)
-                say("warning: %s", err.message);
+                say("warning: %s", err->message);
         } else if (is_wanted || job_may_be_running(&record)) {
             append_job(call, &record, out);
         }
     }
+    return 0;
 }
 
 static int jobs(const struct invocation *call, struct error *err)
@@ -87,12 +87,10 @@ static int jobs(const struct invocation *call, struct error *err)
     else
         buf_printf(&out, "%-20s  %-9s  %6s  %7s  %s\n", "ID", "STATE", "STATUS", "TIME", "COMMAND");
     struct record record;
-    if (!*id)
-        append_all(call, &out);
-    else if (job_lookup(call, false, &record, err) == 0)
-        append_job(call, &record, &out);
-    else
+    if ((*id ? job_lookup(call, false, &record, err) : append_all(call, &out, err)) < 0)
         return -1;
+    if (*id)
+        append_job(call, &record, &out);
     buf_puts(&out, options->job.json ? "\n]}\n" : "");
     return print(&out, err);
 }

@@ -2,23 +2,25 @@
 #include "cli/describe/describe.h"
 #include "cli/job_lookup.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 enum { POLL_US = 10000 };
 
 static int stop_here(const struct invocation *call, struct record *record, struct error *err)
 {
-    pid_t owner = record_owner(record);
-    if (owner < 0 || (owner > 0 && kill(owner, SIGTERM) < 0))
-        return error_set(err, "cannot signal the launcher of job %s", record->id);
-    if (owner > 0)
-        kill(owner, SIGCONT);
-    /* The launcher exits only when every host is clear, and it has deadlines of its own. */
-    while (record_owner(record))
-        usleep(POLL_US);
-    if (record_load(call->arena, record->folder, record, err) < 0)
+    bool was_running = record_is_running(record);
+    if (record_request_stop(record, err) < 0)
         return -1;
+    /* The launcher exits only when every host is clear, and it has deadlines of its own. */
+    while (record_is_running(record))
+        usleep(POLL_US);
+    struct record later;
+    if (record_load(call->arena, record->folder, &later, err) == 0)
+        *record = later;
+    if (record->exit_status == STILL_RUNNING && was_running) {
+        say("job %s has stopped; its status could not be recorded", record->id);
+        return 0;
+    }
     if (record->exit_status == STILL_RUNNING && record_is_owned(record)) {
         error_set(err, "cannot tell from %s/lock whether job %s is running", record->folder,
                   record->id);
@@ -28,8 +30,8 @@ static int stop_here(const struct invocation *call, struct record *record, struc
     if (record->exit_status == STILL_RUNNING)
         say("job %s had already died", record->id);
     else
-        say("job %s %s with status %d", record->id, owner ? "has stopped" : "had already ended",
-            record->exit_status);
+        say("job %s %s with status %d", record->id,
+            was_running ? "has stopped" : "had already ended", record->exit_status);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #include "cli/check_results.h"
 
 #include "base/file.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/env_secrets.h"
@@ -79,7 +80,9 @@ static int save(const struct report *report, bool is_complete, struct error *err
 
 static int show_step(struct strings words, struct error *err)
 {
+    SCOPED_ARENA arena = {0};
     SCOPED_BUF text = {0};
+    words = secret_mask_words(&arena, words);
     buf_puts(&text, "slicerun ");
     text_shell_quote_all(&text, words.items, words.count);
     buf_putc(&text, '\n');

@@ -139,7 +139,7 @@ static int topology(const struct invocation *call, struct error *err)
         topology_append_json(&text, &described);
     else if (!options->exports)
         topology_append_text(&text, &described);
-    return print(&text, err);
+    return (options->exports ? print_exactly : print)(&text, err);
 }
 
 const struct command TOPOLOGY_COMMAND = {

@@ -1,6 +1,7 @@
 #include "io/loop.h"
 
 #include "base/arena.h"
+#include "base/error.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,7 +24,7 @@ struct watch {
 static void check(int result)
 {
     if (result < 0) {
-        fprintf(stderr, "slicerun: the event loop failed: %s\n", uv_strerror(result));
+        fprintf(stderr, "slicerun: the event loop failed: %s\n", error_cause(-result).text);
         exit(EXIT_FAILURE);
     }
 }

@@ -9,14 +9,22 @@
 #include "records/record.h"
 #include "supervisor/supervise.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* Sets the first host's reason for failing apart from whatever its login and ssh have said. */
 #define REASON_MARKER "\x01slicerun reason\x01"
+
+/* The first host says this when it could start, and starts only if it then gets one more byte. So
+ * a launch that is interrupted or cut off before that leaves no job. */
+#define READY_MARKER "\x01slicerun ready\x01"
 
 enum { EXIT_DENIED = 77, KEY_AGENT_POLL_MS = 10 };
 
@@ -77,6 +85,85 @@ static int describe_peers(const struct cluster *cluster, const struct ssh *ssh,
     return 0;
 }
 
+static const char *find_marker(const struct buf *messages, const char *marker)
+{
+    return memmem(buf_text(messages), messages->size, marker, strlen(marker));
+}
+
+/* Returns whether there is more to send, and a reader for it. */
+static bool send_more(int fd, const struct buf *bytes, size_t *sent)
+{
+    ssize_t size = send(fd, bytes->data + *sent, bytes->size - *sent, MSG_DONTWAIT);
+    if (size < 0)
+        return errno == EAGAIN;
+    *sent += (size_t)size;
+    return *sent < bytes->size;
+}
+
+/* Reads until ssh ends. Fails only if the job has not been allowed to start. */
+static int converse(int input, int output, const struct buf *orders, struct buf *messages,
+                    struct error *err)
+{
+    struct pollfd polls[] = {{.fd = detach_interruption_fd(), .events = POLLIN},
+                             {.fd = input, .events = POLLOUT},
+                             {.fd = output, .events = POLLIN}};
+    bool is_confirmed = false;
+    for (size_t sent = 0;;) {
+        if (poll(polls, COUNT_OF(polls), -1) < 0)
+            continue;
+        if (polls[0].revents)
+            return error_set(err, DETACH_INTERRUPTED);
+        if (polls[1].revents && !send_more(input, orders, &sent))
+            polls[1].fd = -1;
+        char chunk[4096];
+        ssize_t got = polls[2].revents ? read(output, chunk, sizeof chunk) : -1;
+        if (got == 0)
+            return 0;
+        if (got > 0)
+            buf_append(messages, chunk, (size_t)got);
+        if (!is_confirmed && find_marker(messages, READY_MARKER)) {
+            if (detach_confirm(err) < 0)
+                return -1;
+            is_confirmed = true;
+            polls[0].fd = -1;
+            fd_write_all(input, "", 1);
+        }
+    }
+}
+
+/* ssh has a session of its own, so that a Ctrl-C cannot cut off the last answer. */
+static int run_first_host(struct strings argv, struct env edits, const struct buf *orders,
+                          struct buf *messages, struct error *err)
+{
+    int input[2] = {-1, -1};
+    int output[2] = {-1, -1};
+    pid_t pid = -1;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, input) < 0 ||
+        pipe2(output, O_CLOEXEC) < 0) {
+        error_errno(err, "cannot run ssh");
+    } else {
+        int fds[] = {input[0], -1, output[1]};
+        pid = process_spawn(&(struct spawn){.argv = argv,
+                                            .edits = edits,
+                                            .fds = fds,
+                                            .fd_count = COUNT_OF(fds),
+                                            .in_new_session = true,
+                                            .signal_if_orphaned = SIGKILL},
+                            err);
+    }
+    fd_close(&input[0]);
+    fd_close(&output[1]);
+    int result = pid < 0 ? -1 : converse(input[1], output[0], orders, messages, err);
+    fd_close(&input[1]);
+    fd_close(&output[0]);
+    if (pid < 0)
+        return -1;
+    if (result < 0)
+        kill(-pid, SIGKILL);
+    int status = process_wait(pid);
+    return result < 0 ? -1 : status;
+}
+
 /* `agent_socket` is forwarded unless it is NULL. Returns the exit status, or -1. */
 static int send_orders(const struct ssh *ssh, const struct login *first, const struct buf *orders,
                        const char *agent_socket, struct buf *messages, struct error *err)
@@ -92,8 +179,8 @@ static int send_orders(const struct ssh *ssh, const struct login *first, const s
     }
     strings_extend(ssh->arena, &login.options, first->options);
     buf_truncate(messages, 0);
-    return process_feed(ssh_slicerun_argv(ssh, &login, "supervise", false), edits, orders, NULL,
-                        messages, err);
+    return run_first_host(ssh_slicerun_argv(ssh, &login, "supervise", false), edits, orders,
+                          messages, err);
 }
 
 /* An ssh-agent of our own, holding the key files that ssh would use. Returns its pid, or -1. */
@@ -166,6 +253,13 @@ int handover(const struct cluster *cluster, const struct ssh *ssh, struct orders
         status = send_with_lent_keys(cluster, ssh, &frame, &messages, err);
     if (status <= 0)
         return status;
+    if (find_marker(&messages, READY_MARKER) && !find_marker(&messages, REASON_MARKER)) {
+        error_set(err, "lost %s just as it was told to start job %s, which may be running",
+                  host_describe(&cluster->hosts[0]), orders->record.id);
+        error_hint(err, "`slicerun jobs` shows whether it is, and `slicerun stop %s` ends it",
+                   orders->record.id);
+        return error_mark(err, ERROR_HOST_LOST);
+    }
 
     const char *said = text_trim(arena_copy_buf(cluster->arena, &messages));
     const char *reason = strstr(said, REASON_MARKER);
@@ -218,6 +312,19 @@ static int survey_again(void *context, UNUSED const struct job_surprise *surpris
     return cluster_check_script(&takeover->cluster, request->program, 0, err);
 }
 
+static int await_go_ahead(int patience_ms, struct error *err)
+{
+    if (detach_confirm(err) < 0)
+        return -1;
+    dprintf(STDERR_FILENO, READY_MARKER "\n");
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+    char sign;
+    if (TEMP_FAILURE_RETRY(poll(&input, 1, patience_ms)) <= 0 ||
+        fd_read_exactly(STDIN_FILENO, &sign, 1) < 0)
+        return error_set(err, "it was not told to start within --host-timeout");
+    return 0;
+}
+
 static int carry_out(struct arena *arena, struct orders *orders, struct takeover *takeover,
                      struct error *err)
 {
@@ -228,7 +335,9 @@ static int carry_out(struct arena *arena, struct orders *orders, struct takeover
     if (make_routes(arena, orders, known_hosts, &ssh, routes, err) < 0)
         return -1;
     cluster_create(arena, cluster, routes, orders->plan.hosts.count, orders->spec.host_timeout_ms);
-    if (survey_again(takeover, NULL, NULL, err) < 0 || detach_commit(&orders->record, err) < 0)
+    if (survey_again(takeover, NULL, NULL, err) < 0 ||
+        await_go_ahead(orders->spec.host_timeout_ms, err) < 0 ||
+        detach_commit(&orders->record, err) < 0)
         return -1;
     struct supervision supervision = {
         .spec = &orders->spec, .context = takeover, .renew = survey_again};

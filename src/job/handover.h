@@ -28,7 +28,7 @@ void orders_put(struct buf *out, const struct orders *orders);
 bool orders_take(struct arena *arena, struct frame *frame, struct orders *orders);
 
 /* `cluster` is surveyed, and all of it is remote. Fills in the orders' peers and known hosts, and
- * returns once the job is running there. */
+ * returns once the job is running there. After any failure but ERROR_HOST_LOST, it is not. */
 int handover(const struct cluster *cluster, const struct ssh *ssh, struct orders *orders,
              struct error *err);
 

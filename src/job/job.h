@@ -46,5 +46,6 @@ int shard_choose(const struct target *target, struct request *request, struct er
  * given; warns of the rest. */
 int obstacles_check(const struct request *request, const struct plan *plan, struct error *err);
 
-/* What --dry-run prints. Returns the exit status, or -1. */
-int plan_print(const struct plan *plan, struct numbers workers, bool as_json, struct error *err);
+/* What --dry-run prints, with secrets masked. Returns the exit status, or -1. */
+int plan_print(const struct plan *plan, struct numbers workers, const struct job_spec *spec,
+               struct error *err);

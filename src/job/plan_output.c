@@ -1,11 +1,14 @@
 #include "base/json.h"
 #include "base/message.h"
+#include "base/secret.h"
 #include "base/text.h"
 #include "job/job.h"
 
-static void append_json(struct buf *out, const struct plan *plan, size_t task)
+#include <stdlib.h>
+
+static void append_json(struct buf *out, const struct plan *plan, size_t task,
+                        const struct planned_process *process)
 {
-    const struct planned_process *process = &plan->processes[task];
     if (task == 0) {
         json_open(out, NULL, '{');
         json_open(out, "processes", '[');
@@ -52,9 +55,8 @@ static bool *find_shared_variables(struct arena *arena, const struct plan *plan)
 }
 
 static void append_text(struct buf *out, const struct plan *plan, struct numbers workers,
-                        size_t task, const bool *is_shared)
+                        size_t task, const struct planned_process *process, const bool *is_shared)
 {
-    const struct planned_process *process = &plan->processes[task];
     if (task == 0) {
         buf_puts(out, "every process:\n  ");
         text_shell_quote_all(out, process->argv.items, process->argv.count);
@@ -76,7 +78,39 @@ static void append_text(struct buf *out, const struct plan *plan, struct numbers
     buf_putc(out, '\n');
 }
 
-int plan_print(const struct plan *plan, struct numbers workers, bool as_json, struct error *err)
+/* `--env NAME` is how a value is kept off the command line, so it is kept off the screen too. */
+static bool is_passed_by_name(struct strings words, const char *name)
+{
+    for (size_t i = 1; i < words.count; i++) {
+        bool follows_flag = text_equal(words.items[i - 1], "--env");
+        if (text_equal(follows_flag ? words.items[i] : text_after(words.items[i], "--env="), name))
+            return true;
+    }
+    return false;
+}
+
+/* What slicerun itself sets is left alone: it holds no secret, and on a large pod it is long. */
+static struct planned_process mask_process(struct arena *arena, const struct job_spec *spec,
+                                           const struct planned_process *process)
+{
+    struct planned_process masked = *process;
+    masked.argv = secret_mask_words(arena, process->argv);
+    masked.edits.vars = arena_array(arena, process->edits.count, sizeof *masked.edits.vars);
+    for (size_t i = 0; i < process->edits.count; i++) {
+        struct env_var var = process->edits.vars[i];
+        if (var.value && (env_get(spec->variables, var.name) || getenv(var.name))) {
+            bool is_secret =
+                secret_is_named(var.name) ||
+                (!secret_spares_variable(var.name) && is_passed_by_name(spec->words, var.name));
+            var.value = is_secret ? SECRET_MASK : secret_mask_text(arena, var.value);
+        }
+        masked.edits.vars[i] = var;
+    }
+    return masked;
+}
+
+int plan_print(const struct plan *plan, struct numbers workers, const struct job_spec *spec,
+               struct error *err)
 {
     SCOPED_ARENA arena = {0};
     const bool *is_shared = find_shared_variables(&arena, plan);
@@ -84,10 +118,12 @@ int plan_print(const struct plan *plan, struct numbers workers, bool as_json, st
     /* One at a time, since each process of a large pod lists all the others. */
     for (size_t task = 0; task < plan->count && status == 0; task++) {
         SCOPED_BUF text = {0};
-        if (as_json)
-            append_json(&text, plan, task);
+        SCOPED_ARENA scratch = {0};
+        struct planned_process process = mask_process(&scratch, spec, &plan->processes[task]);
+        if (spec->json)
+            append_json(&text, plan, task, &process);
         else
-            append_text(&text, plan, workers, task, is_shared);
+            append_text(&text, plan, workers, task, &process, is_shared);
         status = print(&text, err);
     }
     return status;

@@ -60,10 +60,14 @@ static int hand_over(struct target *target, const struct plan *plan, struct reco
     struct orders orders = {
         .spec = *spec, .record = *record, .plan = *plan, .survey = target->survey};
     orders.spec.trace_file = NULL; /* its path is this machine's */
-    if (handover(&target->cluster, &target->ssh, &orders, err) == 0)
-        return announce_detached(record, err);
-    record_remove(record, target->env);
-    return -1;
+    if (handover(&target->cluster, &target->ssh, &orders, err) < 0) {
+        if (err->kind != ERROR_HOST_LOST)
+            record_remove(record, target->env);
+        return -1;
+    }
+    if (announce_detached(record, err) < 0) /* the job runs, so the status must not deny it */
+        say("warning: %s", err->message);
+    return 0;
 }
 
 int job_start(struct target *target, const struct survey *survey, struct plan *plan,
@@ -81,7 +85,7 @@ int job_start(struct target *target, const struct survey *survey, struct plan *p
     }
     announce(target, plan);
     if (spec->dry_run)
-        return plan_print(plan, target->workers, spec->json, err);
+        return plan_print(plan, target->workers, spec, err);
 
     struct record record = {.command = spec->words,
                             .target = target_summary(target->lasting_arena, target)};
@@ -91,7 +95,10 @@ int job_start(struct target *target, const struct survey *survey, struct plan *p
         return -1;
     if (!spec->quiet && spec->uses_devices)
         say("logs are in %s", record.folder);
-    if (spec->detach && (announce_detached(&record, err) < 0 || detach_commit(&record, err) < 0))
+    if (spec->detach && (detach_confirm(err) < 0 || announce_detached(&record, err) < 0 ||
+                         detach_commit(&record, err) < 0)) {
+        record_remove(&record, target->env);
         return -1;
+    }
     return supervise(&target->cluster, plan, supervision, &record, err);
 }

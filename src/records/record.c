@@ -3,11 +3,10 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/message.h"
+#include "base/secret.h"
 #include "io/runtime.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <json-c/json.h>
 #include <limits.h>
@@ -42,45 +41,33 @@ const char *record_default_parent(struct arena *arena, struct env env)
     return env_xdg_path(arena, env, "XDG_STATE_HOME", ".local/state", "slicerun/jobs");
 }
 
-/* The descriptor stays open. Unlike a stored pid, the lock cannot outlive its process. */
-static int take_ownership(struct arena *arena, const struct record *record, struct error *err)
+static void append_file(const struct record *record, struct buf *out)
 {
-    const char *path = arena_printf(arena, "%s/lock", record->folder);
-    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return error_errno(err, "cannot create %s", path);
-    if (fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0) {
-        say("warning: cannot lock %s (%s), so `slicerun stop` cannot stop this job; "
-            "signal process %d instead",
-            path, strerror(errno), getpid());
-        /* A file that is not empty tells readers that the missing lock means nothing. */
-        dprintf(fd, "%d\n", getpid());
-    }
-    return 0;
+    json_open(out, NULL, '{');
+    json_put_int(out, "version", RECORD_VERSION);
+    record_append_json(record, out);
+    json_put_strings(out, "ssh_options", record->supervisor.options);
+    json_put_text(out, "ssh_config", record->ssh_config);
+    json_put_text(out, "listed_in", record->home);
+    json_put_text(out, "created_in", record->folder);
+    buf_puts(out, "}\n");
 }
 
-static int find_lock(const struct record *record, struct flock *lock)
+/* The folder is new, and is removed if it cannot be filled. */
+static int take_ownership(const struct record *record, struct error *err)
 {
-    SCOPED_ARENA arena = {0};
-    SCOPED_FD fd = open(arena_printf(&arena, "%s/lock", record->folder), O_RDONLY | O_CLOEXEC);
-    *lock = (struct flock){.l_type = F_RDLCK};
-    if (fd >= 0 && lseek(fd, 0, SEEK_END) > 0) {
-        errno = ENOLCK;
+    int lock = owner_lock(record, err);
+    if (lock < 0 || record_save(record, err) < 0) {
+        fd_close(&lock);
+        folder_remove(record->folder);
         return -1;
     }
-    return fd < 0 ? -1 : fcntl(fd, F_GETLK, lock);
-}
-
-pid_t record_owner(const struct record *record)
-{
-    struct flock lock;
-    return find_lock(record, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
-}
-
-bool record_is_owned(const struct record *record)
-{
-    struct flock lock;
-    return find_lock(record, &lock) == 0 ? lock.l_type != F_UNLCK : errno != ENOENT;
+    if (!record->supervisor.destination) {
+        SCOPED_BUF text = {0};
+        append_file(record, &text);
+        owner_serve(lock, &text);
+    }
+    return 0;
 }
 
 static int create_in(struct arena *arena, const char *parent, struct record *record,
@@ -95,7 +82,7 @@ static int create_in(struct arena *arena, const char *parent, struct record *rec
         record->id = record->id ? record->id : record_new_id(arena);
         record->folder = arena_printf(arena, "%s/%s", absolute, record->id);
         if (mkdir(record->folder, 0700) == 0)
-            return take_ownership(arena, record, err) < 0 ? -1 : record_save(record, err);
+            return take_ownership(record, err);
         if (errno != EEXIST)
             return error_errno(err, "cannot create a folder in %s", parent);
     }
@@ -104,9 +91,7 @@ static int create_in(struct arena *arena, const char *parent, struct record *rec
 /* One folder for all such jobs, so that they are pruned too, unless another user has its name. */
 static const char *temporary_parent(struct arena *arena, struct env env)
 {
-    const char *temporary = env_get(env, "TMPDIR");
-    const char *path =
-        arena_printf(arena, "%s/slicerun-logs-%u", temporary ? temporary : "/tmp", geteuid());
+    const char *path = record_temporary_root(arena, env_get(env, "TMPDIR"));
     mkdir(path, 0700);
     return runtime_is_private(path) ? arena_printf(arena, "%s/jobs", path)
                                     : mkdtemp(arena_printf(arena, "%s-XXXXXX", path));
@@ -117,7 +102,8 @@ int record_create(struct arena *arena, const char *parent, struct env env, struc
 {
     record->started = time(NULL);
     record->exit_status = STILL_RUNNING;
-    const char *listing = record->listing = record_default_parent(arena, env);
+    record->command = secret_mask_words(arena, record->command);
+    const char *listing = record->listing = record->home = record_default_parent(arena, env);
     if (parent) {
         if (create_in(arena, parent, record, err) < 0) {
             error_mark(err, ERROR_USAGE);
@@ -126,7 +112,9 @@ int record_create(struct arena *arena, const char *parent, struct env env, struc
         const char *link = listing ? arena_printf(arena, "%s/%s", listing, record->id) : NULL;
         if (link && folder_create(listing, err) == 0 && symlink(record->folder, link) < 0 &&
             errno != EEXIST)
-            say("warning: cannot create %s, so `slicerun jobs` will not list this job", link);
+            say("warning: cannot create %s, so `slicerun jobs` will list this job only while it "
+                "runs",
+                link);
         return 0;
     }
     if (listing && create_in(arena, listing, record, err) == 0)
@@ -166,12 +154,7 @@ int record_save(const struct record *record, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     SCOPED_BUF text = {0};
-    json_open(&text, NULL, '{');
-    json_put_int(&text, "version", RECORD_VERSION);
-    record_append_json(record, &text);
-    json_put_strings(&text, "ssh_options", record->supervisor.options);
-    json_put_text(&text, "ssh_config", record->ssh_config);
-    buf_puts(&text, "}\n");
+    append_file(record, &text);
 
     const char *path = arena_printf(&arena, "%s/job.json", record->folder);
     const char *draft = arena_printf(&arena, "%s.%d", path, getpid());
@@ -201,9 +184,8 @@ static struct strings texts_of(struct arena *arena, json_object *list)
     return texts;
 }
 
-int record_load(struct arena *arena, const char *folder, struct record *record, struct error *err)
+int record_read(struct arena *arena, const char *path, struct record *record, struct error *err)
 {
-    const char *path = arena_printf(arena, "%s/job.json", folder);
     SCOPED_BUF text = {0};
     if (file_read(path, MAX_RECORD_SIZE, &text, err) < 0)
         return -1;
@@ -212,8 +194,11 @@ int record_load(struct arena *arena, const char *folder, struct record *record, 
     int version = json_object_get_int(json_object_object_get(root, "version"));
     *record = (struct record){
         .id = text_of(arena, json_object_object_get(root, "id")),
-        .folder = folder,
-        .command = texts_of(arena, json_object_object_get(root, "command")),
+        .folder = text_of(arena, json_object_object_get(root, "created_in")),
+        .home = text_of(arena, json_object_object_get(root, "listed_in")),
+        /* Earlier versions stored secrets. */
+        .command =
+            secret_mask_words(arena, texts_of(arena, json_object_object_get(root, "command"))),
         .target = text_of(arena, json_object_object_get(root, "target")),
         .started = json_object_get_int64(json_object_object_get(root, "started")),
         .ended = json_object_get_int64(json_object_object_get(root, "ended")),
@@ -225,27 +210,15 @@ int record_load(struct arena *arena, const char *folder, struct record *record, 
     json_object_put(root);
     if (version > RECORD_VERSION)
         return error_set(err, "%s is from a later slicerun (version %d)", path, version);
-    if (version < 1 || !record->id || !record->target ||
+    if (version < 1 || !record->id || !record_is_id(record->id) || !record->target ||
         (record->exit_status != STILL_RUNNING && !record->outcome))
         return error_set(err, "%s is not a job record", path);
     return 0;
 }
 
-static int is_id(const struct dirent *entry)
+int record_load(struct arena *arena, const char *folder, struct record *record, struct error *err)
 {
-    return strspn(entry->d_name, "0123456789abcdef-") == strlen(entry->d_name);
-}
-
-struct strings record_list(struct arena *arena, struct env env)
-{
-    struct strings ids = {0};
-    const char *parent = record_default_parent(arena, env);
-    struct dirent **entries = NULL;
-    int count = parent ? scandir(parent, &entries, is_id, alphasort) : 0;
-    for (int i = 0; i < count; i++) {
-        strings_push(arena, &ids, arena_strdup(arena, entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    return ids;
+    int result = record_read(arena, arena_printf(arena, "%s/job.json", folder), record, err);
+    record->folder = folder;
+    return result;
 }

@@ -19,8 +19,10 @@ struct record {
     const char *id; /* "20260131-235959-a3f9"; later jobs sort later */
     const char *folder;
     const char *listing; /* where a job that this process created is listed, or NULL */
+    const char *home;    /* record_default_parent, as it was for the job's launcher */
+    const char *spare;   /* the copy that a running launcher keeps in memory, or NULL */
 
-    struct strings command;
+    struct strings command; /* with its secrets masked, once it has been stored */
     const char *target;
     int64_t started; /* seconds since 1970 */
     int64_t ended;
@@ -55,14 +57,54 @@ void record_append_json(const struct record *record, struct buf *out);
 
 int record_load(struct arena *arena, const char *folder, struct record *record, struct error *err);
 
-/* The launcher that is running the job, or 0. */
-pid_t record_owner(const struct record *record);
+/* The same for a record's file, wherever that is. The folder is the one that it names, or NULL. */
+int record_read(struct arena *arena, const char *path, struct record *record, struct error *err);
 
-/* Also sees a launcher in another container, and says yes when it cannot tell. */
+/* listing.c */
+
+struct listed_job {
+    const char *id;
+    const char *folder;
+    const char *spare;
+};
+
+struct job_list {
+    struct listed_job *at;
+    size_t count;
+};
+
+/* This machine's jobs, oldest first: those in the default folder, and those that were meant for it
+ * but are in the temporary one, or have lost their record and still run. The job with the id
+ * `wanted` is among them even if it was started with another home. */
+int record_list(struct arena *arena, struct env env, const char *wanted, struct job_list *list,
+                struct error *err);
+
+/* Like record_load, but never fails for a job that is running. */
+int record_open(struct arena *arena, const struct listed_job *job, struct record *record,
+                struct error *err);
+
+/* The private folder that holds "jobs" when the home cannot. */
+const char *record_temporary_root(struct arena *arena, const char *temporary);
+
+/* owner.c */
+
+/* Part of the name of the file in memory that is a record's spare. */
+#define RECORD_SPARE_NAME "slicerun-job"
+
+/* Returns the lock's descriptor, or -1. */
+int owner_lock(const struct record *record, struct error *err);
+
+/* Keeps `text` as the spare, and turns a request to stop into SIGTERM. `lock` is owner_lock's. */
+void owner_serve(int lock, const struct buf *text);
+
+/* Whether a launcher is known to be running the job, here or in another container. */
+bool record_is_running(const struct record *record);
+
+/* The same, but says yes when it cannot tell. */
 bool record_is_owned(const struct record *record);
 
-/* The ids of this machine's jobs, oldest first. */
-struct strings record_list(struct arena *arena, struct env env);
+/* Asks the job's launcher to stop, and does not wait until it has. */
+int record_request_stop(const struct record *record, struct error *err);
 
 /* detach.c */
 
@@ -70,7 +112,16 @@ struct strings record_list(struct arena *arena, struct env env);
  * before any thread or event loop starts. */
 int detach_begin(struct error *err);
 
-/* Sends all further output to the record's folder, and lets the parent exit with status 0. */
+#define DETACH_INTERRUPTED "interrupted; the job was not started"
+
+/* Becomes readable once the parent has been interrupted, or has gone. */
+int detach_interruption_fd(void);
+
+/* The point of no return. It fails if the parent has been interrupted. Otherwise the parent ignores
+ * interruptions from here on, so that it can report the job that is about to start. */
+int detach_confirm(struct error *err);
+
+/* After that, sends all output to the record's folder, and lets the parent exit with status 0. */
 int detach_commit(const struct record *record, struct error *err);
 
 /* retention.c */
