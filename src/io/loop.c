@@ -3,8 +3,11 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 #include <uv.h>
 
 struct watch {
@@ -29,8 +32,25 @@ static void check(int result)
     }
 }
 
+/* libuv aborts without a word if its first descriptors are refused. */
+static void check_room(void)
+{
+    enum { FIRST_FDS = 4 };
+    int fds[FIRST_FDS];
+    for (int i = 0; i < FIRST_FDS; i++) {
+        fds[i] = eventfd(0, EFD_CLOEXEC);
+        check(fds[i] < 0 ? -errno : 0);
+    }
+    for (int i = 0; i < FIRST_FDS; i++)
+        close(fds[i]);
+}
+
 static uv_loop_t *loop(void)
 {
+    static bool has_started;
+    if (!has_started)
+        check_room();
+    has_started = true;
     uv_loop_t *default_loop = uv_default_loop();
     check(default_loop ? 0 : UV_EMFILE);
     return default_loop;

@@ -25,6 +25,14 @@ def test_logs_and_jobs_drop_nothing_in_silence(slicerun):
         assert f"`ulimit -n`, is {files}" in result.stderr
 
 
+def test_a_launch_names_the_limit_wherever_it_runs_out_of_descriptors(slicerun):
+    for files in range(4, 20):
+        limit = limited(resource.RLIMIT_NOFILE, files)
+        result = slicerun("launch", "--cpu", "--no_python", "echo", "x", status=None, **limit)
+        is_whole = (result.returncode, result.stdout) == (0, "x\n")
+        assert is_whole or (result.returncode > 0 and f"`ulimit -n`, is {files}" in result.stderr)
+
+
 def refuse_forks():
     """A seccomp filter that fails clone as a limit does, since `ulimit -u` does not bind root."""
     load, skip_unless, give = 0x20, 0x15, 0x06
