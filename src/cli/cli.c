@@ -129,8 +129,9 @@ static void normalize_process(void)
 int cli_main(int argc, char **argv)
 {
     normalize_process();
-    copies_tend();
-    if (argc == 2 && text_equal(argv[1], "agent"))
+    bool is_agent = argc == 2 && text_equal(argv[1], "agent");
+    copies_tend(is_agent);
+    if (is_agent)
         return agent_main();
 
     SCOPED_ARENA arena = {0};

@@ -20,6 +20,9 @@ static slicerun_error *find_shape(struct shape *shape, int *host)
     const char *type = getenv("TPU_ACCELERATOR_TYPE");
     if (text_is_empty(type)) {
         struct pci_chips chips = pci_find_chips("");
+        if (chips.count > 0 && !chips.generation)
+            return errors_create(SLICERUN_NOT_FOUND,
+                                 "this host's TPU is of a generation that slicerun does not know");
         if (!chips.generation || !shape_for_chips(chips.generation, chips.count, shape))
             return errors_create(SLICERUN_NOT_FOUND, "this host has no TPU");
         return NULL;

@@ -58,16 +58,6 @@ static void remove_copy(const char *path)
         folder_remove(aside);
 }
 
-static bool is_agent(void)
-{
-    static const char ENDING[] = "\0agent";
-    SCOPED_BUF words = {0};
-    struct error ignored;
-    return file_read("/proc/self/cmdline", PATH_MAX, &words, &ignored) == 0 &&
-           words.size == strlen(buf_text(&words)) + sizeof ENDING &&
-           memcmp(words.data + words.size - sizeof ENDING, ENDING, sizeof ENDING) == 0;
-}
-
 static bool is_sound(struct arena *arena, const struct install *install)
 {
     struct bundle bundle;
@@ -76,7 +66,7 @@ static bool is_sound(struct arena *arena, const struct install *install)
            text_ends_with(install->prefix, bundle.hash) && access(install->probe, X_OK) == 0;
 }
 
-void copies_tend(void)
+void copies_tend(bool is_agent)
 {
     SCOPED_ARENA arena = {0};
     struct install install;
@@ -94,7 +84,7 @@ void copies_tend(void)
         stat(folder, &here) < 0 || here.st_dev != usual.st_dev || here.st_ino != usual.st_ino)
         return;
 
-    if (is_agent() && !is_sound(&arena, &install)) {
+    if (is_agent && !is_sound(&arena, &install)) {
         say("the copy of slicerun in ~" COPIES_FOLDER " is damaged");
         exit(EXIT_FAILURE);
     }

@@ -70,4 +70,4 @@ int stream_finish(struct stream *stream, int patience_ms, struct buf *messages);
 /* If this executable is such a copy, marks it as in use until the process ends, and removes the
  * other copies that are beyond the bounds. An agent whose copy is damaged exits here, before it
  * has spoken, so that its launcher sends the copy again. */
-void copies_tend(void);
+void copies_tend(bool is_agent);
