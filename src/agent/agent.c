@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/timeouts.h"
 #include "doctor/checkup/fixes.h"
+#include "io/pacemaker.h"
 #include "io/process.h"
 #include "io/runtime.h"
 #include "machine/machine.h"
@@ -29,6 +30,16 @@ struct agent {
     struct tracing *tracing; /* NULL unless the job is traced */
     struct watch *heartbeat;
     int silent_beats;
+    int most_silent_beats;
+    pid_t guardian;
+    int exit_status;
+
+    uint32_t preemption_grace_ms;
+    uint32_t termination_grace_ms;
+    bool is_preempted;
+    bool is_signalled;
+    bool is_saving;        /* the tasks have been given a preemption's grace */
+    bool is_time_borrowed; /* or the time of whoever signalled the launcher */
 
     const char *root;
     int ending_lock;
@@ -43,13 +54,14 @@ struct agent {
 static void send_empty(struct agent *agent, enum agent_message type)
 {
     wire_end(&agent->channel.outgoing, wire_begin(&agent->channel.outgoing, type));
-    channel_flush(&agent->channel);
+    pacemaker_flush(&agent->channel);
 }
 
 static void on_tasks_done(void *context)
 {
     struct agent *agent = context;
     agent->tasks = NULL;
+    agent->is_saving = agent->is_time_borrowed = false;
     tracing_close(&agent->tracing);
     if (agent->channel.is_open)
         send_empty(agent, AGENT_DONE);
@@ -57,8 +69,33 @@ static void on_tasks_done(void *context)
         loop_stop();
 }
 
+static void on_notice(void *context, int notice)
+{
+    struct agent *agent = context;
+    agent->is_preempted |= notice == NOTICE_PREEMPTION;
+    if (notice != NOTICE_NONE)
+        send_empty(agent, notice == NOTICE_PREEMPTION ? AGENT_NOTICE : AGENT_MAINTENANCE);
+}
+
+/* A preemption arrives as a shutdown, whose signals may be here before its notice. */
+static void look_for_notice(void *context)
+{
+    struct agent *agent = context;
+    on_notice(agent, (int)(agent->is_preempted ? NOTICE_PREEMPTION : notices_ask()));
+}
+
+static void let_tasks_save(struct agent *agent, uint32_t grace_ms)
+{
+    if (agent->is_saving)
+        return;
+    agent->is_saving = true;
+    agent->is_time_borrowed = false;
+    tasks_stop_within(agent->tasks, SIGTERM, grace_ms);
+}
+
 static void hang_up(struct agent *agent)
 {
+    pacemaker_stop(&agent->channel);
     channel_close(&agent->channel);
     watch_stop(&agent->heartbeat);
     watch_stop(&agent->survey_timer);
@@ -70,7 +107,11 @@ static void hang_up(struct agent *agent)
     /* Nobody waits for this job any more, so the next one on this host has to. */
     if (agent->ending_lock < 0)
         agent->ending_lock = runtime_lock(agent->root, ENDING_KEY, LOCK_SHARED);
-    tasks_abandon(agent->tasks);
+    look_for_notice(agent);
+    if (agent->is_preempted)
+        let_tasks_save(agent, agent->preemption_grace_ms);
+    if (agent->tasks)
+        tasks_abandon(agent->tasks, agent->is_signalled || !agent->is_time_borrowed);
 }
 
 static void on_end(void *agent, UNUSED bool is_garbled)
@@ -78,24 +119,40 @@ static void on_end(void *agent, UNUSED bool is_garbled)
     hang_up(agent);
 }
 
-static void on_signal(void *agent, UNUSED int signal)
+/* The stream stays open, for what the tasks say as they save. */
+static void on_signal(void *context, int signal)
 {
-    hang_up(agent);
-}
-
-static void on_notice(void *agent, UNUSED int signal)
-{
-    send_empty(agent, AGENT_NOTICE);
+    struct agent *agent = context;
+    if (signal == SIGINT || getppid() != agent->guardian) {
+        hang_up(agent);
+        return;
+    }
+    if (agent->is_signalled)
+        return;
+    agent->is_signalled = true;
+    look_for_notice(agent);
+    if (!agent->tasks) {
+        agent->exit_status = EXIT_SIGNAL_BASE + signal;
+        hang_up(agent);
+        return;
+    }
+    send_empty(agent, AGENT_SIGNALLED);
+    if (agent->is_preempted)
+        let_tasks_save(agent, agent->preemption_grace_ms);
+    else
+        tasks_stop(agent->tasks, SIGTERM, agent->termination_grace_ms, UINT32_MAX);
 }
 
 /* Counts beats and not time, so that a pause of this process is not taken for silence. */
 static void on_heartbeat(void *context)
 {
     struct agent *agent = context;
-    if (++agent->silent_beats > AGENT_SILENT_BEATS)
+    if (++agent->silent_beats > agent->most_silent_beats) {
+        agent->exit_status = EXIT_AGENT_FORSAKEN;
         hang_up(agent);
-    else
+    } else {
         send_empty(agent, AGENT_HEARTBEAT);
+    }
 }
 
 static bool is_earlier_job_ending(const struct agent *agent)
@@ -126,13 +183,18 @@ static void try_survey(void *context)
 
 static void begin_survey(struct agent *agent, struct frame *frame)
 {
-    uint32_t timeout_ms = frame_u32(frame);
+    int timeout_ms = (int)frame_u32(frame);
     frame_fields(&agent->arena, frame, SURVEY_REQUEST_FIELDS, &agent->request);
     if (frame->malformed)
         return;
     watch_stop(&agent->heartbeat);
-    if (timeout_ms)
-        agent->heartbeat = watch_timer(timeout_ms / BEATS_PER_TIMEOUT, on_heartbeat, agent);
+    pacemaker_stop(&agent->channel);
+    if (timeout_ms > 0) {
+        int beat_ms = agent_beat_ms(timeout_ms);
+        agent->most_silent_beats = agent_silent_beats(timeout_ms);
+        agent->heartbeat = watch_timer((uint64_t)beat_ms, on_heartbeat, agent);
+        pacemaker_start(&agent->channel, AGENT_HEARTBEAT, beat_ms);
+    }
     agent->survey_timer = watch_timer(SURVEY_RETRY_MS, try_survey, agent);
     agent->survey_tries = 0;
     try_survey(agent);
@@ -147,11 +209,22 @@ static void apply_fixes(struct frame *frame)
         fixes_apply(fixes, env_from_strings(&arena, environ));
 }
 
-static void stop_tasks(struct tasks *tasks, struct frame *frame)
+static void stop_tasks(struct agent *agent, struct frame *frame)
 {
     int signal = (int)frame_u32(frame);
     uint32_t grace_ms = frame_u32(frame);
-    tasks_stop(tasks, signal, grace_ms, frame_u32(frame));
+    uint32_t spared = frame_u32(frame);
+    uint32_t reason = frame->left > 0 ? frame_u32(frame) : STOP_PLAIN;
+    if (reason == STOP_FOR_OUTSIDER && !agent->is_signalled)
+        look_for_notice(agent);
+    if (reason == STOP_FOR_PREEMPTION) {
+        let_tasks_save(agent, grace_ms);
+    } else if (reason == STOP_FOR_OUTSIDER && agent->is_preempted) {
+        let_tasks_save(agent, agent->preemption_grace_ms);
+    } else if (!agent->is_saving || signal != SIGTERM) { /* else it has crossed the notice */
+        agent->is_time_borrowed = reason == STOP_FOR_OUTSIDER;
+        tasks_stop(agent->tasks, signal, grace_ms, spared);
+    }
 }
 
 /* An order about a job may cross the news that the job is done. */
@@ -177,10 +250,15 @@ static bool on_frame(void *context, struct frame *frame)
             return false;
         agent->tracing = tracing_open(frame, &agent->channel);
         return true;
+    case AGENT_GRACES:
+        agent->preemption_grace_ms = frame_u32(frame);
+        agent->termination_grace_ms = frame_u32(frame);
+        return true;
     case AGENT_START:
         if (is_busy)
             return false;
-        agent->tasks = tasks_start(frame, &agent->channel, agent->tracing, on_tasks_done, agent);
+        agent->tasks = tasks_start(frame, &agent->channel, agent->tracing,
+                                   (struct tasks_listener){agent, on_tasks_done, look_for_notice});
         return true;
     case AGENT_CREDIT:
         if (agent->tasks)
@@ -204,7 +282,7 @@ static bool on_frame(void *context, struct frame *frame)
         return true;
     case AGENT_STOP:
         if (agent->tasks)
-            stop_tasks(agent->tasks, frame);
+            stop_tasks(agent, frame);
         return true;
     default:
         return false;
@@ -218,11 +296,13 @@ static int serve(pid_t guardian, const sigset_t *mask)
     struct agent agent = {.channel = {.context = &agent, .on_frame = on_frame, .on_end = on_end},
                           .surveyor = {.launcher = &agent.channel},
                           .root = machine_root(env_from_strings(&arena, environ)),
+                          .guardian = guardian,
                           .ending_lock = -1,
                           .claim_lock = -1};
     struct watch *signals[] = {
         watch_signal(SIGTERM, on_signal, &agent), watch_signal(SIGINT, on_signal, &agent),
-        watch_signal(SIGHUP, on_signal, &agent), watch_signal(SIGUSR1, on_notice, &agent)};
+        watch_signal(SIGHUP, on_signal, &agent), watch_signal(NOTICE_PREEMPTION, on_notice, &agent),
+        watch_signal(NOTICE_MAINTENANCE, on_notice, &agent)};
     sigprocmask(SIG_SETMASK, mask, NULL);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
 
@@ -235,27 +315,33 @@ static int serve(pid_t guardian, const sigset_t *mask)
         size_t start = wire_begin(out, AGENT_HELLO);
         wire_put_u32(out, AGENT_PROTOCOL_VERSION);
         wire_end(out, start);
-        channel_flush(&agent.channel);
+        pacemaker_flush(&agent.channel);
         loop_run();
     }
     for (size_t i = 0; i < COUNT_OF(signals); i++)
         watch_stop(&signals[i]);
     tracing_close(&agent.tracing);
     surveyor_stop(&agent.surveyor);
+    pacemaker_stop(&agent.channel);
     channel_free(&agent.channel);
     arena_free(&agent.arena);
-    return EXIT_SUCCESS;
+    return agent.exit_status;
 }
 
-/* Asking the metadata server blocks, so the process with nothing else to do asks. */
+/* Passes signals on. A job that is over at once never troubles the metadata server. */
 static int await_server(pid_t server, const sigset_t *wakers)
 {
     const struct timespec interval = {.tv_sec = NOTICE_INTERVAL_MS / 1000};
-    struct notices notices = {0};
+    bool is_watching = false;
     int wait_status = 0;
     while (waitpid(server, &wait_status, WNOHANG) == 0) {
-        if (sigtimedwait(wakers, NULL, &interval) < 0 && errno == EAGAIN && notices_poll(&notices))
-            kill(server, SIGUSR1);
+        int signal = sigtimedwait(wakers, NULL, is_watching ? NULL : &interval);
+        if (signal > 0 && signal != SIGCHLD)
+            kill(server, signal);
+        if (signal < 0 && errno == EAGAIN) {
+            is_watching = true;
+            notices_watch();
+        }
     }
     return process_exit_status(wait_status);
 }
@@ -269,7 +355,10 @@ int agent_main(void)
     sigset_t original;
     sigemptyset(&wakers);
     sigaddset(&wakers, SIGCHLD);
-    sigaddset(&wakers, SIGUSR1);
+    sigaddset(&wakers, SIGTERM);
+    sigaddset(&wakers, SIGHUP);
+    sigaddset(&wakers, NOTICE_PREEMPTION);
+    sigaddset(&wakers, NOTICE_MAINTENANCE);
     sigprocmask(SIG_BLOCK, &wakers, &original);
 
     pid_t guardian = getpid();

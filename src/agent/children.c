@@ -6,6 +6,7 @@
 
 #include "io/proc.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -14,6 +15,20 @@
 void children_adopt_orphans(void)
 {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+/* A pipe signals the owner of one end when the other is closed, and either may be first. The
+ * kernel holds on to the group itself, so a reused id is safe. */
+void children_tether(pid_t group, int ends[2])
+{
+    if (pipe2(ends, O_CLOEXEC) < 0) {
+        ends[0] = ends[1] = -1;
+        return;
+    }
+    for (int i = 0; i < 2; i++) {
+        if (fcntl(ends[i], F_SETSIG, SIGKILL) == 0 && fcntl(ends[i], F_SETOWN, -group) == 0)
+            fcntl(ends[i], F_SETFL, O_ASYNC);
+    }
 }
 
 bool children_exist(void)

@@ -1,5 +1,6 @@
 #include "agent/lookout.h"
 
+#include "io/pacemaker.h"
 #include "machine/machine.h"
 #include "wire/agent_protocol.h"
 
@@ -49,7 +50,7 @@ void lookout_send_pulse(struct lookout *lookout)
                                                       : PULSE_IDLE);
     }
     wire_end(out, start);
-    channel_flush(lookout->channel);
+    pacemaker_flush(lookout->channel);
 }
 
 static void on_stacks_written(void *context)
@@ -66,7 +67,7 @@ static void on_stacks_written(void *context)
             activity_has_worked(&lookout->tasks[i], pid, true);
     }
     wire_end(out, start);
-    channel_flush(lookout->channel);
+    pacemaker_flush(lookout->channel);
     arena_free(&lookout->arena);
 }
 

@@ -1,14 +1,13 @@
 /* Compute Engine's warnings that it is about to stop this machine. */
 #pragma once
 
-#include <stdbool.h>
+#include <signal.h>
 
-struct notices {
-    bool has_looked;
-    char server[256]; /* empty where there is none to ask */
-    unsigned polls;
-    bool is_maintenance_due;
-};
+/* Also the signals by which the watching thread tells of them. */
+enum notice { NOTICE_NONE = 0, NOTICE_PREEMPTION = SIGUSR1, NOTICE_MAINTENANCE = SIGUSR2 };
 
-/* Start from a zeroed struct. Blocks for a few seconds at worst. */
-bool notices_poll(struct notices *notices);
+/* Blocks for a few seconds at worst. */
+enum notice notices_ask(void);
+
+/* From now on this process is signalled with each notice, again and again while that holds. */
+void notices_watch(void);

@@ -1,6 +1,7 @@
 #include "agent/relay.h"
 
 #include "base/file.h"
+#include "io/pacemaker.h"
 #include "wire/agent_protocol.h"
 
 #include <errno.h>
@@ -63,7 +64,7 @@ static size_t pass_on(struct relay_source *source)
         send_status(relay, chunk, (size_t)got);
     else
         send_output(relay, source == &relay->sources[RELAY_STDOUT] ? 1 : 2, chunk, (size_t)got);
-    channel_flush(relay->budget->channel);
+    pacemaker_flush(relay->budget->channel);
     channel_widen(relay->budget->channel);
     return (size_t)got;
 }
@@ -135,7 +136,7 @@ void relay_replay(const struct relay *relay, const struct buf copies[RELAY_STATU
             send_output(relay, i + 1, copies[i].data + at, left < CHUNK_SIZE ? left : CHUNK_SIZE);
         }
     }
-    channel_flush(relay->budget->channel);
+    pacemaker_flush(relay->budget->channel);
 }
 
 void relay_tell(const struct relay *relay, const char *line)

@@ -1,6 +1,7 @@
 #include "agent/surveyor.h"
 
 #include "base/file.h"
+#include "io/pacemaker.h"
 #include "io/process.h"
 #include "wire/agent_protocol.h"
 
@@ -21,7 +22,7 @@ static void put_answer(struct buf *out, const struct survey *survey)
 /* The agent's handlers would tell its own event loop of a signal that was meant for this child. */
 static void leave_agent(const struct channel *launcher)
 {
-    static const int WATCHED[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGCHLD};
+    static const int WATCHED[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGCHLD};
     for (size_t i = 0; i < COUNT_OF(WATCHED); i++)
         signal(WATCHED[i], SIG_DFL);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -55,7 +56,7 @@ static void answer_with_problem(const struct surveyor *surveyor, const struct er
 {
     put_answer(&surveyor->launcher->outgoing,
                &(struct survey){.has_failed = true, .problem = *problem});
-    channel_flush(surveyor->launcher);
+    pacemaker_flush(surveyor->launcher);
 }
 
 static bool on_answer(void *context, struct frame *frame)
@@ -65,7 +66,7 @@ static bool on_answer(void *context, struct frame *frame)
     size_t start = wire_begin(out, AGENT_SURVEYED);
     buf_append(out, frame->next, frame->left);
     wire_end(out, start);
-    channel_flush(surveyor->launcher);
+    pacemaker_flush(surveyor->launcher);
     collect(surveyor);
     return true;
 }

@@ -5,6 +5,7 @@
 #include "agent/relay.h"
 #include "base/file.h"
 #include "base/timeouts.h"
+#include "io/pacemaker.h"
 #include "io/process.h"
 #include "io/runtime.h"
 #include "machine/machine.h"
@@ -28,6 +29,7 @@ struct local_task {
     struct relay relay;
     bool is_waiting; /* to be started, with `fds` open */
     int fds[1 + RELAY_STREAMS];
+    int tether[2];
 };
 
 struct tasks {
@@ -54,8 +56,8 @@ struct tasks {
     struct lookout *lookout; /* once the launcher has asked something of it */
     struct watch *child_signal;
     struct watch *timer;
-    loop_callback *on_done;
-    void *context;
+    struct tasks_listener listener;
+    bool was_terminated;
 };
 
 static void end_forking(struct tasks *tasks);
@@ -70,7 +72,7 @@ static void report_exit(struct tasks *tasks, size_t index, int wait_status, cons
     wire_put_u32(out, (uint32_t)wait_status);
     wire_put_string(out, problem);
     wire_end(out, start);
-    channel_flush(tasks->budget.channel);
+    pacemaker_flush(tasks->budget.channel);
 }
 
 static void report_oom(struct tasks *tasks, size_t index, int wait_status)
@@ -95,14 +97,16 @@ static void finish(struct tasks *tasks)
     for (size_t i = 0; i < tasks->count; i++) {
         relay_drain(&tasks->all[i].relay);
         relay_close(&tasks->all[i].relay);
+        fd_close(&tasks->all[i].tether[0]);
+        fd_close(&tasks->all[i].tether[1]);
     }
     lookout_close(tasks->lookout);
     watch_stop(&tasks->child_signal);
     watch_stop(&tasks->timer);
-    struct tasks ended = *tasks;
+    struct tasks_listener listener = tasks->listener;
     arena_free(&tasks->arena);
     free(tasks);
-    ended.on_done(ended.context);
+    listener.on_done(listener.context);
 }
 
 /* `target` is as for kill(2). A stopped process sees no signal until it is continued. */
@@ -148,6 +152,15 @@ static void advance(struct tasks *tasks)
         set_timer(tasks, LINGER_MS, on_lingered);
 }
 
+static void note_termination(struct tasks *tasks, int wait_status)
+{
+    if (tasks->is_stopping || tasks->was_terminated ||
+        process_exit_status(wait_status) != EXIT_SIGNAL_BASE + SIGTERM)
+        return;
+    tasks->was_terminated = true;
+    tasks->listener.on_terminated(tasks->listener.context);
+}
+
 static void on_child_signal(void *context, UNUSED int signal)
 {
     struct tasks *tasks = context;
@@ -155,6 +168,7 @@ static void on_child_signal(void *context, UNUSED int signal)
     for (pid_t pid; (pid = waitpid(-1, &wait_status, WNOHANG)) > 0;) {
         for (size_t i = 0; i < tasks->count; i++) {
             if (tasks->all[i].pid == pid) {
+                note_termination(tasks, wait_status);
                 report_oom(tasks, i, wait_status);
                 tasks->all[i].pid = 0;
                 tasks->running--;
@@ -190,6 +204,12 @@ void tasks_stop(struct tasks *tasks, int signal, uint32_t grace_ms, uint32_t spa
     advance(tasks);
 }
 
+void tasks_stop_within(struct tasks *tasks, int signal, uint32_t grace_ms)
+{
+    tasks->kill_at_ms = UINT64_MAX;
+    tasks_stop(tasks, signal, grace_ms, UINT32_MAX);
+}
+
 void tasks_add_credit(struct tasks *tasks, uint32_t bytes)
 {
     tasks->budget.credit += bytes;
@@ -197,10 +217,10 @@ void tasks_add_credit(struct tasks *tasks, uint32_t bytes)
         relay_resume(&tasks->all[i].relay);
 }
 
-void tasks_abandon(struct tasks *tasks)
+void tasks_abandon(struct tasks *tasks, bool keeps_time)
 {
     tasks_add_credit(tasks, 0);
-    if (!tasks->is_stopping)
+    if (!tasks->is_stopping || !keeps_time)
         tasks_stop(tasks, SIGTERM, tasks->grace_ms, UINT32_MAX);
 }
 
@@ -241,6 +261,8 @@ static void end_waiting(struct tasks *tasks, size_t index, pid_t pid)
     task->is_waiting = false;
     task->pid = pid;
     tasks->running += pid > 0;
+    if (pid > 0)
+        children_tether(pid, task->tether);
 }
 
 /* Gives it its descriptors and its last variables, or reports that it cannot start. */
@@ -359,7 +381,7 @@ static void carry_out(struct tasks *tasks, const struct setup *setup)
 }
 
 struct tasks *tasks_start(struct frame *frame, struct channel *channel, struct tracing *tracing,
-                          loop_callback *on_done, void *context)
+                          struct tasks_listener listener)
 {
     struct arena arena = {0};
     uint32_t window = frame_u32(frame);
@@ -389,9 +411,10 @@ struct tasks *tasks_start(struct frame *frame, struct channel *channel, struct t
                        .grace_ms = grace_ms,
                        .oom_at_start = oom_count(""),
                        .tracing = tracing,
-                       .on_done = on_done,
-                       .context = context};
+                       .listener = listener};
     tasks->all = arena_array(&tasks->arena, count, sizeof *tasks->all);
+    for (size_t i = 0; i < count; i++)
+        tasks->all[i].tether[0] = tasks->all[i].tether[1] = -1;
     carry_out(tasks, &setup);
     tasks->child_signal = watch_signal(SIGCHLD, on_child_signal, tasks);
     if (mode == START_FORKING && forking_suits(spawns, count)) {

@@ -13,10 +13,15 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-/* Reads an AGENT_START frame; NULL if it is malformed. `on_done` fires from the event loop, after
- * the tasks have freed themselves. */
+struct tasks_listener {
+    void *context;
+    loop_callback *on_done;       /* from the event loop, after the tasks have freed themselves */
+    loop_callback *on_terminated; /* before the first exit by another's SIGTERM is reported */
+};
+
+/* Reads an AGENT_START frame; NULL if it is malformed. */
 struct tasks *tasks_start(struct frame *frame, struct channel *channel, struct tracing *tracing,
-                          loop_callback *on_done, void *context);
+                          struct tasks_listener listener);
 
 void tasks_add_credit(struct tasks *tasks, uint32_t bytes);
 void tasks_tell(const struct tasks *tasks, const char *line);
@@ -26,9 +31,12 @@ struct lookout *tasks_lookout(struct tasks *tasks);
 /* A later call signals nobody again, but may bring the SIGKILL forward. */
 void tasks_stop(struct tasks *tasks, int signal, uint32_t grace_ms, uint32_t spared);
 
-/* Stops them with the job's own grace period, when nobody is listening any more. If they are
- * already stopping, they keep the time that they were given. */
-void tasks_abandon(struct tasks *tasks);
+/* Stops them if need be, and puts the SIGKILL that far off whenever it was due. */
+void tasks_stop_within(struct tasks *tasks, int signal, uint32_t grace_ms);
+
+/* Stops them with the job's own grace period, when nobody is listening any more. With
+ * `keeps_time`, those that are already stopping keep the time that they were given. */
+void tasks_abandon(struct tasks *tasks, bool keeps_time);
 
 /* children.c */
 
@@ -41,6 +49,10 @@ size_t children_visit(bool (*visit)(void *context, pid_t child), void *context);
 
 /* Returns how many could be signalled; one that runs as another user cannot. */
 size_t children_kill(void);
+
+/* Has the kernel kill the process group when the two descriptors are closed, as they are however
+ * this process ends. They are -1 if that cannot be had. */
+void children_tether(pid_t group, int ends[2]);
 
 /* oom.c */
 

@@ -1,6 +1,7 @@
 #include "agent/tracing.h"
 
 #include "base/file.h"
+#include "io/pacemaker.h"
 #include "wire/agent_protocol.h"
 #include "wire/lists.h"
 #include "wire/trace_frames.h"
@@ -113,7 +114,7 @@ void tracing_report(struct tracing *tracing, size_t task)
     for (uint32_t i = 0; i < count; i++)
         put_process(tracing, &share->memory->slots[i], &share->readers[i], now_ns);
     wire_end(out, start);
-    channel_flush(tracing->channel);
+    pacemaker_flush(tracing->channel);
 }
 
 static void report_all(void *context)

@@ -4,11 +4,14 @@
 
 /* Between a launcher and its agents. */
 enum {
-    /* Each side beats this often in one --host-timeout, and gives up after so many beats of
-     * silence. The agent is first, so that its job is already ending when it is reported lost. */
+    /* Each side beats this often in one --host-timeout. */
     BEATS_PER_TIMEOUT = 8,
-    AGENT_SILENT_BEATS = 5,
-    LAUNCHER_SILENT_BEATS = 7,
+    /* TCP doubles its pause between tries, so after a cut it may stay silent for as long again,
+     * plus its first pause. Linux never pauses for longer than two minutes. */
+    TCP_FIRST_PAUSE_MS = 1000,
+    TCP_LONGEST_PAUSE_MS = 120000,
+    /* The agent gives up first, so that its job is already ending when it is reported lost. */
+    LAUNCHER_EXTRA_BEATS = 1,
     /* Logging in may be slow: many hosts at once, a tunnel to each, a copy of slicerun. */
     CONNECT_BEATS = 6 * BEATS_PER_TIMEOUT,
     /* A stream that has ended is about to exit, and its status says why. */
@@ -25,6 +28,14 @@ enum {
     LINGER_MS = 50,
     /* A process that maps much memory takes seconds to die, even of SIGKILL. */
     UNKILLABLE_AFTER_MS = 30000,
+    /* The default of --grace-period. Any other value also stands for the next two. */
+    USUAL_GRACE_MS = 2000,
+    /* Whoever sends the launcher SIGTERM has a limit of its own, and ends it with SIGKILL. */
+    SENDERS_GRACE_MS = 86400000,
+    /* After SIGTERM to a rank or an agent. Cloud TPU's Autocheckpoint waits this long. */
+    TERMINATION_GRACE_MS = 300000,
+    /* Compute Engine turns a preempted machine off this long after its notice. */
+    POWER_OFF_MS = 30000,
     /* An interrupted job should return at once, but not cut off a reader that is keeping up. */
     LAST_WORDS_MS = 500,
     /* For a job whose launcher has gone. It outlasts a preemption's grace and a slow death. */
@@ -50,7 +61,8 @@ enum {
     /* The metadata server answers at once, or fails for a few seconds while it restarts. */
     METADATA_PATIENCE_MS = 10000, /* for all of a discovery */
     METADATA_ATTEMPT_MS = 4000,
-    METADATA_PEEK_MS = 2000, /* for what only improves a message */
+    METADATA_PEEK_MS = 2000,   /* for what only improves a message */
+    METADATA_WAIT_SECONDS = 5, /* for a change; one that falls between two waits is this late */
     /* gcloud takes a second to start, and then retries by itself. */
     GCLOUD_READ_SECONDS = 60,
     /* Publishing a key updates the project's metadata, which may take minutes. */

@@ -28,12 +28,25 @@ static int fetch(const char *server, const char *key, int timeout_ms, struct buf
     return http_get_direct(&request, body, err);
 }
 
-const char *metadata_peek(struct arena *arena, const char *server, const char *key)
+static const char *try_once(struct arena *arena, const char *server, const char *key,
+                            int timeout_ms)
 {
     SCOPED_BUF body = {0};
     struct error ignored;
-    int status = fetch(server, key, METADATA_PEEK_MS, &body, &ignored);
+    int status = fetch(server, key, timeout_ms, &body, &ignored);
     return status == 200 ? text_trim(arena_copy_buf(arena, &body)) : NULL;
+}
+
+const char *metadata_peek(struct arena *arena, const char *server, const char *key)
+{
+    return try_once(arena, server, key, METADATA_PEEK_MS);
+}
+
+const char *metadata_await_change(struct arena *arena, const char *server, const char *key)
+{
+    const char *query =
+        arena_printf(arena, "%s?wait_for_change=true&timeout_sec=%d", key, METADATA_WAIT_SECONDS);
+    return try_once(arena, server, query, METADATA_WAIT_SECONDS * 1000 + METADATA_PEEK_MS);
 }
 
 struct metadata metadata_open(const char *server, int patience_ms)

@@ -27,6 +27,9 @@ const char *metadata_attribute(struct arena *arena, struct metadata *metadata, c
  * value. */
 const char *metadata_peek(struct arena *arena, const char *server, const char *key);
 
+/* Likewise, but the server answers only when the value changes, or after some seconds. */
+const char *metadata_await_change(struct arena *arena, const char *server, const char *key);
+
 /* Removes white space and a pair of quotes in place, and returns the new start. */
 char *metadata_unquote(char *text);
 

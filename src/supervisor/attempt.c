@@ -34,17 +34,24 @@ static void on_last_words_over(UNUSED void *context)
 static void on_stop_overdue(void *context)
 {
     struct attempt *attempt = context;
-    attempt->is_overdue = true;
     for (size_t i = 0; i < attempt->cluster->count; i++) {
-        if (attempt->hosts[i].is_busy)
-            host_give_up(&attempt->cluster->hosts[i],
-                         "it still has processes that SIGKILL has not ended");
+        struct host *host = &attempt->cluster->hosts[i];
+        if (!attempt->hosts[i].is_busy)
+            continue;
+        bool is_silent = host->route->is_remote &&
+                         (host->heard_at_ms <= attempt->stopped_at_ms || host->silent_beats > 2);
+        attempt->is_overdue = !is_silent;
+        host_give_up(host, is_silent ? "it was silent when the job had to stop"
+                                     : "it still has processes that SIGKILL has not ended");
     }
 }
 
-static void stop_everywhere(struct attempt *attempt, int signal, int grace_ms)
+static void stop_everywhere(struct attempt *attempt, int signal, int grace_ms,
+                            enum stop_reason reason)
 {
     attempt->is_stopping = true;
+    attempt->is_terminated = reason == STOP_FOR_OUTSIDER;
+    attempt->stopped_at_ms = loop_now_ms();
     for (size_t i = 0; i < attempt->cluster->count; i++) {
         struct host *host = &attempt->cluster->hosts[i];
         if (!attempt->hosts[i].is_busy)
@@ -57,10 +64,41 @@ static void stop_everywhere(struct attempt *attempt, int signal, int grace_ms)
         wire_put_u32(&host->channel.outgoing,
                      has_culprit ? (uint32_t)(attempt->culprit - attempt->hosts[i].tasks)
                                  : UINT32_MAX);
+        if (reason != STOP_PLAIN)
+            wire_put_u32(&host->channel.outgoing, reason);
         host_send(host, start);
     }
     if (attempt->busy_hosts > 0)
         set_deadline(attempt, (uint64_t)grace_ms + UNKILLABLE_AFTER_MS, on_stop_overdue);
+}
+
+/* A grace period that the user has chosen holds for an outsider's signal too. */
+static int outsiders_grace_ms(const struct attempt *attempt, int otherwise_ms)
+{
+    return attempt->spec->grace_ms == USUAL_GRACE_MS ? otherwise_ms : attempt->spec->grace_ms;
+}
+
+static void stop_for_termination(struct attempt *attempt)
+{
+    int grace_ms = outsiders_grace_ms(attempt, TERMINATION_GRACE_MS);
+    stop_everywhere(attempt, SIGTERM, grace_ms, STOP_FOR_OUTSIDER);
+}
+
+static bool is_stop_by_user(const struct attempt *attempt, int signal)
+{
+    return signal == SIGINT || attempt->cluster->is_told_to_stop;
+}
+
+static void stop_for_signal(struct attempt *attempt, int signal)
+{
+    int grace_ms = attempt->spec->grace_ms;
+    if (is_stop_by_user(attempt, signal))
+        stop_everywhere(attempt, signal, grace_ms, STOP_PLAIN);
+    else if (signal == SIGTERM)
+        stop_everywhere(attempt, signal, outsiders_grace_ms(attempt, SENDERS_GRACE_MS),
+                        STOP_FOR_OUTSIDER);
+    else
+        stop_everywhere(attempt, signal, grace_ms, STOP_FOR_OUTSIDER);
 }
 
 static void fail(struct attempt *attempt, enum end_cause cause, int status,
@@ -73,9 +111,30 @@ static void fail(struct attempt *attempt, enum end_cause cause, int status,
         attempt->detail = detail;
     }
     bool is_local_matter = cause == CAUSE_TASK_FAILED || cause == CAUSE_HOST_LOST;
-    if (!attempt->is_stopping && !(is_local_matter && attempt->spec->keeps_going))
-        stop_everywhere(attempt, cause == CAUSE_SIGNAL ? status - EXIT_SIGNAL_BASE : SIGTERM,
-                        attempt->spec->grace_ms);
+    if (attempt->is_stopping || (is_local_matter && attempt->spec->keeps_going))
+        return;
+    if (cause == CAUSE_SIGNAL)
+        stop_for_signal(attempt, status - EXIT_SIGNAL_BASE);
+    else if (cause == CAUSE_TASK_FAILED && status == EXIT_SIGNAL_BASE + SIGTERM)
+        stop_for_termination(attempt); /* the others may have had it too, and be saving */
+    else
+        stop_everywhere(attempt, SIGTERM, attempt->spec->grace_ms, STOP_PLAIN);
+}
+
+static void blame_preemption(struct attempt *attempt, const struct host *host)
+{
+    attempt->cause = CAUSE_PREEMPTED;
+    attempt->status = EXIT_PREEMPTED;
+    attempt->detail = host_describe(host);
+}
+
+/* The host has been signalled or lost, which is how announced maintenance begins. */
+static void blame_maintenance(struct attempt *attempt, const struct host *host)
+{
+    bool may_follow = attempt->is_terminated || attempt->cause == CAUSE_HOST_LOST;
+    if (host->is_maintenance_due && may_follow && !attempt->spec->keeps_going &&
+        attempt->cause != CAUSE_PREEMPTED)
+        blame_preemption(attempt, host);
 }
 
 static void check_output(struct attempt *attempt)
@@ -119,14 +178,40 @@ static void end_if_idle(struct attempt *attempt)
 static void on_notice(void *context, struct host *host)
 {
     struct attempt *attempt = context;
-    if (attempt->is_stopping || attempt->busy_hosts == 0 || attempt->spec->keeps_going)
+    bool may_explain = attempt->cause == CAUSE_TASK_FAILED && !attempt->signalled_at_ms;
+    if ((attempt->is_stopping && !attempt->is_terminated && !may_explain) ||
+        attempt->busy_hosts == 0 || attempt->spec->keeps_going)
         return;
     int grace_ms = attempt->spec->preemption_grace_ms;
     console_say(attempt->console,
                 "%s has a preemption notice; every rank gets SIGTERM and %g s to save",
                 host_describe(host), grace_ms / 1000.0);
-    stop_everywhere(attempt, SIGTERM, grace_ms);
-    fail(attempt, CAUSE_PREEMPTED, EXIT_PREEMPTED, NULL, host_describe(host));
+    stop_everywhere(attempt, SIGTERM, grace_ms, STOP_FOR_PREEMPTION);
+    blame_preemption(attempt, host);
+}
+
+/* It may be an hour off, and the platform signals the job when it is time. */
+static void on_maintenance(void *context, struct host *host)
+{
+    struct attempt *attempt = context;
+    struct attempt_host *share = &attempt->hosts[host->index];
+    if (attempt->busy_hosts == 0 || attempt->spec->keeps_going)
+        return;
+    if (!share->has_told_of_maintenance)
+        console_say(attempt->console,
+                    "warning: %s has a maintenance notice; the job runs until the host is stopped",
+                    host_describe(host));
+    share->has_told_of_maintenance = true;
+    if (attempt->is_terminated)
+        blame_maintenance(attempt, host);
+}
+
+static void on_agent_signalled(struct attempt *attempt, const struct host *host)
+{
+    if (!attempt->is_stopping && !attempt->spec->keeps_going)
+        stop_for_termination(attempt);
+    fail(attempt, CAUSE_HOST_LOST, EXIT_HOST_LOST, NULL, host_describe(host));
+    blame_maintenance(attempt, host);
 }
 
 static void on_hang(struct attempt *attempt)
@@ -154,13 +239,19 @@ static void on_signal(void *context, int signal)
         pass_signal_on(attempt, signal);
         return;
     }
+    if (attempt->is_terminated && is_stop_by_user(attempt, signal))
+        stop_for_signal(attempt, signal);
+    /* A scheduler signals every process of the job, in any order. */
+    if (attempt->is_terminated && !attempt->signalled_at_ms && attempt->cause != CAUSE_PREEMPTED &&
+        !attempt->has_reported)
+        attempt->cause = CAUSE_NONE;
     if (!attempt->signalled_at_ms) {
         attempt->signalled_at_ms = loop_now_ms();
         if (attempt->busy_hosts > 0)
             console_say(attempt->console, "%s: stopping the job%s", strsignal(signal),
                         signal == SIGINT ? "; Ctrl-C again kills it" : "");
     } else if (signal == SIGINT && loop_now_ms() - attempt->signalled_at_ms > SAME_REQUEST_MS) {
-        stop_everywhere(attempt, SIGKILL, 0);
+        stop_everywhere(attempt, SIGKILL, 0, STOP_PLAIN);
     }
     fail(attempt, CAUSE_SIGNAL, EXIT_SIGNAL_BASE + signal, NULL, NULL);
     end_if_idle(attempt);
@@ -198,7 +289,8 @@ static bool on_output(struct attempt *attempt, struct host *host, struct task *t
     struct error err;
     task->output_bytes += size;
     if (task_keep_output(task, bytes, size, &err) < 0)
-        console_say(attempt->console, "warning: %s; the job goes on without that log", err.message);
+        console_say(attempt->console, "warning: %s; the job goes on, and that log will have a gap",
+                    err.message);
     struct numbers shown = attempt->spec->shown_ranks;
     if (attempt->fold)
         fold_add(attempt->fold, (size_t)host->index, (int)fd, bytes, size);
@@ -234,7 +326,7 @@ static void on_surprise(struct attempt *attempt, const char *text)
         return;
     attempt->surprise =
         (struct job_surprise){what, arena_strdup(attempt->cluster->arena, text + size + 1)};
-    stop_everywhere(attempt, SIGKILL, 0);
+    stop_everywhere(attempt, SIGKILL, 0, STOP_PLAIN);
     fail(attempt, CAUSE_SURPRISE, EXIT_USAGE, NULL, NULL);
 }
 
@@ -293,6 +385,8 @@ static void on_exited(struct attempt *attempt, struct task *task, struct frame *
         fail(attempt, CAUSE_TASK_REFUSED, task->status, task, problem);
     else if (task->status != 0)
         fail(attempt, CAUSE_TASK_FAILED, task->status, task, NULL);
+    if (attempt->is_terminated)
+        blame_maintenance(attempt, task->host);
 }
 
 static void retire_host(struct attempt *attempt, const struct host *host)
@@ -325,6 +419,10 @@ static bool on_frame(void *context, struct host *host, struct frame *frame)
             return false;
         retire_host(attempt, host);
         end_if_idle(attempt);
+        return true;
+    }
+    if (frame->type == AGENT_SIGNALLED) {
+        on_agent_signalled(attempt, host);
         return true;
     }
     if (frame->type == AGENT_PULSE || frame->type == AGENT_STACKS)
@@ -362,6 +460,7 @@ static void on_lost(void *context, struct host *host)
         attempt->status = EXIT_HOST_LOST;
     }
     fail(attempt, CAUSE_HOST_LOST, EXIT_HOST_LOST, NULL, NULL);
+    blame_maintenance(attempt, host);
     end_if_idle(attempt);
 }
 
@@ -382,7 +481,11 @@ static void start_host(struct attempt *attempt, struct host *host)
     struct attempt_host *share = &attempt->hosts[host->index];
     struct buf *out = &host->channel.outgoing;
     traces_request(attempt, host);
-    size_t start = wire_begin(out, AGENT_START);
+    size_t start = wire_begin(out, AGENT_GRACES);
+    wire_put_u32(out, (uint32_t)attempt->spec->preemption_grace_ms);
+    wire_put_u32(out, (uint32_t)outsiders_grace_ms(attempt, TERMINATION_GRACE_MS));
+    wire_end(out, start);
+    start = wire_begin(out, AGENT_START);
     wire_put_u32(out, attempt->window);
     wire_put_u32(out, (uint32_t)attempt->spec->grace_ms);
     bool has_status = attempt->plan->runs_python || attempt->supervision->on_status;
@@ -440,7 +543,7 @@ static void run(struct attempt *attempt, const char *const *labels)
     if (attempt->supervision->observer)
         attempt->supervision->observer->on_start(attempt->supervision->observer->context, attempt);
     attempt->cluster->listener =
-        (struct cluster_listener){attempt, on_frame, on_lost, on_notice, on_signal};
+        (struct cluster_listener){attempt, on_frame, on_lost, on_notice, on_signal, on_maintenance};
     for (size_t i = 0; i < attempt->cluster->count; i++) {
         if (attempt->hosts[i].task_count > 0)
             start_host(attempt, &attempt->cluster->hosts[i]);

@@ -5,7 +5,8 @@
 #include "plan/plan.h"
 
 /* The first thing to go wrong decides; what follows from it is noise. Only a lost host, which
- * takes time to notice, displaces the failure of a task on another. */
+ * takes time to notice, displaces the failure of a task on another; and a notice displaces what a
+ * shutdown would have caused. */
 enum end_cause {
     CAUSE_NONE,
     CAUSE_TASK_FAILED,

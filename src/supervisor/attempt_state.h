@@ -13,8 +13,9 @@
 struct attempt_host {
     struct task *tasks;
     size_t task_count;
-    bool is_busy;  /* between START and DONE */
-    bool is_lost;  /* while it was busy */
+    bool is_busy; /* between START and DONE */
+    bool is_lost; /* while it was busy */
+    bool has_told_of_maintenance;
     uint32_t owed; /* output that has been taken, and not yet given back as credit */
 };
 
@@ -44,6 +45,8 @@ struct attempt {
     const char *detail; /* what the cause has to add, or NULL */
     struct job_surprise surprise;
     bool is_stopping;
+    bool is_terminated; /* by an outsider's signal, which a notice may yet explain */
+    uint64_t stopped_at_ms;
     uint64_t signalled_at_ms; /* or 0 */
     bool is_overdue;          /* some host has outlasted SIGKILL */
     bool has_reported;

@@ -17,7 +17,8 @@ static void report_failed_task(struct attempt *attempt)
     }
     console_say(attempt->console, "%s %s; its last output:\n%s", name, task->ending,
                 buf_text(&last));
-    console_say(attempt->console, "the whole log is %s", task->log_path);
+    console_say(attempt->console, "the %s is %s",
+                task->has_lost_output ? "log, which has a gap," : "whole log", task->log_path);
 }
 
 /* Hosts that ended alike share a line. */
@@ -103,6 +104,10 @@ void attempt_report(struct attempt *attempt)
     case CAUSE_HOST_LOST:
         if (attempt->culprit)
             report_failed_task(attempt);
+        else if (attempt->detail)
+            console_say(attempt->console,
+                        "error: lost %s: its agent was told to stop, as in a shutdown",
+                        attempt->detail);
         break;
     case CAUSE_PREEMPTED:
         console_say(attempt->console, "the job was stopped because %s is being preempted",

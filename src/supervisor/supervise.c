@@ -155,10 +155,12 @@ int supervise(struct cluster *cluster, struct plan *plan, struct supervision sup
     if (supervision.observer)
         supervision.observer->on_over(supervision.observer->context);
     record->exit_status = status < 0 ? error_exit_status(err) : status;
-    record->outcome = status == 0                    ? "succeeded"
-                      : cluster->signal              ? "stopped"
-                      : end.cause == CAUSE_PREEMPTED ? "preempted"
-                                                     : "failed";
+    record->outcome =
+        status == 0 ? "succeeded"
+        : end.cause == CAUSE_PREEMPTED && (!cluster->signal || status == EXIT_PREEMPTED)
+            ? "preempted"
+        : cluster->signal ? "stopped"
+                          : "failed";
     record->ended = time(NULL);
     struct error unsaved;
     if (record_save(record, &unsaved) < 0)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "view/lines.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -26,9 +27,11 @@ int task_keep_output(struct task *task, const char *bytes, size_t size, struct e
         buf_drop_front(&task->tail, task->tail.size + kept - TAIL_SIZE);
     buf_append(&task->tail, bytes + size - kept, kept);
 
-    if (task->log_fd < 0 || fd_write_all(task->log_fd, bytes, size) == 0)
+    int cause = gap_write(&task->gap, task->log_fd, bytes, size);
+    if (!cause || task->has_lost_output)
         return 0;
-    fd_close(&task->log_fd);
+    task->has_lost_output = true;
+    errno = cause;
     return error_errno(err, "cannot write %s", task->log_path);
 }
 
@@ -64,6 +67,7 @@ void task_append_last_output(const struct task *task, struct buf *out)
 
 void task_close(struct task *task)
 {
+    gap_write(&task->gap, task->log_fd, NULL, 0);
     fd_close(&task->log_fd);
     buf_free(&task->tail);
 }

@@ -3,6 +3,7 @@
 
 #include "hosts/cluster/cluster.h"
 #include "plan/plan.h"
+#include "view/gap.h"
 #include "wire/trace_counts.h"
 
 struct task {
@@ -13,6 +14,8 @@ struct task {
     const char *log_path;
     int log_fd;
     off_t log_start; /* of this attempt */
+    struct gap gap;
+    bool has_lost_output;
     struct buf tail; /* the end of its output */
     uint64_t output_bytes;
 

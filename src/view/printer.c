@@ -2,6 +2,7 @@
 
 #include "base/arena.h"
 #include "base/task_queue.h"
+#include "view/gap.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -27,30 +28,14 @@ struct printer {
     int failure;
 };
 
-/* The descriptor may have been left non-blocking by whoever shares it. Returns errno, or 0. */
-static int write_piece(int fd, const char *bytes, size_t size)
-{
-    while (size > 0) {
-        ssize_t written = write(fd, bytes, size);
-        if (written >= 0) {
-            bytes += written;
-            size -= (size_t)written;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
-        } else if (errno != EINTR) {
-            return errno;
-        }
-    }
-    return 0;
-}
-
-static int write_batch(const struct buf *batch, int failure)
+static int write_batch(const struct buf *batch, struct gap gaps[2], int failure)
 {
     for (size_t at = 0; at < batch->size;) {
         struct piece piece;
         memcpy(&piece, batch->data + at, sizeof piece);
         at += sizeof piece;
-        int cause = write_piece(piece.fd, batch->data + at, piece.size);
+        int cause =
+            gap_write(&gaps[piece.fd == STDERR_FILENO], piece.fd, batch->data + at, piece.size);
         if (piece.fd == STDOUT_FILENO && !failure)
             failure = cause;
         at += piece.size;
@@ -73,6 +58,7 @@ static void *run(void *context)
 {
     struct printer *printer = context;
     SCOPED_BUF batch = {0};
+    struct gap gaps[2] = {0};
     int failure = 0;
     for (bool is_running = true; is_running;) {
         failure = await_work(printer, failure);
@@ -82,7 +68,7 @@ static void *run(void *context)
         printer->queue = emptied;
         pthread_mutex_unlock(&printer->lock);
 
-        failure = write_batch(&batch, failure);
+        failure = write_batch(&batch, gaps, failure);
 
         pthread_mutex_lock(&printer->lock);
         printer->backlog -= batch.size;
@@ -93,6 +79,8 @@ static void *run(void *context)
         pthread_mutex_unlock(&printer->lock);
         buf_truncate(&batch, 0);
     }
+    gap_write(&gaps[0], STDOUT_FILENO, NULL, 0);
+    gap_write(&gaps[1], STDERR_FILENO, NULL, 0);
     return NULL;
 }
 

@@ -153,6 +153,16 @@ def test_a_killed_agent_ends_the_job_and_its_host_is_named(slicerun, mark, level
     assert job.returncode == 69
 
 
+def test_a_wrappers_child_ends_when_all_of_slicerun_is_killed_at_once(slicerun, mark):
+    job = slicerun.start("launch", "--cpu", "--no_python", "sh", "-c", "sleep 900 & echo $$; wait")
+    server = parent(int(read_lines(job, 1)[0]))
+    everyone = server, parent(server), job.pid
+    for number in signal.SIGSTOP, signal.SIGKILL:
+        for pid in everyone:
+            os.kill(pid, number)
+    wait_until(lambda: not marked(mark))
+
+
 @pytest.mark.parametrize("script", ["yes", FAMILY])
 def test_a_closed_stdout_ends_the_job_even_if_it_is_silent(slicerun, mark, script):
     job = slicerun.start(*POD, "--no_python", "sh", "-c", script)

@@ -9,6 +9,7 @@ import re
 import shlex
 import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -120,6 +121,17 @@ def test_a_short_partition_does_no_harm(pod):
     pod.machines[1].reconnect()
     assert by_label(job.stdout.read()) == {k: [str(n + 1) for n in range(5000)] for k in LABELS}
     assert job.wait(60) == 0
+
+
+def test_a_cut_just_short_of_the_timeout_is_survived(pod):
+    """TCP tries again after 3.1 s and then after 6.3 s, long after the network is back."""
+    job = pod.slicerun.start(*pod.shell("echo ready; for i in $(seq 45); do echo; sleep 0.2; done"))
+    read_lines(job, 6)
+    pod.machines[1].cut_off()
+    time.sleep(3.6)
+    pod.machines[1].reconnect()
+    messages = job.communicate(timeout=60)[1]
+    assert job.returncode == 0, messages
 
 
 def test_a_dead_host_ends_the_job_and_can_be_used_once_it_is_back(pod):

@@ -111,6 +111,17 @@ def test_a_silent_host_is_given_up(slicerun, hosts):
     wait_until(lambda: not marked(hosts.mark))
 
 
+def test_a_host_that_gave_up_on_its_launcher_says_so(slicerun, hosts):
+    script = "echo $$; exec sleep 900"
+    job = slicerun.start("launch", *hosts.flags, "--cpu", "--host-timeout", 1, *shell(script))
+    ranks = [Path("/proc", line.split()[1]) for line in read_lines(job, 3)]
+    job.send_signal(signal.SIGSTOP)
+    wait_until(lambda: not any(rank.exists() for rank in ranks))
+    job.send_signal(signal.SIGCONT)
+    assert "heard nothing from the launcher for over 1 s" in job.communicate(timeout=60)[1]
+    assert job.returncode == 69
+
+
 def test_a_relaunch_waits_for_the_job_of_a_killed_launcher(slicerun, hosts):
     hold = "trap '' TERM; exec flock -n chips sh -c 'echo holding; sleep $0' "
     flags = ("launch", *hosts.flags, "--cpu", "--grace-period", 1)

@@ -69,8 +69,9 @@ const struct option OPTIONS[] = {
     {"ssh-config", FOR_SSH | FOR_TOPOLOGY, OPTION_TEXT, AT(job.ssh_config), "FILE",
      .help = "Use this ssh config and not ~/.ssh/config."},
     {"host-timeout", FOR_SSH, OPTION_SECONDS, AT(job.host_timeout_ms), "SECONDS",
-     .help = "A host that falls silent is given up within this time.", .fallback = "20", .min = 1,
-     .max = DAY},
+     .help =
+         "A shorter network cut is survived. A silent host is given up after about twice as long.",
+     .fallback = "20", .min = 1, .max = DAY},
     {"workdir", FOR_HOSTS, OPTION_TEXT, AT(job.workdir), "FOLDER",
      .help = "The job's folder on the hosts. Default: the one that matches this."},
     {"sync", FOR_LAUNCH | FOR_EXEC, OPTION_FLAG, AT(job.sync),

@@ -1,12 +1,50 @@
 #include "hosts/cluster/cluster.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "view/view.h"
 
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { MAX_NAMED_HOSTS = 8, MAX_DISTINCT_ERRORS = 5 };
+enum { MAX_NAMED_HOSTS = 8, MAX_DISTINCT_ERRORS = 5, MAX_PROCESS_NAME = 64 };
+
+static void (*loops_handler)(int signal);
+static volatile sig_atomic_t sigterm_sender;
+
+static void note_sender(int signal, siginfo_t *info, UNUSED void *context)
+{
+    sigterm_sender = info->si_pid;
+    loops_handler(signal);
+}
+
+/* The event loop does not say who sent a signal, so this stands in front of its handler. */
+static void watch_sigterm_sender(void)
+{
+    struct sigaction action;
+    if (sigaction(SIGTERM, NULL, &action) < 0 || action.sa_flags & SA_SIGINFO)
+        return;
+    loops_handler = action.sa_handler;
+    action.sa_sigaction = note_sender;
+    action.sa_flags |= SA_SIGINFO;
+    sigaction(SIGTERM, &action, NULL);
+}
+
+static const char *process_name(struct arena *arena, pid_t pid)
+{
+    SCOPED_BUF name = {0};
+    struct error gone;
+    file_read(arena_printf(arena, "/proc/%d/comm", pid), MAX_PROCESS_NAME, &name, &gone);
+    return arena_copy_buf(arena, &name);
+}
+
+static bool is_sender_slicerun(void)
+{
+    SCOPED_ARENA arena = {0};
+    const char *name = process_name(&arena, sigterm_sender);
+    return *name && text_equal(name, process_name(&arena, getpid()));
+}
 
 static void on_heartbeat(void *context)
 {
@@ -21,6 +59,7 @@ static void on_signal(void *context, int signal)
     bool asks_to_stop = signal != SIGUSR1 && signal != SIGUSR2;
     if (asks_to_stop && !cluster->signal)
         cluster->signal = signal;
+    cluster->is_told_to_stop = signal == SIGTERM && is_sender_slicerun();
     if (cluster->listener.on_signal)
         cluster->listener.on_signal(cluster->listener.context, signal);
     else if (asks_to_stop)
@@ -37,12 +76,13 @@ static void watch_signals(struct cluster *cluster, int timeout_ms)
 {
     *cluster = (struct cluster){
         .timeout_ms = timeout_ms,
-        .heartbeat = watch_timer((uint64_t)timeout_ms / BEATS_PER_TIMEOUT, on_heartbeat, cluster),
+        .heartbeat = watch_timer((uint64_t)agent_beat_ms(timeout_ms), on_heartbeat, cluster),
         .signals = {
             watch_signal(SIGINT, on_signal, cluster), watch_signal(SIGTERM, on_signal, cluster),
             watch_signal(SIGUSR1, on_signal, cluster), watch_signal(SIGUSR2, on_signal, cluster),
             /* nohup ignores it. */
             is_ignored(SIGHUP) ? NULL : watch_signal(SIGHUP, on_signal, cluster)}};
+    watch_sigterm_sender();
 }
 
 void cluster_create(struct arena *arena, struct cluster *cluster, const struct route *routes,

@@ -10,6 +10,7 @@ struct cluster_listener {
     void (*on_lost)(void *context, struct host *host);
     void (*on_notice)(void *context, struct host *host); /* of preemption */
     void (*on_signal)(void *context, int signal);        /* if NULL, a signal stops the loop */
+    void (*on_maintenance)(void *context, struct host *host);
 };
 
 enum { CLUSTER_SIGNALS = 5 };
@@ -18,9 +19,10 @@ struct cluster {
     struct arena *arena;
     struct host *hosts;
     size_t count;
-    int timeout_ms; /* within which a remote host and its launcher notice each other's silence */
-    int signal;     /* the first that asked the launcher to stop, or 0 */
-    bool is_quiet;  /* no live view */
+    int timeout_ms;       /* the longest cut of the network that is survived */
+    int signal;           /* the first that asked the launcher to stop, or 0 */
+    bool is_told_to_stop; /* the latest was the SIGTERM of `slicerun stop` */
+    bool is_quiet;        /* no live view */
 
     struct cluster_listener listener;
     const struct survey_request *request;

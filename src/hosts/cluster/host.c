@@ -4,6 +4,7 @@
 #include "base/timeouts.h"
 #include "hosts/cluster/cluster.h"
 #include "hosts/route/ssh.h"
+#include "io/pacemaker.h"
 
 enum {
     MAX_RETRIES = 5,
@@ -20,12 +21,13 @@ const char *host_describe(const struct host *host)
 void host_send(struct host *host, size_t frame_start)
 {
     wire_end(&host->channel.outgoing, frame_start);
-    channel_flush(&host->channel);
+    pacemaker_flush(&host->channel);
 }
 
 void host_hang_up(struct host *host)
 {
     watch_stop(&host->retry_timer);
+    pacemaker_stop(&host->channel);
     channel_free(&host->channel);
 }
 
@@ -45,6 +47,7 @@ static void lose(struct host *host, struct route_failure loss)
 
 void host_give_up(struct host *host, const char *reason)
 {
+    pacemaker_stop(&host->channel);
     channel_close(&host->channel);
     host_collect(host);
     lose(host, (struct route_failure){.text = reason});
@@ -78,9 +81,35 @@ static void on_ssh_ended_early(struct host *host, int status, const char *messag
     }
 }
 
+static const char *describe_silence(const struct host *host)
+{
+    int timeout_ms = host->cluster->timeout_ms;
+    int silent_ms = (host->silent_beats - 1) * agent_beat_ms(timeout_ms);
+    if (!host->has_greeted)
+        return arena_printf(host->cluster->arena, "it was silent for %g s", silent_ms / 1000.0);
+    return arena_printf(host->cluster->arena,
+                        "it was silent for %g s (--host-timeout), and for %g s more in which a cut "
+                        "connection could have recovered",
+                        timeout_ms / 1000.0, (silent_ms - timeout_ms) / 1000.0);
+}
+
+static const char *describe_end(const struct host *host, int status)
+{
+    if (status == EXIT_AGENT_FORSAKEN)
+        return arena_printf(host->cluster->arena,
+                            "it heard nothing from the launcher for over %g s (--host-timeout), "
+                            "and ended its part of the job",
+                            host->cluster->timeout_ms / 1000.0);
+    if (status != EXIT_SSH_ERROR)
+        return arena_printf(host->cluster->arena, "its agent ended with status %d", status);
+    return host->silent_beats > BEATS_PER_TIMEOUT + 1 ? describe_silence(host)
+                                                      : "its ssh connection or its agent died";
+}
+
 static void on_end(void *context, bool is_garbled)
 {
     struct host *host = context;
+    pacemaker_stop(&host->channel);
     struct arena *arena = host->cluster->arena;
     SCOPED_BUF messages = {0};
     int status = stream_finish(&host->stream, EXIT_PATIENCE_MS, &messages);
@@ -91,11 +120,8 @@ static void on_end(void *context, bool is_garbled)
         on_ssh_ended_early(host, status, said);
     else if (!host->has_greeted && *said)
         lose(host, (struct route_failure){.text = text_last_lines(said, 1)});
-    else if (status == EXIT_SSH_ERROR)
-        lose(host, (struct route_failure){.text = "its ssh connection or its agent died"});
     else
-        lose(host, (struct route_failure){
-                       .text = arena_printf(arena, "its agent ended with status %d", status)});
+        lose(host, (struct route_failure){.text = describe_end(host, status)});
 }
 
 static bool on_frame(void *context, struct frame *frame)
@@ -103,6 +129,7 @@ static bool on_frame(void *context, struct frame *frame)
     struct host *host = context;
     const struct cluster_listener *listener = &host->cluster->listener;
     host->silent_beats = 0;
+    host->heard_at_ms = loop_now_ms();
     if (!host->has_greeted) {
         host->has_greeted = true;
         buf_free(&host->channel.preamble);
@@ -110,7 +137,11 @@ static bool on_frame(void *context, struct frame *frame)
     }
     if (frame->type == AGENT_NOTICE && listener->on_notice)
         listener->on_notice(listener->context, host);
-    if (frame->type == AGENT_HEARTBEAT || frame->type == AGENT_NOTICE)
+    host->is_maintenance_due |= frame->type == AGENT_MAINTENANCE;
+    if (frame->type == AGENT_MAINTENANCE && listener->on_maintenance)
+        listener->on_maintenance(listener->context, host);
+    if (frame->type == AGENT_HEARTBEAT || frame->type == AGENT_NOTICE ||
+        frame->type == AGENT_MAINTENANCE)
         return true;
     return listener->on_frame && listener->on_frame(listener->context, host, frame);
 }
@@ -136,8 +167,11 @@ static void open_route(struct host *host, enum route_purpose purpose)
     host->channel = (struct channel){
         .context = host, .on_frame = on_frame, .on_end = on_end, .marker = AGENT_MARKER};
     channel_open(&host->channel, host->stream.read_fd, host->stream.write_fd);
-    if (purpose == FOR_AGENT)
-        send_survey(host);
+    if (purpose != FOR_AGENT)
+        return;
+    if (host->route->is_remote)
+        pacemaker_start(&host->channel, AGENT_HEARTBEAT, agent_beat_ms(host->cluster->timeout_ms));
+    send_survey(host);
 }
 
 void host_ask(struct host *host)
@@ -147,7 +181,7 @@ void host_ask(struct host *host)
         return;
     }
     host->loss = (struct route_failure){0};
-    host->has_greeted = host->has_installed = false;
+    host->has_greeted = host->has_installed = host->is_maintenance_due = false;
     host->retries = host->silent_beats = 0;
     open_route(host, FOR_AGENT);
 }
@@ -157,10 +191,11 @@ void host_beat(struct host *host)
 {
     if (!host->channel.is_open || !host->route->is_remote)
         return;
-    int limit = host->has_greeted ? LAUNCHER_SILENT_BEATS : CONNECT_BEATS;
+    int limit = host->has_greeted
+                    ? agent_silent_beats(host->cluster->timeout_ms) + LAUNCHER_EXTRA_BEATS
+                    : CONNECT_BEATS;
     if (++host->silent_beats > limit) {
-        double seconds = host->cluster->timeout_ms / 1000.0 * (limit + 1) / BEATS_PER_TIMEOUT;
-        host_give_up(host, arena_printf(host->cluster->arena, "it was silent for %.3g s", seconds));
+        host_give_up(host, describe_silence(host));
     } else if (host->has_greeted) {
         host_send(host, wire_begin(&host->channel.outgoing, AGENT_HEARTBEAT));
     }

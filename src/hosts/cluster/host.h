@@ -24,6 +24,8 @@ struct host {
     struct watch *retry_timer;
     bool has_greeted;
     int silent_beats;
+    uint64_t heard_at_ms;
+    bool is_maintenance_due;
 
     bool is_awaited;
     struct survey *survey;

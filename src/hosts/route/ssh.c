@@ -6,6 +6,7 @@
 #include "hosts/route/route.h"
 #include "io/process.h"
 #include "io/runtime.h"
+#include "wire/agent_protocol.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-enum { EXIT_OTHER_MACHINE = 96, KEEPALIVES = 4 };
+enum { EXIT_OTHER_MACHINE = 96 };
 
 /* These must mean the same to every login shell, csh and fish included. */
 #define COPY_FOLDER "~" COPIES_FOLDER "/%s"
@@ -86,6 +87,9 @@ static void share_connections(struct ssh *ssh, const char *config_file, const ch
         return;
     uint64_t hash =
         hash_file_state(hash_bytes(HASH_START, settings, strlen(settings)), config_file);
+    /* It also keeps the keep-alive of the command that opened it. */
+    const char *options = strings_join(arena, ssh->options, " ");
+    hash = hash_bytes(hash, options, strlen(options));
     const char *known =
         strings_join(arena, ssh_setting(arena, settings, "userknownhostsfile"), " ");
     struct strings files = strings_split(arena, known, ' ');
@@ -111,13 +115,17 @@ int ssh_create(struct arena *arena, const struct install *install, const char *c
         return -1;
 
     int seconds = (timeout_ms + 999) / 1000;
+    /* ssh must not give up before the launcher does, nor keep a dead connection for much longer. */
+    int beat_ms = agent_beat_ms(timeout_ms);
+    int alive_seconds = (beat_ms + 999) / 1000;
+    int keepalives = (agent_silent_beats(timeout_ms) + LAUNCHER_EXTRA_BEATS + 1) * beat_ms /
+                     (alive_seconds * 1000);
     strings_extend(arena, &ssh->options,
                    STRINGS("-T", "-oBatchMode=yes", "-oLogLevel=ERROR", "-oRemoteCommand=none",
                            "-oClearAllForwardings=yes",
                            arena_printf(arena, "-oConnectTimeout=%d", seconds),
-                           arena_printf(arena, "-oServerAliveInterval=%d",
-                                        (seconds + KEEPALIVES - 1) / KEEPALIVES),
-                           arena_printf(arena, "-oServerAliveCountMax=%d", KEEPALIVES)));
+                           arena_printf(arena, "-oServerAliveInterval=%d", alive_seconds),
+                           arena_printf(arena, "-oServerAliveCountMax=%d", keepalives)));
     /* Under "StrictHostKeyChecking no", ssh gets past a changed key by cancelling all forwarding.
      * These make that fatal, for any host, and with no display they forward nothing. */
     strings_extend(arena, &ssh->options, STRINGS("-oForwardX11=yes", "-oExitOnForwardFailure=yes"));

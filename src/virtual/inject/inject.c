@@ -1,6 +1,7 @@
 #include "virtual/inject/inject.h"
 
 #include "base/message.h"
+#include "base/timeouts.h"
 #include "supervisor/attempt_state.h"
 #include "virtual/inject/fault_spec.h"
 #include "virtual/pod/faults.h"
@@ -8,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { STREAMS = 2, RETRY_MS = 1 };
+enum { STREAMS = 2, RETRY_MS = 1, SHUTDOWN_DELAY_MS = 100 };
 
 /* One for each worker that a spec names. */
 struct fault {
@@ -18,6 +19,7 @@ struct fault {
     int worker;
     int host; /* its place in the job */
     struct watch *timer;
+    struct watch *shutdown; /* the next step of what follows a notice */
     enum { FAULT_ARMED, FAULT_IN_FORCE, FAULT_SPENT } state;
 };
 
@@ -56,6 +58,34 @@ static const char *notice_of(const struct fault *fault)
                                                    : NULL;
 }
 
+/* 0 once nothing runs there. */
+static pid_t busy_agent(const struct fault *fault)
+{
+    const struct attempt *attempt = fault->injector->attempt;
+    return attempt->hosts[fault->host].is_busy ? attempt->cluster->hosts[fault->host].stream.pid
+                                               : 0;
+}
+
+static void on_power_off(void *context)
+{
+    struct fault *fault = context;
+    watch_stop(&fault->shutdown);
+    if (busy_agent(fault) > 0)
+        fault_kill_host(busy_agent(fault));
+}
+
+static void on_shutdown(void *context)
+{
+    struct fault *fault = context;
+    watch_stop(&fault->shutdown);
+    if (busy_agent(fault) <= 0)
+        return;
+    fault_shut_down_host(busy_agent(fault));
+    bool is_preemption = fault->spec.kind == FAULT_PREEMPT;
+    fault->shutdown =
+        watch_timer(is_preemption ? POWER_OFF_MS : TERMINATION_GRACE_MS, on_power_off, fault);
+}
+
 /* Returns what it did, or NULL if that has to wait. */
 static const char *strike(struct fault *fault, pid_t agent, size_t live_tasks)
 {
@@ -71,6 +101,8 @@ static const char *strike(struct fault *fault, pid_t agent, size_t live_tasks)
         if (fault_give_notice(&fault->injector->pod->hosts[fault->worker], notice_of(fault), &err) <
             0)
             return arena_printf(fault->injector->attempt->arena, "is spared: %s", err.message);
+        if (!fault->injector->attempt->spec->keeps_going) /* a command is there to look at it */
+            fault->shutdown = watch_timer(SHUTDOWN_DELAY_MS, on_shutdown, fault);
         return fault->spec.kind == FAULT_PREEMPT ? "is given a preemption notice"
                                                  : "is given a maintenance notice";
     }
@@ -150,6 +182,7 @@ static void on_idle(void *context)
     for (size_t i = 0; i < injector->count; i++) {
         struct fault *fault = &injector->faults[i];
         watch_stop(&fault->timer);
+        watch_stop(&fault->shutdown);
         if (fault->state != FAULT_IN_FORCE)
             continue;
         fault->state = FAULT_SPENT;

@@ -72,6 +72,16 @@ void fault_kill_host(pid_t agent)
         kill(tree.at[i], SIGKILL);
 }
 
+void fault_shut_down_host(pid_t agent)
+{
+    SCOPED_ARENA arena = {0};
+    struct numbers tree = stop_tree(&arena, agent);
+    for (size_t i = tree.count; i-- > 0;) {
+        kill(tree.at[i], SIGTERM);
+        kill(tree.at[i], SIGCONT);
+    }
+}
+
 size_t fault_freeze_workers(pid_t agent)
 {
     SCOPED_ARENA arena = {0};

@@ -7,6 +7,9 @@
 /* The agent and all that it started die at once, so that none can tell of the others' end. */
 void fault_kill_host(pid_t agent);
 
+/* The agent and all that it started get SIGTERM, as when systemd shuts a machine down. */
+void fault_shut_down_host(pid_t agent);
+
 /* Stops what the agent has started, and leaves the agent running. Returns how many workers that
  * is; one that is still being started is left alone. */
 size_t fault_freeze_workers(pid_t agent);
