@@ -366,7 +366,7 @@ int agent_main(void)
     if (server == 0)
         return serve(guardian, &original);
     if (server < 0) {
-        perror("slicerun: cannot start the agent");
+        fprintf(stderr, "slicerun: cannot start the agent: %s\n", error_cause(errno).text);
         return EXIT_FAILURE;
     }
     int status = await_server(server, &wakers);

@@ -145,7 +145,8 @@ static void check_output(struct attempt *attempt)
         fail(attempt, CAUSE_OUTPUT_FAILED, EXIT_SIGNAL_BASE + SIGPIPE, NULL, NULL);
     } else if (failure && failure != EPIPE && attempt->cause == CAUSE_NONE) {
         fail(attempt, CAUSE_OUTPUT_FAILED, EXIT_FAILURE, NULL, NULL);
-        console_say(attempt->console, "error: cannot write standard output: %s", strerror(failure));
+        console_say(attempt->console, "error: cannot write standard output: %s",
+                    error_cause(failure).text);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "view/console.h"
 
+#include "base/message.h"
 #include "view/footer.h"
 #include "view/lines.h"
 
@@ -178,7 +179,7 @@ void console_say(struct console *console, const char *format, ...)
     console->is_in_raw_line = false;
     va_list args;
     va_start(args, format);
-    buf_vprintf(&console->text, format, args);
+    message_format(&console->text, format, args);
     va_end(args);
     buf_putc(&console->text, '\n');
     console_print(console, STDERR_FILENO, &console->text);

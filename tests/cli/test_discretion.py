@@ -77,3 +77,12 @@ def test_a_hosts_login_writes_no_escape_code_through_jobs(slicerun, hosts):
     hosts[0].settings.append(f'ForceCommand {greet}; eval "$SSH_ORIGINAL_COMMAND"')
     hosts[0].restart()
     assert slicerun("jobs", *hosts.flags).stderr == "?[2J"
+
+
+def test_a_failures_report_quotes_no_secret_or_escape_code(slicerun):
+    script = slicerun.write("t.py", r"raise OSError('\x1b]0;T\a https://me:hunter2@host.invalid')")
+    said = slicerun("launch", "--cpu", "--num_processes", 2, script, status=1).stderr
+    report = "".join(line for line in said.splitlines() if not line.startswith("[w"))
+    assert "host.invalid" in report
+    assert "hunter2" not in report
+    assert "\x1b" not in report
