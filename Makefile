@@ -198,7 +198,7 @@ $(GCLOUD)/bin/gcloud:
 
 test-system: all env ssh-packages $(GCLOUD)/bin/gcloud
 	@scripts/install-packages iproute2:ip sudo:sudo
-	@scripts/install-servers nftables munge slurmctld slurmd slurm-client
+	@scripts/install-servers munge slurmctld slurmd slurm-client
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun GCLOUD=$(abspath $(GCLOUD)) $(PYTEST) --stage system
 
 clean:

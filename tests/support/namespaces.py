@@ -13,17 +13,6 @@ from processes import wait_until
 
 SUBNET = "192.0.2"
 MAX_MACHINES = 8
-# On the bridge, so that neither end gets an error from its own kernel.
-SWITCH_RULES = """
-table bridge switch {
-    set cut { type ifname; }
-    chain forward {
-        type filter hook forward priority 0
-        iifname @cut drop
-        oifname @cut drop
-    }
-}
-"""
 
 
 def _read_link(path):
@@ -102,10 +91,11 @@ class Machine(Namespace):
         return [pid for pid in self.processes() if not (_name(pid) or "sshd").startswith("sshd")]
 
     def cut_off(self):
-        self.switch.run("nft", f'add element bridge switch cut {{ "{self.name}" }}')
+        """At the switch, with the link still up, so that packets vanish without an error."""
+        self.switch.run("ip", "link", "set", self.name, "nomaster")
 
     def reconnect(self):
-        self.switch.run("nft", f'delete element bridge switch cut {{ "{self.name}" }}')
+        self.switch.run("ip", "link", "set", self.name, "master", "bridge0")
 
     def crash(self):
         """It says no goodbye, and stays cut off."""
@@ -123,7 +113,6 @@ class Network(contextlib.ExitStack):
         self.switch = Namespace()
         self.callback(self.switch.close)
         self.switch.run("ip", "link", "add", "bridge0", "up", "type", "bridge")
-        self.switch.run("nft", "--file", "-", input=SWITCH_RULES)
         return self
 
     def add(self):
