@@ -13,6 +13,7 @@ import fcntl
 import os
 import random
 import re
+import shutil
 import signal
 import subprocess
 import threading
@@ -32,7 +33,7 @@ pytestmark = pytest.mark.system
 ROUNDS = int(os.environ.get("CHAOS_ROUNDS", "22"))
 SEED = int(os.environ.get("CHAOS_SEED", "0"))
 WAVES = int(os.environ.get("CHAOS_WAVES", "2"))
-SIDE_BY_SIDE = 16
+SIDE_BY_SIDE = 11
 HOST_TIMEOUT = 4
 LONGEST_FAULT = 3  # leaves a loaded machine time to end it
 UNLIMITED = "block", "fill", "stall rank"  # faults that may last for any time
@@ -75,6 +76,9 @@ def mount_disk(machine, path, megabytes):
 def full(disk):
     no_space = pytest.raises(OSError, match=os.strerror(errno.ENOSPC))
     with open(disk / "ballast", "wb", buffering=0) as ballast, no_space:
+        with contextlib.suppress(OSError):  # quicker, but a log may grow meanwhile
+            os.posix_fallocate(ballast.fileno(), 0, shutil.disk_usage(disk).free)
+        ballast.seek(0, os.SEEK_END)
         while True:
             ballast.write(bytes(1 << 20))
     yield
@@ -117,12 +121,12 @@ class Round:
         self.heard = {rank: [] for rank in RANKS}
         self.strays = []
         self.reading = threading.Lock()
-        self.may_have_gaps = False
+        self.may_have_gaps = self.overran = False
 
     def add_host(self, number):
         machine = self.machines[number]
         host = self.hosts.add(machine.address, prefix=machine.prefix)
-        self.caches.append(mount_disk(machine, host.home / ".cache", 64))
+        self.caches.append(mount_disk(machine, host.home / ".cache", 32))
         mount_disk(machine, host.home / "project/disk", 1)
         host.write("project/stale", "")
         host.write("project/clone/.git/HEAD", "ref: refs/heads/main\n")
@@ -227,6 +231,21 @@ class Round:
             "fill cache": lambda: full(self.caches[host]),
         }
 
+    @contextlib.contextmanager
+    def during(self, faults, names):
+        """Times the faults that have a limit, since a loaded machine may be late to end them."""
+        limited = [name for name in names if not name.startswith(UNLIMITED)]
+        with contextlib.ExitStack() as outer:
+            for name in names:
+                if name not in limited:
+                    outer.enter_context(faults[name]())
+            began = time.monotonic()
+            with contextlib.ExitStack() as inner:
+                for name in limited:
+                    inner.enter_context(faults[name]())
+                yield
+            self.overran = bool(limited) and time.monotonic() - began >= HOST_TIMEOUT
+
     def wave(self):
         host = self.random.choice(HOSTS)
         faults = self.harmless_faults(host)
@@ -236,9 +255,7 @@ class Round:
             seconds *= 3
         count = self.random.choice([0, 10, 300, 3000])
         self.story.append(f"{' + '.join(names)} (host {host}, {seconds:.1f} s, {count} lines)")
-        with contextlib.ExitStack() as stack:
-            for name in names:
-                stack.enter_context(faults[name]())
+        with self.during(faults, names):
             self.talk(count)
             time.sleep(seconds)
         if any(name.startswith("cut") for name in names):
@@ -368,7 +385,7 @@ class Round:
             del faults["fill log"]  # a disk that is full to the end has no room to mark a gap
         name = self.random.choice(sorted(faults))
         self.story.append(f"{ending.__name__} (host {host}) + {name} (host {other})")
-        with faults[name]():
+        with self.during(faults, [name]):
             outcome = ending(self, host)
             time.sleep(self.random.uniform(0.1, LONGEST_FAULT))
         self.finish(*outcome)
@@ -394,14 +411,18 @@ class Round:
 
 
 def test_faults_within_the_limits_are_survived_and_others_end_the_job_cleanly(slicerun, tmp_path):
-    def play(seed):
-        folder = tmp_path / str(seed)
+    def play(seed, tries=3):
+        folder = tmp_path / f"{seed}.{tries}"
         folder.mkdir()
         with contextlib.ExitStack() as stack:
             game = Round(slicerun, folder, seed, stack)
             try:
                 game.play(Round.ENDINGS[seed % len(Round.ENDINGS)])
             except Exception:
+                if game.overran and tries > 1:
+                    print(f"round {seed} is repeated: the test held a fault too long", flush=True)
+                    stack.close()
+                    return play(seed, tries - 1)
                 story = "\n".join(game.story)
                 failure = f"round {seed} FAILED\n{story}\n{traceback.format_exc()}{game.messages()}"
                 failure += f"To repeat it: CHAOS_SEED={seed} CHAOS_ROUNDS=1 CHAOS_WAVES={WAVES} "
