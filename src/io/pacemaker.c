@@ -3,7 +3,9 @@
 #include "base/arena.h"
 #include "base/task_queue.h"
 
+#include <errno.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,10 +24,12 @@ struct pacemaker {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pacemaker *all;
 static bool has_thread;
+static sem_t has_started;
 
-/* It allocates nothing, so the process may still fork. */
+/* Once it has started it allocates nothing, so the process may still fork. */
 static void *run(UNUSED void *context)
 {
+    sem_post(&has_started);
     for (;;) {
         int nap_ms = LONGEST_NAP_MS;
         pthread_mutex_lock(&lock);
@@ -70,10 +74,11 @@ void pacemaker_start(const struct channel *channel, int type, int beat_ms)
 
     /* Without a thread, the loop's own beats still serve. */
     pthread_t thread;
-    if (!has_thread && thread_start(&thread, run, NULL) == 0) {
-        pthread_detach(thread);
-        has_thread = true;
-    }
+    if (has_thread || sem_init(&has_started, 0, 0) < 0 || thread_start(&thread, run, NULL) != 0)
+        return;
+    pthread_detach(thread);
+    has_thread = true;
+    TEMP_FAILURE_RETRY(sem_wait(&has_started));
 }
 
 void pacemaker_flush(struct channel *channel)

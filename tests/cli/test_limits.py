@@ -20,9 +20,9 @@ def test_a_limit_on_file_size_does_not_kill_the_launcher(slicerun):
 
 def test_logs_and_jobs_drop_nothing_in_silence(slicerun):
     slicerun("launch", "--cpu", "--num_processes", 12, "--no_python", "echo", "x")
-    for command, files in ("logs", 10), ("jobs", 3):
-        result = slicerun(command, status=1, **limited(resource.RLIMIT_NOFILE, files))
-        assert f"`ulimit -n`, is {files}" in result.stderr
+    result = slicerun("logs", status=1, **limited(resource.RLIMIT_NOFILE, 10))
+    assert "`ulimit -n`, is 10" in result.stderr
+    assert "succeeded" in slicerun("jobs", **limited(resource.RLIMIT_NOFILE, 4)).stdout
 
 
 def test_a_launch_names_the_limit_wherever_it_runs_out_of_descriptors(slicerun):
