@@ -149,6 +149,7 @@ class Round:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             text=True,
+            start_new_session=True,  # a stopped process gets SIGHUP if our own parent exits
             **options,
         )
 
