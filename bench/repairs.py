@@ -42,7 +42,7 @@ START = """
 import os, time
 import accelerate, torch_xla
 from transformers import Trainer
-from slicerun._repairs import installer
+from _slicerun._repairs import installer
 
 del os.environ["SLICERUN_SKIP_REPAIRS"]
 installer._rows.cache_clear()
