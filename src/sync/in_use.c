@@ -1,10 +1,12 @@
-/* Learns from /proc what running jobs use. A job's processes are those below an agent. */
+/* Learns from /proc what running jobs use. A job's processes are an agent and all below it. */
 #include "sync/spared.h"
 
 #include "base/file.h"
 #include "base/text.h"
+#include "survey/survey.h"
 #include "sync/tree.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -13,6 +15,8 @@
 #include <unistd.h>
 
 enum { MAX_PROC_FILE = 64 << 20, MAX_ANCESTORS = 256, PARENT_FIELD = 1, START_FIELD = 19 };
+
+enum { EARLIEST_START = 1 };
 
 struct process {
     bool is_agent;
@@ -64,18 +68,18 @@ static bool read_process(struct arena *arena, const char *pid, struct process *p
     return true;
 }
 
-/* Gives the start of the agent, which outlasts the job's restarts. */
-static bool is_of_a_job(struct arena *arena, const char *pid, double *start)
+/* Returns how far below an agent the process is, or -1. Gives the start of that agent. */
+static int depth_in_job(struct arena *arena, const char *pid, double *start)
 {
     struct process process;
     for (int depth = 0; depth < MAX_ANCESTORS && read_process(arena, pid, &process); depth++) {
         if (process.is_agent) {
             *start = now(CLOCK_REALTIME) - now(CLOCK_BOOTTIME) + process.start;
-            return depth > 0;
+            return depth;
         }
         pid = process.parent;
     }
-    return false;
+    return -1;
 }
 
 static void add(struct arena *arena, struct spared *spared, const char *path)
@@ -100,36 +104,79 @@ static void add_open_files(struct arena *arena, struct spared *spared, const cha
     }
 }
 
-/* A script, or `--data=shards`, is in use though nothing has it open. */
-static void add_arguments(struct arena *arena, struct spared *spared, const char *pid,
-                          const char *folder)
+static void add_if_here(struct arena *arena, struct spared *spared, const char *path)
+{
+    const char *inside = text_after(path, spared->here);
+    if (text_is_empty(inside) || strings_contain(spared->named, path))
+        return;
+    strings_push(arena, &spared->named, arena_strdup(arena, path));
+    spared_add(arena, &spared->used, path);
+}
+
+/* A script, `--data=shards` or `PYTHONPATH=lib:vendor` is in use though nothing has it open. */
+static void add_named(struct arena *arena, struct spared *spared, struct strings words,
+                      const char *folder)
 {
     SCOPED_ARENA scratch = {0};
-    struct strings words = read_pieces(&scratch, pid, "cmdline", '\0');
     for (size_t i = 0; i < words.count; i++) {
         const char *equals = strchr(words.items[i], '=');
-        const char *word = equals ? equals + 1 : words.items[i];
-        word += text_after(word, "./") ? 2 : 0;
-        const char *path = *word == '/' ? word : arena_printf(&scratch, "%s/%s", folder, word);
-        if (text_after(path, spared->here))
-            spared_add(arena, &spared->used, path);
+        const char *value = equals ? equals + 1 : words.items[i];
+        bool is_list = equals && strstr(words.items[i], "PATH=") != NULL;
+        struct strings names = is_list ? strings_split(&scratch, value, ':') : STRINGS(value);
+        for (size_t n = 0; n < names.count; n++) {
+            const char *name = survey_expand_home(&scratch, names.items[n]);
+            name += text_after(name, "./") ? 2 : 0;
+            const char *path = *name == '/' ? name : arena_printf(&scratch, "%s/%s", folder, name);
+            char real[PATH_MAX];
+            add_if_here(arena, spared, path);
+            if (realpath(path, real))
+                add_if_here(arena, spared, real);
+        }
     }
+}
+
+static bool has_restarted(struct strings variables)
+{
+    for (size_t i = 0; i < variables.count; i++) {
+        const char *count = text_after(variables.items[i], "TORCHELASTIC_RESTART_COUNT=");
+        if (count)
+            return !text_equal(count, "0");
+    }
+    return false;
+}
+
+/* A job under sudo hides its folder, which may well be this one. */
+static const char *find_folder(struct arena *arena, const struct spared *spared, const char *pid)
+{
+    struct stat info;
+    const char *path = arena_printf(arena, "/proc/%s/cwd", pid);
+    const char *folder = tree_read_link(arena, path);
+    if (folder || errno != EACCES || geteuid() == 0 || lstat(path, &info) < 0 || info.st_uid != 0)
+        return folder;
+    return arena_strndup(arena, spared->here, strlen(spared->here) - 1);
 }
 
 static void add_process(struct arena *arena, struct spared *spared, const char *pid)
 {
     SCOPED_ARENA scratch = {0};
     double start = 0;
-    bool is_job = is_of_a_job(&scratch, pid, &start);
-    add_open_files(arena, spared, pid, is_job);
-    if (!is_job)
+    int depth = depth_in_job(&scratch, pid, &start);
+    add_open_files(arena, spared, pid, depth > 0);
+    if (depth < 0)
         return;
-    struct strings maps = read_pieces(&scratch, pid, "maps", '\n');
-    for (size_t i = 0; i < maps.count; i++)
-        add(arena, spared, strchr(maps.items[i], '/'));
-    const char *folder = tree_read_link(&scratch, arena_printf(&scratch, "/proc/%s/cwd", pid));
+    /* An agent stays in its job's folder between two attempts. */
+    const char *folder = find_folder(&scratch, spared, pid);
     add(arena, spared, folder);
-    add_arguments(arena, spared, pid, folder ? folder : "");
+    if (depth > 0) {
+        struct strings maps = read_pieces(&scratch, pid, "maps", '\n');
+        for (size_t i = 0; i < maps.count; i++)
+            add(arena, spared, strchr(maps.items[i], '/'));
+        struct strings words = read_pieces(&scratch, pid, "environ", '\0');
+        if (has_restarted(words)) /* with new agents, so nothing here knows how old the job is */
+            start = EARLIEST_START;
+        strings_extend(&scratch, &words, read_pieces(&scratch, pid, "cmdline", '\0'));
+        add_named(arena, spared, words, folder ? folder : "");
+    }
     if (folder && text_after(arena_printf(&scratch, "%s/", folder), spared->here) &&
         (spared->job_start <= 0 || start < spared->job_start))
         spared->job_start = start;
@@ -156,11 +203,21 @@ static bool holds_used(const struct spared *spared, const char *absolute)
     return false;
 }
 
+static bool is_in_named(const struct spared *spared, const char *absolute)
+{
+    for (size_t i = 0; i < spared->named.count; i++) {
+        const char *rest = text_after(absolute, spared->named.items[i]);
+        if (rest && *rest == '/')
+            return true;
+    }
+    return false;
+}
+
 bool spared_is_used(const struct spared *spared, const char *path, const struct stat *info)
 {
     SCOPED_BUF absolute = {0};
     buf_printf(&absolute, "%s%s", spared->here, path);
-    if (holds_used(spared, buf_text(&absolute)))
+    if (holds_used(spared, buf_text(&absolute)) || is_in_named(spared, buf_text(&absolute)))
         return true;
     if (spared->job_start <= 0)
         return false;

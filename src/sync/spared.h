@@ -13,6 +13,7 @@ struct spared {
     struct strings mounts; /* relative and sorted */
     struct strings own;    /* slicerun's folders; absolute */
     struct strings used;   /* absolute */
+    struct strings named;  /* those of them that a job was told of, with all that they hold */
     double job_start;      /* of the oldest job that runs here, in seconds since 1970; or 0 */
 };
 

@@ -46,3 +46,16 @@ def test_a_disk_too_full_for_slicerun_itself_is_named(slicerun, hosts, mounts):
     result = slicerun("exec", *hosts.flags, "--", "true", status=69)
     assert "cannot copy slicerun to ~/.cache/slicerun: no space is left" in result.stderr
     mounts.run("rmdir", cache / "slicerun")
+
+
+def test_delete_spares_what_a_job_under_sudo_has_written(slicerun, hosts):
+    demote = "setpriv --reuid 54321 --inh-caps +dac_override --ambient-caps +dac_override"
+    only_receiver = f'case "$SSH_ORIGINAL_COMMAND" in *receive*) as="{demote}";; esac'
+    hosts[0].settings.append(f'ForceCommand {only_receiver}; $as sh -c "$SSH_ORIGINAL_COMMAND"')
+    hosts[0].restart()
+    slicerun.write("train.py", "")
+    flags = *hosts.flags, "--workers", 0
+    script = "sleep 0.05; : >checkpoint; echo up; sleep 600"
+    assert "up" in slicerun.start("exec", *flags, "sh", "-c", script).stdout.readline()
+    assert "spared 1" in slicerun("sync", *flags, "--delete").stderr
+    assert (hosts[0].home / "project/checkpoint").exists()

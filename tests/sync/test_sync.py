@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from processes import by_label, wait_until
+from processes import by_label, read_until, wait_until
 
 HOST_PROGRAMS = "sh", "uname", "tar", "mkdir", "mktemp", "mv", "rm"
 SCRATCH = ".slicerun-sync-*"
@@ -450,6 +450,38 @@ def test_delete_spares_what_a_running_job_uses(slicerun, hosts, host):
     job.communicate(timeout=60)
     slicerun("sync", *hosts.flags, "--delete")
     assert contents(there).keys() == {"src/train.py"}
+
+
+def test_delete_spares_what_a_job_is_told_of_in_any_way(slicerun, hosts, host):
+    there = host.home / "project"
+    used = "out/step-1", "shards/0", "vendor/lib.py", "linked/f", "tilde/f"
+    for name in *used, "stale":
+        host.write(f"project/{name}", "")
+    (host.home / "link").symlink_to(there)
+    (host.home / "beside").mkdir()
+    slicerun.write("out/README", "")
+    flags = "--cpu", "--workdir", "beside", "--env", f"PYTHONPATH=/opt:{there}/vendor"
+    named = f"--out={there}/out", "../project/shards", "../link/linked", "~/project/tilde", there
+    words = "--no_python", "sh", "-c", "echo up; sleep 600; :", *named
+    job = slicerun.start("launch", *hosts.flags, *flags, *words)
+    assert "up" in job.stdout.readline()
+    slicerun("sync", *hosts.flags, "--delete")
+    assert contents(there).keys() == {*used, "out/README"}
+
+
+def test_delete_spares_a_checkpoint_through_a_restart(slicerun, hosts, host):
+    script = "[ -e restarted ] && { echo up; exec sleep 600; }; : >checkpoint; exit 3"
+    slicerun.write("restarted", "")
+    flags = "--cpu", "--max_restarts", 9, "--no_python"
+    job = slicerun.start("launch", *hosts.flags, *flags, "sh", "-c", script)
+    read_until(job, "restart 1 of")
+    job.send_signal(signal.SIGSTOP)  # in the pause
+    slicerun("sync", *hosts.flags, "--delete")
+    assert (host.home / "project/checkpoint").exists()
+    job.send_signal(signal.SIGCONT)
+    assert "up" in job.stdout.readline()
+    slicerun("sync", *hosts.flags, "--delete")
+    assert (host.home / "project/checkpoint").exists()
 
 
 def test_delete_spares_a_file_that_was_opened_after_the_plan(slicerun, hosts, host):
