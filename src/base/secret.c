@@ -96,19 +96,21 @@ bool secret_is_named(const char *name)
 
 size_t secret_token_size(const char *text)
 {
-    enum { SHORTEST = 30 };
     static const struct {
         const char *prefix;
         const char *letters;
+        size_t shortest;
     } KINDS[] = {
-        {"hf_", ALPHANUMERIC},  {"ghp_", ALPHANUMERIC},        {"gho_", ALPHANUMERIC},
-        {"ghs_", ALPHANUMERIC}, {"github_pat_", NAME_LETTERS}, {"ya29.", NAME_LETTERS},
-        {"AIza", NAME_LETTERS},
+        {"hf_", ALPHANUMERIC, 30},         {"ghp_", ALPHANUMERIC, 30},
+        {"gho_", ALPHANUMERIC, 30},        {"ghs_", ALPHANUMERIC, 30},
+        {"github_pat_", NAME_LETTERS, 30}, {"ya29.", NAME_LETTERS, 30},
+        {"AIza", NAME_LETTERS, 30},        {"glpat-", NAME_LETTERS, 20},
+        {"wandb_v1_", NAME_LETTERS, 30},
     };
     for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
         const char *rest = text_after(text, KINDS[i].prefix);
         size_t size = rest ? strspn(rest, KINDS[i].letters) : 0;
-        if (size >= SHORTEST)
+        if (size >= KINDS[i].shortest)
             return (size_t)(rest - text) + size;
     }
     return 0;
@@ -187,11 +189,23 @@ static const char *mask_name(struct buf *out, const char *text, size_t size, boo
     return value ? mask_value(out, text) : text;
 }
 
+/* As in `wandb login KEY`. Anywhere else, such a word is likely to be a commit. */
+static bool could_be_key(const char *word, size_t size)
+{
+    enum { SHORTEST = 32 };
+    return size >= SHORTEST && strspn(word, ALPHANUMERIC) == size;
+}
+
 static void mask(struct buf *out, const char *text, bool is_command)
 {
+    bool logs_in = false;
     for (bool is_in_url = false; *text;) {
         size_t size = strspn(text, NAME_LETTERS);
-        if (size > 0) {
+        if (logs_in && could_be_key(text, size)) {
+            buf_puts(out, SECRET_MASK);
+            text += size;
+        } else if (size > 0) {
+            logs_in = text_after(text, "login ") || (logs_in && *text == '-');
             text = mask_name(out, text, size, is_command);
         } else if (text_after(text, "://")) {
             buf_puts(out, "://");
@@ -238,7 +252,13 @@ static const char *mask_word(struct arena *arena, const char *before, const char
 struct strings secret_mask_words(struct arena *arena, struct strings words)
 {
     struct strings masked = {0};
-    for (size_t i = 0; i < words.count; i++)
-        strings_push(arena, &masked, mask_word(arena, i ? words.items[i - 1] : "", words.items[i]));
+    bool logs_in = false;
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        bool is_key = logs_in && could_be_key(word, strlen(word));
+        strings_push(arena, &masked,
+                     is_key ? SECRET_MASK : mask_word(arena, i ? words.items[i - 1] : "", word));
+        logs_in = text_equal(word, "login") || (logs_in && *word == '-');
+    }
     return masked;
 }

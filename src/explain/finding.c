@@ -1,6 +1,7 @@
 #include "explain/finding.h"
 
 #include "base/json.h"
+#include "base/secret.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -102,7 +103,9 @@ void finding_append_text(const struct finding *finding, struct buf *out)
         buf_printf(out, ", in %s", finding->file);
     if (finding->line)
         buf_printf(out, ", line %" PRId64, finding->line);
-    buf_printf(out, "\n  > %s\n", finding->text);
+    buf_puts(out, "\n  > ");
+    secret_mask_message(out, finding->text);
+    buf_putc(out, '\n');
     append_paragraph(out, "Cause:", finding->kind->cause);
     if (finding->detail)
         append_paragraph(out, "Here:", finding->detail);
@@ -131,7 +134,9 @@ static void append_json(const struct finding *finding, struct buf *out)
     json_put_bool(out, "certain", finding->is_certain);
     json_put_text(out, "file", finding->file);
     json_put_int(out, "line", finding->line);
-    json_put_text(out, "text", finding->text);
+    SCOPED_BUF masked = {0};
+    secret_mask_message(&masked, finding->text);
+    json_put_text(out, "text", buf_text(&masked));
     json_put_text(out, "cause", finding->kind->cause);
     json_put_text(out, "detail", finding->detail);
     json_put_text(out, "fix", fix_of(finding));

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/secret.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -114,7 +115,7 @@ bool holders_describe(struct arena *arena, int pid, const char *device, struct h
         (struct holder){.device = device,
                         .pid = pid,
                         .user = holders_user_name(arena, process.st_uid),
-                        .command = read_command(arena, pid),
+                        .command = secret_mask_words(arena, read_command(arena, pid)),
                         .age_seconds = start ? now.tv_sec - (long)start / sysconf(_SC_CLK_TCK) : 0,
                         .start_ticks = start,
                         .is_stopped = is_whole && text_equal(status.items[0], "T")};

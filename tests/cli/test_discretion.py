@@ -12,6 +12,9 @@ MASKED = [
     ("https://me:a/hunter2@host.invalid/x?sig=hunter2", "https://***@host.invalid/x?***"),
     ("--data=s3://hunter2@a,s3://me:hunter2@b", "--data=s3://***@a,s3://***@b"),
     ('{"password":"hunter2","lr":3}', '{"password":"***","lr":3}'),
+    (f"wandb login --relogin {'0f' * 20}", "wandb login --relogin ***"),
+    (f"wandb_v1_{'a_1' * 12} glpat-{'a' * 20}", "*** ***"),
+    (f"git checkout {'0f' * 20}", None),
     ("--tokenizer t5 --max_tokens=5 --use_auth --keep 2", None),
     ("git+https://host.invalid:8/repo@v1", None),
 ]
@@ -40,6 +43,7 @@ def test_a_dry_run_masks_variables_and_shell_text(slicerun, command):
     flags = "--env", "PLAIN", "--env=HF_TOKEN", "--env", "WANDB_API_KEY=a hunter2"
     flags += "--env", "PROXY=http://me:hunter2@host.invalid"
     text = "cd x; PGPASSWORD='a hunter2' curl -H 'Authorization: Bearer hunter2' --key hunter2"
+    text += f"; wandb login {'hunter2' * 6}"
     env = {"PLAIN": "hunter2", "HF_TOKEN": "hunter2"}
     result = slicerun(*command.split(), *flags, "sh", "-c", text, env=env)
     assert "curl" in result.stdout
@@ -61,6 +65,13 @@ def test_a_message_masks_a_url(slicerun):
     said = slicerun("launch", "https://me:hunter2@host.invalid/t.py?t=hunter2", status=2).stderr
     assert "host.invalid/t.py" in said
     assert "hunter2" not in said
+
+
+@pytest.mark.parametrize("flags", [(), ("--json",)])
+def test_explain_masks_the_line_that_it_quotes(slicerun, flags):
+    line = "RuntimeError: TPU initialization failed: see https://me:hunter2@host.invalid\n"
+    said = slicerun("explain", *flags, slicerun.write("log", line)).stdout
+    assert "https://***@host.invalid" in said
 
 
 @pytest.mark.parametrize("code", ["\x1b]0;T\a", "\x9b2J"])

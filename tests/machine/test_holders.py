@@ -30,6 +30,12 @@ def test_each_open_chip_is_listed_once(slicerun, kind, node):
     assert holders == [{"device": f"{node}{chip}", **process} for chip in (1, 3)]
 
 
+def test_a_holders_secrets_are_masked(slicerun):
+    slicerun.write("--token=hunter2", "")
+    holders, _, _ = holders_with(slicerun, "v3-8", "/dev/accel0", "--token=hunter2")
+    assert holders[0]["command"][-1] == "--token=***"
+
+
 def test_other_files_do_not_count(slicerun):
     assert holders_with(slicerun, "v3-8", "/dev/null")[0] == []
 
