@@ -38,6 +38,8 @@ enum {
     POWER_OFF_MS = 30000,
     /* An interrupted job should return at once, but not cut off a reader that is keeping up. */
     LAST_WORDS_MS = 500,
+    /* Nor should it cut off its logs, unless their disk takes nothing for this long. */
+    LOG_PATIENCE_MS = 2000,
     /* For a job whose launcher has gone. It outlasts a preemption's grace and a slow death. */
     EARLIER_JOB_PATIENCE_MS = 60000,
     /* For a chip's holder that has been told to stop. It outlasts the default grace period. */

@@ -1,5 +1,6 @@
 #include "supervisor/attempt_state.h"
 
+#include "base/message.h"
 #include "base/text.h"
 #include "base/timeouts.h"
 #include "io/process.h"
@@ -11,6 +12,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -19,6 +21,10 @@ enum {
     ALL_WINDOWS = 16 << 20, /* and from all of them */
     SAME_REQUEST_MS = 50,
 };
+
+#define GAP_WARNING "warning: cannot write %s: %s; the job goes on, and that log will have a gap"
+
+static void end_if_idle(struct attempt *attempt);
 
 static void set_deadline(struct attempt *attempt, uint64_t ms, loop_callback *callback)
 {
@@ -139,9 +145,15 @@ static void blame_maintenance(struct attempt *attempt, const struct host *host)
 
 static void check_output(struct attempt *attempt)
 {
-    /* A detached job's output is only another log. */
+    bool is_last_look = attempt->has_reported && printer_backlog(attempt->printer) == 0;
+    /* Nobody waits for a detached job's output. */
     int failure = attempt->spec->detach ? 0 : printer_failure(attempt->printer);
-    if (failure == EPIPE && attempt->busy_hosts > 0) {
+    if (failure && attempt->is_output_a_log && !is_last_look) {
+        if (!attempt->has_told_of_gap)
+            console_say(attempt->console, GAP_WARNING, "standard output",
+                        error_cause(failure).text);
+        attempt->has_told_of_gap = true;
+    } else if (failure == EPIPE && attempt->busy_hosts > 0) {
         fail(attempt, CAUSE_OUTPUT_FAILED, EXIT_SIGNAL_BASE + SIGPIPE, NULL, NULL);
     } else if (failure && failure != EPIPE && attempt->cause == CAUSE_NONE) {
         fail(attempt, CAUSE_OUTPUT_FAILED, EXIT_FAILURE, NULL, NULL);
@@ -150,9 +162,48 @@ static void check_output(struct attempt *attempt)
     }
 }
 
+static void check_logs(struct attempt *attempt)
+{
+    size_t log;
+    for (int cause; (cause = log_writer_take_failure(attempt->logs, &log));) {
+        struct task *task = &attempt->tasks[log];
+        if (!task->has_lost_output)
+            console_say(attempt->console, GAP_WARNING, task->log_path, error_cause(cause).text);
+        task->has_lost_output = true;
+    }
+}
+
+static void on_log_deadline(void *context)
+{
+    struct attempt *attempt = context;
+    size_t backlog = log_writer_backlog(attempt->logs);
+    if (backlog > 0 && backlog == attempt->log_backlog) {
+        attempt->has_left_logs = true;
+        console_say(attempt->console,
+                    "warning: the logs are incomplete, since a write in %s blocks",
+                    attempt->supervision->log_folder);
+        end_if_idle(attempt);
+    }
+    attempt->log_backlog = backlog;
+}
+
+/* The report reads them. Only a job that has been told to stop goes on without. */
+static bool await_logs(struct attempt *attempt)
+{
+    size_t backlog = attempt->has_left_logs ? 0 : log_writer_backlog(attempt->logs);
+    if (backlog == 0) {
+        watch_stop(&attempt->log_deadline);
+        check_logs(attempt);
+    } else if (attempt->signalled_at_ms && !attempt->log_deadline) {
+        attempt->log_backlog = backlog;
+        attempt->log_deadline = watch_timer(LOG_PATIENCE_MS, on_log_deadline, attempt);
+    }
+    return backlog > 0;
+}
+
 static void end_if_idle(struct attempt *attempt)
 {
-    if (attempt->busy_hosts > 0)
+    if (attempt->busy_hosts > 0 || await_logs(attempt))
         return;
     if (!attempt->has_reported) {
         attempt->has_reported = true;
@@ -167,6 +218,7 @@ static void end_if_idle(struct attempt *attempt)
         traces_report(attempt);
         attempt_report(attempt);
         console_erase_bars(attempt->console);
+        printer_mark_gap(attempt->printer);
     }
     bool is_written = printer_backlog(attempt->printer) == 0;
     check_output(attempt); /* the last write may be the one that failed, and this may print */
@@ -262,7 +314,8 @@ static void give_credit(struct attempt *attempt, struct host *host)
 {
     struct attempt_host *share = &attempt->hosts[host->index];
     if (!share->is_busy || share->owed < attempt->window / 4 ||
-        printer_backlog(attempt->printer) > MAX_BACKLOG)
+        printer_backlog(attempt->printer) > MAX_BACKLOG ||
+        log_writer_backlog(attempt->logs) > MAX_LOG_BACKLOG)
         return;
     size_t start = wire_begin(&host->channel.outgoing, AGENT_CREDIT);
     wire_put_u32(&host->channel.outgoing, share->owed);
@@ -270,9 +323,10 @@ static void give_credit(struct attempt *attempt, struct host *host)
     share->owed = 0;
 }
 
-static void on_printer_change(void *context)
+static void on_written(void *context)
 {
     struct attempt *attempt = context;
+    check_logs(attempt);
     check_output(attempt);
     for (size_t i = 0; i < attempt->cluster->count; i++)
         give_credit(attempt, &attempt->cluster->hosts[i]);
@@ -287,11 +341,9 @@ static bool on_output(struct attempt *attempt, struct host *host, struct task *t
     const char *bytes = frame_bytes(frame, &size);
     if (fd != STDOUT_FILENO && fd != STDERR_FILENO)
         return false;
-    struct error err;
     task->output_bytes += size;
-    if (task_keep_output(task, bytes, size, &err) < 0)
-        console_say(attempt->console, "warning: %s; the job goes on, and that log will have a gap",
-                    err.message);
+    task_keep_tail(task, bytes, size);
+    log_writer_add(attempt->logs, (size_t)(task - attempt->tasks), bytes, size);
     struct numbers shown = attempt->spec->shown_ranks;
     if (attempt->fold)
         fold_add(attempt->fold, (size_t)host->index, (int)fd, bytes, size);
@@ -518,8 +570,8 @@ static void create_tasks(struct attempt *attempt, const char **labels)
     const struct plan *plan = attempt->plan;
     for (size_t i = 0; i < plan->count; i++) {
         const struct planned_process *planned = &plan->processes[i];
-        attempt->tasks[i] = (struct task){
-            .planned = planned, .host = &attempt->cluster->hosts[planned->host], .log_fd = -1};
+        attempt->tasks[i] =
+            (struct task){.planned = planned, .host = &attempt->cluster->hosts[planned->host]};
         if (attempt->hosts[planned->host].task_count++ == 0)
             attempt->hosts[planned->host].tasks = &attempt->tasks[i];
     }
@@ -532,9 +584,29 @@ static void create_tasks(struct attempt *attempt, const char **labels)
     }
 }
 
+/* Whatever has become of the folder, only a lack of descriptors is worse than having no log. */
+static int open_logs(struct attempt *attempt, struct error *err)
+{
+    for (size_t i = 0; i < attempt->plan->count; i++) {
+        struct task *task = &attempt->tasks[i];
+        int fd = task_open_log(task, attempt->supervision->log_folder);
+        if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+            return error_errno(err, "cannot create %s", task->log_path);
+        task->has_lost_output = fd < 0;
+        if (fd < 0)
+            say(GAP_WARNING, task->log_path, error_cause(errno).text);
+        log_writer_adopt(attempt->logs, i, fd);
+    }
+    return 0;
+}
+
 static void run(struct attempt *attempt, const char *const *labels)
 {
-    attempt->printer = printer_start(on_printer_change, attempt);
+    /* As under nohup. What `exec` prints is an answer, which must be whole. */
+    struct stat output;
+    attempt->is_output_a_log = !attempt->spec->keeps_going && fstat(STDOUT_FILENO, &output) == 0 &&
+                               S_ISREG(output.st_mode);
+    attempt->printer = printer_start(attempt->is_output_a_log, on_written, attempt);
     attempt->console = console_open(attempt->printer, labels, attempt->plan->count);
     if (attempt->spec->folds && attempt->plan->count > 1)
         attempt->fold = fold_open(attempt->console, cluster_workers(attempt->cluster));
@@ -582,11 +654,11 @@ int attempt_run(struct cluster *cluster, const struct plan *plan,
     const char **labels = arena_array(&arena, plan->count, sizeof *labels);
     create_tasks(&attempt, labels);
 
-    int result = 0;
-    for (size_t i = 0; i < plan->count && result == 0; i++)
-        result = task_open_log(&attempt.tasks[i], err);
+    attempt.logs = log_writer_start(plan->count, on_written, &attempt);
+    int result = open_logs(&attempt, err);
     if (result == 0)
         run(&attempt, labels);
+    log_writer_stop(attempt.logs);
     for (size_t i = 0; i < plan->count; i++)
         task_close(&attempt.tasks[i]);
     *end = (struct attempt_end){attempt.cause, attempt.surprise};

@@ -6,9 +6,12 @@
 #include "supervisor/task.h"
 #include "view/console.h"
 #include "view/fold.h"
+#include "view/log_writer.h"
 #include "view/remarks.h"
 #include "view/status.h"
 #include "wire/wire.h"
+
+enum { MAX_LOG_BACKLOG = 16 << 20 }; /* beyond which no more output is asked for */
 
 struct attempt_host {
     struct task *tasks;
@@ -31,7 +34,14 @@ struct attempt {
     size_t busy_hosts;
     uint32_t window;
 
+    struct log_writer *logs;
+    struct watch *log_deadline;
+    size_t log_backlog; /* when that last fired */
+    bool has_left_logs; /* with a backlog */
+
     struct printer *printer;
+    bool is_output_a_log; /* so it may have gaps */
+    bool has_told_of_gap;
     struct console *console;
     struct traces *traces; /* or NULL */
     struct fold *fold;     /* or NULL */

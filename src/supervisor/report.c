@@ -95,7 +95,7 @@ void attempt_report(struct attempt *attempt)
     switch (attempt->cause) {
     case CAUSE_TASK_FAILED:
         report_failed_task(attempt);
-        if (!attempt->spec->keeps_going)
+        if (!attempt->spec->keeps_going && !attempt->has_left_logs)
             job_diagnose(attempt);
         break;
     case CAUSE_TASK_REFUSED:

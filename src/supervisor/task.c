@@ -11,28 +11,24 @@
 
 enum { TAIL_SIZE = 1024, TAIL_LINES = 6 };
 
-int task_open_log(struct task *task, struct error *err)
+int task_open_log(struct task *task, const char *folder)
 {
-    task->log_fd = open(task->log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (task->log_fd < 0)
-        return error_errno(err, "cannot create %s", task->log_path);
-    task->log_start = lseek(task->log_fd, 0, SEEK_END);
-    return 0;
+    struct error ignored;
+    int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
+    int fd = open(task->log_path, flags, 0600);
+    if (fd < 0 && errno == ENOENT && folder_create(folder, &ignored) == 0)
+        fd = open(task->log_path, flags, 0600);
+    if (fd >= 0)
+        task->log_start = lseek(fd, 0, SEEK_END);
+    return fd;
 }
 
-int task_keep_output(struct task *task, const char *bytes, size_t size, struct error *err)
+void task_keep_tail(struct task *task, const char *bytes, size_t size)
 {
     size_t kept = size < TAIL_SIZE ? size : TAIL_SIZE;
     if (task->tail.size + kept > TAIL_SIZE)
         buf_drop_front(&task->tail, task->tail.size + kept - TAIL_SIZE);
     buf_append(&task->tail, bytes + size - kept, kept);
-
-    int cause = gap_write(&task->gap, task->log_fd, bytes, size);
-    if (!cause || task->has_lost_output)
-        return 0;
-    task->has_lost_output = true;
-    errno = cause;
-    return error_errno(err, "cannot write %s", task->log_path);
 }
 
 const char *task_describe(struct arena *arena, const struct task *task)
@@ -67,7 +63,5 @@ void task_append_last_output(const struct task *task, struct buf *out)
 
 void task_close(struct task *task)
 {
-    gap_write(&task->gap, task->log_fd, NULL, 0);
-    fd_close(&task->log_fd);
     buf_free(&task->tail);
 }

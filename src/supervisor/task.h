@@ -3,7 +3,6 @@
 
 #include "hosts/cluster/cluster.h"
 #include "plan/plan.h"
-#include "view/gap.h"
 #include "wire/trace_counts.h"
 
 struct task {
@@ -12,9 +11,7 @@ struct task {
     const char *ranks; /* "5" or "4 and 5", once the framework has numbered it; else NULL */
 
     const char *log_path;
-    int log_fd;
     off_t log_start; /* of this attempt */
-    struct gap gap;
     bool has_lost_output;
     struct buf tail; /* the end of its output */
     uint64_t output_bytes;
@@ -39,11 +36,11 @@ struct task {
     bool is_oom_ruled_out;    /* though it died of SIGKILL */
 };
 
-/* Appends to the log, which an earlier attempt may have begun. */
-int task_open_log(struct task *task, struct error *err);
+/* Returns a descriptor that appends to the log, which an earlier attempt may have begun; or -1 with
+ * errno. */
+int task_open_log(struct task *task, const char *folder);
 
-/* Fails only the first time that the log cannot be written. */
-int task_keep_output(struct task *task, const char *bytes, size_t size, struct error *err);
+void task_keep_tail(struct task *task, const char *bytes, size_t size);
 
 /* "rank 5 (process 1 on worker 1, 10.0.0.7)". */
 const char *task_describe(struct arena *arena, const struct task *task);

@@ -144,8 +144,9 @@ static void on_tick(void *context)
         if (attempt->hosts[i].is_busy)
             take_pulse(watchdog, &attempt->cluster->hosts[i]);
     }
-    /* Behind a slow reader, the ranks wait for us. */
-    bool is_quiet = !watchdog->has_worked && printer_backlog(attempt->printer) == 0;
+    /* Behind a slow reader or disk, the ranks wait for us. */
+    bool is_quiet = !watchdog->has_worked && printer_backlog(attempt->printer) == 0 &&
+                    log_writer_backlog(attempt->logs) <= MAX_LOG_BACKLOG;
     watchdog->quiet_ms = is_quiet ? watchdog->quiet_ms + watchdog->tick_ms : 0;
     watchdog->has_worked = false;
     judge(watchdog);

@@ -20,6 +20,7 @@ struct piece {
 struct printer {
     pthread_t thread;
     int doorbell;
+    bool forgives;
 
     pthread_mutex_t lock;
     struct watch *wakeup; /* NULL once stopped */
@@ -69,6 +70,8 @@ static void *run(void *context)
         pthread_mutex_unlock(&printer->lock);
 
         failure = write_batch(&batch, gaps, failure);
+        if (printer->forgives && gaps[0].bytes == 0)
+            failure = 0;
 
         pthread_mutex_lock(&printer->lock);
         printer->backlog -= batch.size;
@@ -84,10 +87,11 @@ static void *run(void *context)
     return NULL;
 }
 
-struct printer *printer_start(loop_callback *on_change, void *context)
+struct printer *printer_start(bool forgives, loop_callback *on_change, void *context)
 {
     struct printer *printer = or_abort(calloc(1, sizeof *printer));
     pthread_mutex_init(&printer->lock, NULL);
+    printer->forgives = forgives;
     printer->wakeup = watch_wakeup(on_change, context);
     printer->doorbell = eventfd(0, EFD_CLOEXEC);
     if (printer->doorbell < 0 || thread_start(&printer->thread, run, printer) != 0)
@@ -95,22 +99,32 @@ struct printer *printer_start(loop_callback *on_change, void *context)
     return printer;
 }
 
-void printer_write(struct printer *printer, int fd, struct buf *text)
+static void enqueue(struct printer *printer, int fd, const struct buf *text)
 {
-    if (text->size == 0)
-        return;
     struct piece piece = {fd, text->size};
     pthread_mutex_lock(&printer->lock);
     bool was_empty = printer->queue.size == 0;
     buf_append(&printer->queue, &piece, sizeof piece);
-    buf_append(&printer->queue, text->data, text->size);
+    buf_append(&printer->queue, buf_text(text), text->size);
     if (printer->queue.failed || text->failed)
         or_abort(NULL);
     printer->backlog += sizeof piece + text->size;
     pthread_mutex_unlock(&printer->lock);
     if (was_empty)
         eventfd_write(printer->doorbell, 1);
+}
+
+void printer_write(struct printer *printer, int fd, struct buf *text)
+{
+    if (text->size > 0)
+        enqueue(printer, fd, text);
     buf_truncate(text, 0);
+}
+
+void printer_mark_gap(struct printer *printer)
+{
+    if (printer->forgives)
+        enqueue(printer, STDOUT_FILENO, &(struct buf){0});
 }
 
 size_t printer_backlog(struct printer *printer)

@@ -7,11 +7,15 @@
 
 struct printer;
 
-/* `on_change` fires from the event loop when the backlog has shrunk or a write has failed. */
-struct printer *printer_start(loop_callback *on_change, void *context);
+/* `on_change` fires from the event loop when the backlog has shrunk or a write has failed. With
+ * `forgives`, a failure of standard output is over once its gap has been marked. */
+struct printer *printer_start(bool forgives, loop_callback *on_change, void *context);
 
 /* Takes what is in `text`, and leaves it empty. */
 void printer_write(struct printer *printer, int fd, struct buf *text);
+
+/* Tries once more to mark a gap in standard output, if that may be forgiven. */
+void printer_mark_gap(struct printer *printer);
 
 size_t printer_backlog(struct printer *printer);
 
