@@ -69,19 +69,28 @@ static void on_tasks_done(void *context)
         loop_stop();
 }
 
-static void on_notice(void *context, int notice)
+static void take_notice(struct agent *agent, enum notice notice)
 {
-    struct agent *agent = context;
     agent->is_preempted |= notice == NOTICE_PREEMPTION;
     if (notice != NOTICE_NONE)
         send_empty(agent, notice == NOTICE_PREEMPTION ? AGENT_NOTICE : AGENT_MAINTENANCE);
+}
+
+static void on_notice(void *agent, int signal)
+{
+    take_notice(agent, (enum notice)(signal - NOTICE_SIGNALS));
+}
+
+/* It was sent to every process, and the launcher passes its own on. */
+static void on_user_signal(UNUSED void *context, UNUSED int signal)
+{
 }
 
 /* A preemption arrives as a shutdown, whose signals may be here before its notice. */
 static void look_for_notice(void *context)
 {
     struct agent *agent = context;
-    on_notice(agent, (int)(agent->is_preempted ? NOTICE_PREEMPTION : notices_ask()));
+    take_notice(agent, agent->is_preempted ? NOTICE_PREEMPTION : notices_ask());
 }
 
 static void let_tasks_save(struct agent *agent, uint32_t grace_ms)
@@ -300,9 +309,13 @@ static int serve(pid_t guardian, const sigset_t *mask)
                           .ending_lock = -1,
                           .claim_lock = -1};
     struct watch *signals[] = {
-        watch_signal(SIGTERM, on_signal, &agent), watch_signal(SIGINT, on_signal, &agent),
-        watch_signal(SIGHUP, on_signal, &agent), watch_signal(NOTICE_PREEMPTION, on_notice, &agent),
-        watch_signal(NOTICE_MAINTENANCE, on_notice, &agent)};
+        watch_signal(SIGTERM, on_signal, &agent),
+        watch_signal(SIGINT, on_signal, &agent),
+        watch_signal(SIGHUP, on_signal, &agent),
+        watch_signal(SIGUSR1, on_user_signal, NULL),
+        watch_signal(SIGUSR2, on_user_signal, NULL),
+        watch_signal(NOTICE_SIGNALS + NOTICE_PREEMPTION, on_notice, &agent),
+        watch_signal(NOTICE_SIGNALS + NOTICE_MAINTENANCE, on_notice, &agent)};
     sigprocmask(SIG_SETMASK, mask, NULL);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
 
@@ -357,8 +370,10 @@ int agent_main(void)
     sigaddset(&wakers, SIGCHLD);
     sigaddset(&wakers, SIGTERM);
     sigaddset(&wakers, SIGHUP);
-    sigaddset(&wakers, NOTICE_PREEMPTION);
-    sigaddset(&wakers, NOTICE_MAINTENANCE);
+    sigaddset(&wakers, SIGUSR1);
+    sigaddset(&wakers, SIGUSR2);
+    sigaddset(&wakers, NOTICE_SIGNALS + NOTICE_PREEMPTION);
+    sigaddset(&wakers, NOTICE_SIGNALS + NOTICE_MAINTENANCE);
     sigprocmask(SIG_BLOCK, &wakers, &original);
 
     pid_t guardian = getpid();

@@ -57,10 +57,10 @@ static void *watch(UNUSED void *context)
         if (start_ms >= maintenance_at_ms) {
             maintenance_at_ms = start_ms + MAINTENANCE_INTERVAL_MS;
             if (is_maintenance_due(&arena, server))
-                kill(getpid(), NOTICE_MAINTENANCE);
+                kill(getpid(), NOTICE_SIGNALS + NOTICE_MAINTENANCE);
         }
         if (await_preemption(&arena, server))
-            kill(getpid(), NOTICE_PREEMPTION);
+            kill(getpid(), NOTICE_SIGNALS + NOTICE_PREEMPTION);
         uint64_t spent_ms = loop_now_ms() - start_ms;
         if (spent_ms < NOTICE_INTERVAL_MS)
             poll(NULL, 0, (int)(NOTICE_INTERVAL_MS - spent_ms));

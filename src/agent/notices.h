@@ -3,8 +3,11 @@
 
 #include <signal.h>
 
-/* Also the signals by which the watching thread tells of them. */
-enum notice { NOTICE_NONE = 0, NOTICE_PREEMPTION = SIGUSR1, NOTICE_MAINTENANCE = SIGUSR2 };
+enum notice { NOTICE_NONE, NOTICE_PREEMPTION, NOTICE_MAINTENANCE };
+
+/* The watching thread tells of a notice by this signal plus the notice. Users send no such signal,
+ * whereas a scheduler may send SIGUSR1 to every process of a job. */
+#define NOTICE_SIGNALS SIGRTMIN
 
 /* Blocks for a few seconds at worst. */
 enum notice notices_ask(void);

@@ -28,7 +28,7 @@ enum {
     LINGER_MS = 50,
     /* A process that maps much memory takes seconds to die, even of SIGKILL. */
     UNKILLABLE_AFTER_MS = 30000,
-    /* The default of --grace-period. Any other value also stands for the next two. */
+    /* The default of --grace-period. One that is given also stands for the next two. */
     USUAL_GRACE_MS = 2000,
     /* Whoever sends the launcher SIGTERM has a limit of its own, and ends it with SIGKILL. */
     SENDERS_GRACE_MS = 86400000,

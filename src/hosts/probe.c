@@ -42,6 +42,7 @@ static int run_on_every_host(struct target *target, struct findings *findings, s
 {
     struct job_spec spec = {.variables = target->spec->variables,
                             .grace_ms = target->spec->grace_ms,
+                            .is_grace_chosen = target->spec->is_grace_chosen,
                             .hang_warning_ms = target->spec->hang_warning_ms,
                             .hang_timeout_ms = target->spec->hang_timeout_ms};
     struct request request = {.spec = &spec,

@@ -294,3 +294,15 @@ void process_allow_many_files(void)
         setrlimit(RLIMIT_NOFILE, &limit);
     }
 }
+
+enum { STOP_MARK = 0x73746f70 }; /* "stop" */
+
+int process_request_stop(pid_t pid)
+{
+    return sigqueue(pid, SIGTERM, (union sigval){.sival_int = STOP_MARK});
+}
+
+bool process_is_stop_request(const siginfo_t *info)
+{
+    return info->si_code == SI_QUEUE && info->si_value.sival_int == STOP_MARK;
+}

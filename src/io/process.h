@@ -5,6 +5,7 @@
 #include "base/env.h"
 #include "base/error.h"
 
+#include <signal.h>
 #include <sys/types.h>
 
 struct spawn {
@@ -52,3 +53,10 @@ void process_allow_many_files(void);
 
 /* Points a standard descriptor at /dev/null. */
 void process_silence(int fd);
+
+/* Sends the SIGTERM of `slicerun stop`. It bears a mark, since its sender may be in another pid
+ * namespace. Returns as kill(2) does. */
+int process_request_stop(pid_t pid);
+
+/* Safe in a signal handler. */
+bool process_is_stop_request(const siginfo_t *info);

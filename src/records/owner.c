@@ -9,6 +9,7 @@
 #include "base/message.h"
 #include "base/task_queue.h"
 #include "base/timeouts.h"
+#include "io/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -73,7 +74,7 @@ static void *await_request(UNUSED void *context)
         for (size_t i = 0; i < COUNT_OF(own_fds); i++) {
             if (find_holder(own_fds[i], REQUEST_BYTE, NULL) > 0) {
                 lock_byte(own_fds[i], F_WRLCK, HEARD_BYTE);
-                kill(getpid(), SIGTERM);
+                process_request_stop(getpid());
                 return NULL;
             }
         }
@@ -132,7 +133,7 @@ int record_request_stop(const struct record *record, struct error *err)
     pid_t owner = 0;
     if (fd < 0 || find_holder(fd, OWNED_BYTE, &owner) <= 0)
         return 0;
-    if (owner > 0 && kill(owner, SIGTERM) == 0) {
+    if (owner > 0 && process_request_stop(owner) == 0) {
         kill(owner, SIGCONT);
         return 0;
     }

@@ -81,7 +81,7 @@ static void stop_everywhere(struct attempt *attempt, int signal, int grace_ms,
 /* A grace period that the user has chosen holds for an outsider's signal too. */
 static int outsiders_grace_ms(const struct attempt *attempt, int otherwise_ms)
 {
-    return attempt->spec->grace_ms == USUAL_GRACE_MS ? otherwise_ms : attempt->spec->grace_ms;
+    return attempt->spec->is_grace_chosen ? attempt->spec->grace_ms : otherwise_ms;
 }
 
 static void stop_for_termination(struct attempt *attempt)

@@ -121,16 +121,30 @@ def test_the_sender_can_end_the_wait(slicerun, number):
     wait_until(lambda: not marked(mark), seconds=20)
 
 
-def test_a_chosen_grace_period_holds_for_sigterm(slicerun):
-    job, _, _ = start(slicerun, IGNORES, "--grace-period", 0.1)
+def test_a_chosen_grace_period_holds_for_sigterm_even_if_it_is_the_usual_one(slicerun):
+    job, _, _ = start(slicerun, IGNORES, "--grace-period", 2)
     job.terminate()
     finish(job, 143)
 
 
-def test_stop_keeps_the_usual_grace_period(slicerun):
+def test_stop_keeps_the_usual_grace_period_under_any_name(slicerun):
     job, _, _ = start(slicerun, IGNORES)
+    (slicerun.folder / "alias").symlink_to(slicerun.path)
+    slicerun.path = slicerun.folder / "alias"
     slicerun("stop", timeout=60)
     finish(job, 143)
+
+
+@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGUSR2])
+def test_a_user_signal_to_every_process_is_no_notice(slicerun, number):
+    script = "echo $PPID; until [ -e go ]; do sleep 0.05; done"
+    job = slicerun.start("launch", "--cpu", "--quiet", "--no_python", "sh", "-c", script)
+    agent = int(job.stdout.readline())
+    os.kill(parent(agent), number)
+    os.kill(agent, number)
+    time.sleep(0.2)
+    slicerun.write("go", "")
+    assert finish(job, 0) == ("", "")
 
 
 def test_a_maintenance_notice_stops_nothing_until_the_host_is_stopped(slicerun):

@@ -1,6 +1,7 @@
 #include "cli/describe/describe.h"
 
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "doctor/checkup/repair_table.h"
 #include "hosts/source.h"
 #include "machine/machine.h"
@@ -205,6 +206,9 @@ static void describe_command(struct description *d)
     d->spec->uses_devices = is_for(d, FOR_LAUNCH | FOR_TEST | FOR_TOPOLOGY);
     d->spec->starts_every_host = is_for(d, FOR_EXEC | FOR_DOCTOR);
     d->spec->host_flags = host_flags(d->arena, d->spec);
+    d->spec->is_grace_chosen = d->spec->grace_ms != UNSET;
+    if (!d->spec->is_grace_chosen)
+        d->spec->grace_ms = USUAL_GRACE_MS;
     describe_machines(d);
     describe_paths(d);
 }

@@ -188,7 +188,7 @@ static void set_defaults(struct arena *arena, struct options *options, struct er
     for (size_t i = 0; (option = option_at(i)); i++) {
         if (option->fallback && option->type != OPTION_SETTING)
             store(arena, option, option->fallback, options, err);
-        else if (option->type == OPTION_INT)
+        else if (option->type == OPTION_INT || option->type == OPTION_SECONDS)
             *(int *)(void *)((char *)options + option->offset) = UNSET;
     }
 }

@@ -1,21 +1,20 @@
 #include "hosts/cluster/cluster.h"
 
-#include "base/file.h"
 #include "base/text.h"
+#include "io/process.h"
 #include "view/view.h"
 
 #include <signal.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { MAX_NAMED_HOSTS = 8, MAX_DISTINCT_ERRORS = 5, MAX_PROCESS_NAME = 64 };
+enum { MAX_NAMED_HOSTS = 8, MAX_DISTINCT_ERRORS = 5 };
 
 static void (*loops_handler)(int signal);
-static volatile sig_atomic_t sigterm_sender;
+static volatile sig_atomic_t is_sent_by_stop;
 
 static void note_sender(int signal, siginfo_t *info, UNUSED void *context)
 {
-    sigterm_sender = info->si_pid;
+    is_sent_by_stop = process_is_stop_request(info);
     loops_handler(signal);
 }
 
@@ -31,21 +30,6 @@ static void watch_sigterm_sender(void)
     sigaction(SIGTERM, &action, NULL);
 }
 
-static const char *process_name(struct arena *arena, pid_t pid)
-{
-    SCOPED_BUF name = {0};
-    struct error gone;
-    file_read(arena_printf(arena, "/proc/%d/comm", pid), MAX_PROCESS_NAME, &name, &gone);
-    return arena_copy_buf(arena, &name);
-}
-
-static bool is_sender_slicerun(void)
-{
-    SCOPED_ARENA arena = {0};
-    const char *name = process_name(&arena, sigterm_sender);
-    return *name && text_equal(name, process_name(&arena, getpid()));
-}
-
 static void on_heartbeat(void *context)
 {
     struct cluster *cluster = context;
@@ -59,7 +43,7 @@ static void on_signal(void *context, int signal)
     bool asks_to_stop = signal != SIGUSR1 && signal != SIGUSR2;
     if (asks_to_stop && !cluster->signal)
         cluster->signal = signal;
-    cluster->is_told_to_stop = signal == SIGTERM && is_sender_slicerun();
+    cluster->is_told_to_stop = signal == SIGTERM && is_sent_by_stop;
     if (cluster->listener.on_signal)
         cluster->listener.on_signal(cluster->listener.context, signal);
     else if (asks_to_stop)
