@@ -56,7 +56,7 @@ static int choose(struct arena *arena, const char *python, struct env env, struc
     if (env_get(env, JAX_PLUGINS))
         return choose_jax_plugin(arena, env_get(env, JAX_PLUGINS), choice, err);
     error_set(err, "--trace has nothing to trace: this job uses no TPU, and names no PJRT plugin");
-    return error_hint(err, "try it with --virtual v4-8, or name a plugin: for JAX in " JAX_PLUGINS
+    return error_hint(err, "try it with --virtual v5e-4, or name a plugin: for JAX in " JAX_PLUGINS
                            ", for torch_xla in PJRT_LIBRARY_PATH with PJRT_DEVICE=LIBRARY");
 }
 

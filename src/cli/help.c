@@ -12,7 +12,7 @@ void help_append_overview(struct buf *out)
     for (const struct command *const *command = COMMANDS; *command; command++)
         buf_printf(out, "  %-16s %s\n", (*command)->name, (*command)->summary);
     buf_puts(out, "\n`slicerun COMMAND --help` lists a command's flags. With no TPU at hand, try\n"
-                  "`slicerun test --virtual v4-8`.\n");
+                  "`slicerun test --virtual v5e-4`.\n");
 }
 
 static bool is_listed(const struct option *option)
@@ -64,21 +64,26 @@ static void append_option(struct buf *out, const struct option *option)
     buf_putc(out, '\n');
 }
 
-static void append_usage(struct buf *out, const struct command *command)
+static const char *usage(struct arena *arena, const struct command *command)
 {
-    buf_printf(out, "slicerun %s [FLAGS]%s%s", command->name, *command->operands ? " " : "",
-               command->operands);
+    return arena_printf(arena, "slicerun %s [FLAGS]%s%s", command->name,
+                        *command->operands ? " " : "", command->operands);
 }
 
 void help_append_command(struct buf *out, const struct command *command)
 {
-    buf_printf(out, "%s\n\nUsage: ", command->summary);
-    append_usage(out, command);
-    buf_puts(out, "\n\n");
+    SCOPED_ARENA arena = {0};
+    buf_printf(out, "%s\n\nUsage: %s\n\n", command->summary, usage(&arena, command));
     const struct option *option;
     for (size_t cursor = 0; (option = help_next_option(command, &cursor));)
         append_option(out, option);
     buf_puts(out, "\nIn a flag's name, - and _ are the same.\n");
+}
+
+/* In a table, a bar ends the cell even inside code. */
+static const char *escape_bars(struct arena *arena, const char *text)
+{
+    return strings_join(arena, strings_split(arena, text, '|'), "\\|");
 }
 
 static void append_table_row(struct buf *out, const struct option *option)
@@ -89,21 +94,20 @@ static void append_table_row(struct buf *out, const struct option *option)
         if (option->commands & (*command)->bit)
             strings_push(&arena, &commands, (*command)->name);
     }
-    buf_printf(out, "| `%s` | %s | %s |\n",
-               strings_join(&arena, strings_split(&arena, spelling(&arena, option), '|'), "\\|"),
+    buf_printf(out, "| `%s` | %s | %s |\n", escape_bars(&arena, spelling(&arena, option)),
                option->commands == ~0U ? "all" : strings_join(&arena, commands, ", "),
                help_describe(&arena, option));
 }
 
 void help_append_reference(struct buf *out)
 {
+    SCOPED_ARENA arena = {0};
     buf_puts(out, "# Commands and flags\n\n"
                   "This page is the output of `slicerun help --markdown`.\n\n"
                   "| Command | Purpose |\n|---|---|\n");
     for (const struct command *const *command = COMMANDS; *command; command++) {
-        buf_puts(out, "| `");
-        append_usage(out, *command);
-        buf_printf(out, "` | %s", (*command)->summary);
+        buf_printf(out, "| `%s` | %s", escape_bars(&arena, usage(&arena, *command)),
+                   (*command)->summary);
         if ((*command)->alias)
             buf_printf(out, " Also spelled `%s`.", (*command)->alias);
         buf_puts(out, " |\n");

@@ -18,7 +18,7 @@ static const char *choose_framework(const struct options *options, const struct 
     const char *torch = is_tpu ? "torch_xla" : "torch";
     if (options->native && !is_tpu) {
         error_usage(err, "--native checks only a TPU");
-        error_hint(err, "leave it out, or use --virtual v4-8");
+        error_hint(err, "leave it out, or use --virtual v5e-4");
         return NULL;
     }
     if (options->native || options->framework)
@@ -99,7 +99,7 @@ static int plan_checks(const struct options *options, struct target *target,
     struct arena *arena = target->arena;
     if (target->device == DEVICE_ANY) {
         error_usage(err, "there is no TPU to test");
-        return error_hint(err, "add --virtual v4-8 to test a virtual one, or --cpu");
+        return error_hint(err, "add --virtual v5e-4 to test a virtual one, or --cpu");
     }
     const char *framework = choose_framework(options, target, survey, err);
     struct request request;

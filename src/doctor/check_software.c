@@ -35,7 +35,7 @@ const char *check_python(const struct exam *exam)
             "name another with --python";
     if (!software->python_version)
         return NULL;
-    require_python(exam, "slicerun's worker", LEAST_PYTHON);
+    require_python(exam, "slicerun", LEAST_PYTHON);
     for (size_t i = 0; i < software->count; i++) {
         const struct installed *package = &software->packages[i];
         if (exam_package(exam, package->name))

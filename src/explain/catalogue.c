@@ -7,8 +7,8 @@
 #define FACTS(...) ((const struct fact_rule[]){__VA_ARGS__, {0}})
 
 #define STORE_BF16                                                                                 \
-    "Mixed precision keeps float32 weights; on a TPU, `--env XLA_USE_BF16=1` or "                  \
-    "`--downcast_bf16` stores everything in bf16, which halves them and loses small updates. "
+    "Mixed precision keeps float32 weights; on a TPU, `--env XLA_USE_BF16=1` "                     \
+    "stores everything in bf16, which halves them and loses small updates. "
 #define SPREAD_ARRAYS                                                                              \
     "Spread large arrays over the devices with jax.sharding.NamedSharding, and let jax.jit reuse " \
     "its inputs' memory with donate_argnums."

@@ -71,8 +71,9 @@ static int no_tpu(const struct job_spec *spec, struct error *err)
         error_usage(err, "%s asks for a TPU, and this machine has none", spec->device_origin);
     else
         error_usage(err, "a TPU was asked for, and this machine has none");
-    return error_hint(err, "add --virtual v4-8 for a virtual one, --tpu_name for one in the cloud, "
-                           "or --cpu to do without");
+    return error_hint(err,
+                      "add --virtual v5e-4 for a virtual one, --tpu_name for one in the cloud, "
+                      "or --cpu to do without");
 }
 
 static int choose_device(struct target *target, struct error *err)

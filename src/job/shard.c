@@ -8,7 +8,7 @@ static int check_script(const struct request *request, const char *flag, struct 
     const struct framework *framework = traits_framework(&request->traits);
     if (request->device != DEVICE_TPU) {
         error_usage(err, "%s works through torch_xla, and so needs a TPU", flag);
-        return error_hint(err, "use --use_fsdp on GPUs, or try the job with --virtual v3-8");
+        return error_hint(err, "use --use_fsdp on GPUs, or try the job with --virtual v5e-4");
     }
     if (request->kind == PROGRAM_EXECUTABLE)
         return error_usage(err, "%s needs a Python script, so it excludes --no_python", flag);

@@ -116,12 +116,12 @@ static slicerun_error *open_client(slicerun_accelerator *accelerator, const char
     if (is_libtpu_without_tpu(plugin)) {
         return errors_create(SLICERUN_NOT_FOUND,
                              "this host has no TPU; name another plugin in PJRT_LIBRARY_PATH, or "
-                             "use `slicerun launch --virtual v3-8 --no_python`");
+                             "use `slicerun launch --virtual v5e-4 --no_python`");
     }
     struct error err;
     int result = library_open(plugin, &accelerator->api, &err);
     if (result == -PJRT_Error_Code_NOT_FOUND)
-        error_hint(&err, "name one in TPU_LIBRARY_PATH, or use `slicerun launch --virtual v3-8`");
+        error_hint(&err, "name one in TPU_LIBRARY_PATH, or use `slicerun launch --virtual v5e-4`");
     if (result < 0)
         return errors_from(code_of(result, err.message), &err);
     PJRT_Client_Create_Args args = {0};

@@ -254,3 +254,10 @@ def test_the_checks_can_fail(reader, hosts):
         place(("new-command",), hosts)
     page = Page(reader.write("page.md", "# A `b`\n[1](#a-b) [2](#c) [3](gone.md)\n"))
     assert [link.split()[1] for link in broken_links(page)] == ["#c", "gone.md"]
+
+
+def test_every_row_of_a_table_has_as_many_cells_as_its_head():
+    for path in ROOT / "README.md", *ROOT.glob("docs/*.md"):
+        for table in re.findall(r"(?:^\|.*\n)+", path.read_text(), re.MULTILINE):
+            widths = {len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()}
+            assert len(widths) == 1, f"{path.name}:\n{table}"

@@ -93,7 +93,8 @@ const struct option FOREIGN_OPTIONS[] = {
     {MOOT("local-addr", "HOST", "only the first host's address is needed, which is --master-addr")},
     {MOOT("rdzv-conf", "SETTINGS", "ranks are fixed at the start, with no rendezvous")},
     {MOOT("monitor-interval", "SECONDS", "a process's exit is noticed at once")},
-    {MOOT("start-method", "METHOD", "every process is a new interpreter")},
+    {MOOT("start-method", "METHOD",
+          "slicerun forks only where that is safe, and never with --no-fork")},
     {MOOT("run-path", NULL, "a script always runs as runpy would run it")},
     {MOOT("use-env", NULL, "the local rank is always in LOCAL_RANK")},
 

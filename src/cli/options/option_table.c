@@ -17,7 +17,7 @@ enum {
 
 const struct option OPTIONS[] = {
     {"virtual", FOR_ESTIMATE | FOR_HOSTS | FOR_TOPOLOGY, OPTION_TEXT, AT(job.virtual_type), "TYPE",
-     .help = "Use a virtual TPU of this type, such as v4-8, on this machine."},
+     .help = "Use a virtual TPU of this type, such as v5e-4, on this machine."},
     {"virtual-hbm", FOR_RUNS | FOR_ESTIMATE, OPTION_BYTES, AT(job.virtual_hbm), "SIZE",
      .help = "HBM of each virtual device, such as 512M. Default: the real figure."},
     {"virtual-timeout", FOR_RUNS, OPTION_INT, AT(job.virtual_timeout), "SECONDS",
@@ -77,7 +77,8 @@ const struct option OPTIONS[] = {
     {"sync", FOR_LAUNCH | FOR_EXEC, OPTION_FLAG, AT(job.sync),
      .help = "First send this folder to every host, as `slicerun sync` does."},
     {"delete", FOR_LAUNCH | FOR_EXEC | FOR_SYNC, OPTION_FLAG, AT(job.deletes),
-     .help = "When syncing, delete what only the hosts have, unless it is ignored."},
+     .help =
+         "When syncing, delete what only the hosts have, unless it is ignored, mounted or in use."},
 
     {"config_file", FOR_HOSTS | FOR_CONFIG | FOR_ENV, OPTION_TEXT, AT(config_file), "FILE",
      .help = "Accelerate's config. Default: its default_config.yaml, if there is one."},
