@@ -14,15 +14,13 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxlib import _jax, xla_client
 from numpy.typing import NDArray
 
+from . import private
 from .rewrite import HostCall
 from .wire import Code, DeviceError
 
-_LOOPBACK = "127.0.0.1"
 _ALIGNMENT = 64  # with which jaxlib adopts an array and does not copy it
-_NEVER = 10**7  # seconds; the clients share a process, so heartbeats tell them nothing
 _IDS_PER_CLIENT = 2048  # how jaxlib numbers CPU devices
 
 HostCaller = Callable[[HostCall, tuple[Any, ...]], tuple[Any, ...]]
@@ -52,17 +50,11 @@ class Core:
 
     def put(self, array: NDArray[Any]) -> Any:
         """Takes the array over."""
-        return _jax.batched_device_put(
-            jax.core.ShapedArray(array.shape, array.dtype),
-            self._sharding,
-            [array],
-            [self._device],
-            enable_x64=True,
-        )
+        return private.adopt(array, self._sharding, self._device)
 
     def device_list(self, ranks: NDArray[Any]) -> Any:
         by_id = {device.id: device for device in self.client.devices()}
-        return _jax.DeviceList(tuple(by_id[i] for i in cpu_device_ids(ranks).ravel()))
+        return private.device_list([by_id[i] for i in cpu_device_ids(ranks).ravel()])
 
 
 def cpu_device_ids(ranks: NDArray[Any]) -> NDArray[Any]:
@@ -84,25 +76,11 @@ class Cores:
         cpus = len(os.sched_getaffinity(0))
         os.environ["PJRT_NPROC"] = str(min(cpus, max(2, 2 * cpus // count)))
         # The service cannot say which port it got, and a free one may be taken before it binds.
-        self._address = f"unix-abstract:slicerun-{os.urandom(16).hex()}"
-        self._count = count
-        self._service = _jax.get_distributed_runtime_service(
-            self._address, count, heartbeat_timeout=_NEVER
-        )
-        with ThreadPoolExecutor(count) as threads:
-            self.all = list(threads.map(self._start_core, range(count)))
+        address = f"unix-abstract:slicerun-{os.urandom(16).hex()}"
+        self._coordinator = private.start_coordinator(address, count)
 
-    def _start_core(self, rank: int) -> Core:
-        coordinator = _jax.get_distributed_runtime_client(
-            self._address, rank, heartbeat_timeout=_NEVER, shutdown_on_destruction=False
-        )
-        coordinator.connect()
-        client = xla_client.make_cpu_client(
-            asynchronous=False,
-            distributed_client=coordinator,
-            node_id=rank,
-            num_nodes=self._count,
-            collectives=_jax.make_gloo_tcp_collectives(coordinator, hostname=_LOOPBACK),
-            num_devices=1,
-        )
-        return Core(rank, client)
+        def start(rank: int) -> Core:
+            return Core(rank, private.cpu_client(address, rank, count))
+
+        with ThreadPoolExecutor(count) as threads:
+            self.all = list(threads.map(start, range(count)))

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax._src.lax.linalg import _lu_python
 from numpy.typing import NDArray
 
+from . import private
 from .wire import Code, DeviceError
 
 # Takes the shape of the first result and the backend config, and gives a function to trace.
@@ -47,7 +47,7 @@ def _resize(is_bilinear: bool, is_gradient: bool) -> Substitute:
 
 
 def _lu(_result: tuple[int, ...], _config: str) -> Callable[..., Any]:
-    return cast("Callable[..., Any]", _lu_python)
+    return private.lu_decomposition
 
 
 def _pallas(_result: tuple[int, ...], _config: str) -> Callable[..., Any]:

@@ -10,10 +10,9 @@ import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from jax._src.lib import _xla
 from jaxlib.mlir import ir
 
-from . import collectives, hlo
+from . import collectives, hlo, private
 from .collectives import Site
 from .groups import Assignment
 from .hlo import Computation, Instruction, Literal, Module, Shape
@@ -22,7 +21,6 @@ from .proto import Proto, field, fields
 CALLBACK_TARGET = "xla_ffi_python_cpu_callback"
 FIRST_HOST_CALLBACK = 1  # collectives go to the one before it
 
-_AFTER_SCHEDULING = 1
 _TYPED_FFI = 4
 _LOCAL_ID = 0xFFFFFFFF  # an id's upper half may name the computation
 _S32 = hlo.array_shape(hlo.S32.in_xla)
@@ -210,7 +208,7 @@ def _run_pass(data: bytes) -> bytes | None:
     return _in_progress[module.text(Module.NAME)].rewrite(module)
 
 
-_xla.register_xla_transform("detour", _AFTER_SCHEDULING, _run_pass)
+private.add_last_pass("detour", _run_pass)
 
 
 @contextmanager

@@ -5,9 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping
 
-from jaxlib import _jax
-
-from . import hlo
+from . import hlo, private
 from .hlo import Computation, Instruction, Module, Shape
 from .proto import Proto, field, fields
 
@@ -83,4 +81,4 @@ def to_stablehlo(module: Proto) -> bytes:
     data = module.without(Module.ALIASES, Module.DONORS)
     if any(opcode.encode() in data for opcode in _SPLIT_OPCODES):
         data = _split_computations(Proto(data))
-    return bytes(_jax.mlir.hlo_to_stablehlo(data))
+    return private.hlo_to_stablehlo(data)

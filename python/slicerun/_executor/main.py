@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from importlib import metadata
 
-# The executor uses private parts of both, which change from one release to the next.
-_VERSION = "0.10.2"
+_OLDEST = (0, 10, 2)
 
 
 def _has_supported_jax() -> bool:
     try:
-        return all(metadata.version(name) == _VERSION for name in ("jax", "jaxlib"))
+        versions = [metadata.version(name) for name in ("jax", "jaxlib")]
     except metadata.PackageNotFoundError:
         return False
+    return all(tuple(map(int, re.findall(r"\d+", v)[:3])) >= _OLDEST for v in versions)
 
 
 def main(arguments: list[str]) -> None:

@@ -15,10 +15,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jaxlib import _jax
 from jaxlib.mlir import ir
 
-from . import detour, from_hlo, hlo, rewrite, saved, wire
+from . import detour, from_hlo, hlo, private, rewrite, saved, wire
 from .collectives import Site
 from .core import Core, cpu_device_ids
 from .gate import Gate
@@ -87,12 +86,7 @@ def _has_tiny_arrays(module: Any) -> bool:
 
 
 def _cpu_options(options: bytes, ranks: Assignment, flags: Sequence[tuple[str, Any]] = ()) -> Any:
-    parsed = _jax.CompileOptions.ParseFromString(options)
-    parsed.device_assignment = _jax.DeviceAssignment.create(cpu_device_ids(ranks))
-    parsed.env_option_overrides = list(flags)  # and not the TPU's flags
-    parsed.compile_portable_executable = False
-    parsed.parameter_is_tupled_arguments = False
-    return parsed
+    return private.cpu_options(options, cpu_device_ids(ranks), flags)
 
 
 def _with_config(module: bytes, signature: bytes, placement: Placement) -> bytes:

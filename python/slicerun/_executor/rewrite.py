@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jax._src.interpreters import mlir
-from jaxlib import _jax
 from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import stablehlo
 
+from . import private
 from .custom_calls import SUBSTITUTES
 from .detour import CALLBACK_TARGET, FIRST_HOST_CALLBACK
 from .hlo import BY_PJRT_TYPE
@@ -34,7 +34,7 @@ class Rewritten(NamedTuple):
 def _array_type(value: Any) -> jax.ShapeDtypeStruct:
     tensor = ir.RankedTensorType(value.type)
     for element in BY_PJRT_TYPE.values():
-        if mlir.dtype_to_ir_type(np.dtype(element.dtype)) == tensor.element_type:
+        if private.ir_type_of(np.dtype(element.dtype)) == tensor.element_type:
             return jax.ShapeDtypeStruct(tensor.shape, element.dtype)
     raise DeviceError(Code.UNIMPLEMENTED, f"The virtual TPU has no arrays of type {tensor}.")
 
@@ -60,7 +60,7 @@ def _replace_custom_call(module: ir.Module, call: Any) -> None:
         shape = tuple(call.results[0].type.shape) if is_array else ()
         function = SUBSTITUTES[target](shape, getattr(config, "value", ""))
         body = jax.jit(function).lower(*map(_array_type, call.operands)).as_text()
-        name = mlir.merge_mlir_modules(module, target, ir.Module.parse(body))
+        name = private.merge_modules(module, target, ir.Module.parse(body))
         with ir.InsertionPoint(call):
             replacement = ir.Operation.create(
                 "func.call",
@@ -80,7 +80,7 @@ def _replace_host_transfer(transfer: Any, host_calls: list[HostCall]) -> None:
             "The virtual TPU cannot run XLA's send and recv between devices. Use "
             "torch.distributed's, or a collective permute.",
         )
-    channel = mlir.hlo.ChannelHandle(attributes["channel_handle"]).handle
+    channel = stablehlo.ChannelHandle(attributes["channel_handle"]).handle
     result = _array_type(transfer.results[0]) if transfer.name == "stablehlo.recv" else None
     index = ir.IntegerAttr.get(
         ir.IntegerType.get_unsigned(64), FIRST_HOST_CALLBACK + len(host_calls)
@@ -94,7 +94,7 @@ def _replace_host_transfer(transfer: Any, host_calls: list[HostCall]) -> None:
             {
                 "call_target_name": ir.StringAttr.get(CALLBACK_TARGET),
                 "has_side_effect": ir.BoolAttr.get(True),
-                "api_version": mlir.i32_attr(1),
+                "api_version": ir.IntegerAttr.get(ir.IntegerType.get_signless(32), 1),
                 "mhlo.backend_config": ir.DictAttr.get({"index": index}),
                 **{name: attributes[name] for name in _SHARDINGS if name in attributes},
             },
@@ -148,15 +148,15 @@ def _deserialize(code: bytes, context: ir.Context) -> ir.Module:
 
     with context.attach_diagnostic_handler(keep):
         try:
-            return _jax.mlir.deserialize_portable_artifact(code, context)
-        except _jax.JaxRuntimeError as error:
+            return private.read_stablehlo(code, context)
+        except jax.errors.JaxRuntimeError as error:
             message = f"The virtual TPU cannot read this program: {(problems or [str(error)])[0]}"
             raise DeviceError(Code.INVALID_ARGUMENT, message) from error
 
 
 def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
     host_calls: list[HostCall] = []
-    with mlir.make_ir_context() as context, ir.Location.unknown():
+    with private.ir_context() as context, ir.Location.unknown():
         module = _deserialize(code, context)
         for operation in _find(module, "stablehlo.custom_call", "stablehlo.send", "stablehlo.recv"):
             if operation.name == "stablehlo.custom_call":

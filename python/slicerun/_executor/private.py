@@ -1,0 +1,78 @@
+"""Every use of a private part of JAX or jaxlib. These change from one release to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+from jax._src.interpreters import mlir
+from jax._src.lax.linalg import _lu_python
+from jax._src.lib import _xla
+from jaxlib import _jax, xla_client
+from jaxlib.mlir import ir
+from numpy.typing import NDArray
+
+_LOOPBACK = "127.0.0.1"
+_NEVER = 10**7  # seconds; the clients share a process, so heartbeats tell them nothing
+_AFTER_SCHEDULING = 1
+
+lu_decomposition: Callable[..., Any] = _lu_python
+ir_context: Callable[[], Any] = mlir.make_ir_context
+ir_type_of: Callable[[Any], Any] = mlir.dtype_to_ir_type
+
+
+def start_coordinator(address: str, count: int) -> object:
+    return _jax.get_distributed_runtime_service(address, count, heartbeat_timeout=_NEVER)
+
+
+def cpu_client(address: str, rank: int, count: int) -> Any:
+    """A client with one device. It returns when all `count` have joined."""
+    coordinator = _jax.get_distributed_runtime_client(
+        address, rank, heartbeat_timeout=_NEVER, shutdown_on_destruction=False
+    )
+    coordinator.connect()
+    return xla_client.make_cpu_client(
+        asynchronous=False,
+        distributed_client=coordinator,
+        node_id=rank,
+        num_nodes=count,
+        collectives=_jax.make_gloo_tcp_collectives(coordinator, hostname=_LOOPBACK),
+        num_devices=1,
+    )
+
+
+def device_list(devices: Sequence[Any]) -> Any:
+    return _jax.DeviceList(tuple(devices))
+
+
+def adopt(array: NDArray[Any], sharding: Any, device: Any) -> Any:
+    shape = jax.core.ShapedArray(array.shape, array.dtype)
+    return _jax.batched_device_put(shape, sharding, [array], [device], enable_x64=True)
+
+
+def cpu_options(options: bytes, device_ids: NDArray[Any], flags: Sequence[tuple[str, Any]]) -> Any:
+    parsed = _jax.CompileOptions.ParseFromString(options)
+    parsed.device_assignment = _jax.DeviceAssignment.create(device_ids)
+    parsed.env_option_overrides = list(flags)  # and not the TPU's flags
+    parsed.compile_portable_executable = False
+    parsed.parameter_is_tupled_arguments = False
+    return parsed
+
+
+def add_last_pass(name: str, transform: Callable[[bytes], bytes | None]) -> None:
+    """`transform` gets each scheduled HloModuleProto, and returns another, or None to keep it."""
+    _xla.register_xla_transform(name, _AFTER_SCHEDULING, transform)
+
+
+def hlo_to_stablehlo(module: bytes) -> bytes:
+    return bytes(_jax.mlir.hlo_to_stablehlo(module))
+
+
+def read_stablehlo(code: bytes, context: ir.Context) -> ir.Module:
+    return _jax.mlir.deserialize_portable_artifact(code, context)
+
+
+def merge_modules(target: ir.Module, name: str, source: ir.Module) -> str:
+    """Returns the name that `source`'s main function has in `target`."""
+    return str(mlir.merge_mlir_modules(target, name, source))
