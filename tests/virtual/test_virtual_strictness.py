@@ -122,3 +122,9 @@ def test_torch_rank_that_skips_a_collective(slicerun):
     run = slicerun("launch", "--virtual", "v4-8", SCRIPTS / "torch_disagree.py", status=1)
     assert f"rank 1 (worker 0): all-reduce (sum) of s32[4]; ranks 0, 2, 3: {SUM}" in run.stderr
     assert "RESULT" not in run.stdout
+
+
+def test_two_frameworks_share_the_chips_of_their_process(slicerun):
+    command = "python", SCRIPTS / "two_frameworks.py"
+    run = slicerun("exec", "--virtual", "v4-8", "--", *command, env={"PJRT_DEVICE": "TPU"})
+    assert "both computed" in run.stdout

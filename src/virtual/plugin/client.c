@@ -11,6 +11,11 @@
 static int64_t stablehlo_version[STABLEHLO_VERSION_PARTS];
 static PJRT_NamedValue stablehlo_attribute;
 
+/* A process opens its chips once, as with libtpu, and all its frameworks share them. */
+static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+static PJRT_Client *open_client;
+static int open_count;
+
 static void add_local_device(PJRT_Client *client, PJRT_Device *device)
 {
     device->local_index = (int)client->local_count;
@@ -52,7 +57,7 @@ static void destroy(PJRT_Client *client)
     free(client);
 }
 
-static PJRT_Error *api_create(PJRT_Client_Create_Args *args)
+static PJRT_Error *open_chips(void)
 {
     PJRT_Client *client = calloc(1, sizeof *client);
     if (!client)
@@ -73,15 +78,41 @@ static PJRT_Error *api_create(PJRT_Client_Create_Args *args)
     memcpy(stablehlo_version, membership.stablehlo_version, sizeof stablehlo_version);
     stablehlo_attribute =
         value_int_list("stablehlo_current_version", stablehlo_version, STABLEHLO_VERSION_PARTS);
-    args->client = client;
+    open_client = client;
     return NULL;
+}
+
+static PJRT_Error *api_create(PJRT_Client_Create_Args *args)
+{
+    pthread_mutex_lock(&opening);
+    PJRT_Error *error = open_client ? NULL : open_chips();
+    if (!error) {
+        open_count++;
+        args->client = open_client;
+    }
+    pthread_mutex_unlock(&opening);
+    return error;
 }
 
 static PJRT_Error *api_destroy(PJRT_Client_Destroy_Args *args)
 {
-    if (args->client && !link_is_inherited(args->client->link))
-        destroy(args->client);
+    if (!args->client || link_is_inherited(args->client->link))
+        return NULL;
+    pthread_mutex_lock(&opening);
+    if (--open_count == 0) {
+        destroy(open_client);
+        open_client = NULL;
+    }
+    pthread_mutex_unlock(&opening);
     return NULL;
+}
+
+/* The chips stay the parent's. */
+static void forget_client_after_fork(void)
+{
+    pthread_mutex_init(&opening, NULL);
+    open_client = NULL;
+    open_count = 0;
 }
 
 static PJRT_Error *api_initialize(UNUSED struct PJRT_Plugin_Initialize_Args *args)
@@ -186,6 +217,7 @@ static PJRT_Error *api_process_info(UNUSED struct PJRT_Client_UpdateGlobalProces
 
 void client_install(PJRT_Api *api)
 {
+    pthread_atfork(NULL, NULL, forget_client_after_fork);
     api->PJRT_Plugin_Initialize = api_initialize;
     api->PJRT_Plugin_Attributes = api_plugin_attributes;
     api->PJRT_Client_Create = api_create;

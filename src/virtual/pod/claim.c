@@ -45,6 +45,21 @@ static int read_int(const struct context *c, const char *name, int min, int max,
     return 0;
 }
 
+/* The smallest box around the claimed chips. */
+static struct bounds box_around_nodes(const struct shape *shape, const struct claim *claim)
+{
+    struct bounds box = BOUNDS(1, 1, 1);
+    for (int axis = AXIS_X; axis <= AXIS_Z; axis++) {
+        unsigned places = 0;
+        for (int i = 0; i < claim->node_count; i++) {
+            int chip = claim->nodes[i] / shape->generation->nodes_per_chip;
+            places |= 1U << bounds_position(shape->chips_per_host, chip).at[axis];
+        }
+        box.at[axis] = __builtin_popcount(places);
+    }
+    return box;
+}
+
 static int read_nodes(const struct context *c, struct claim *claim)
 {
     int available = shape_nodes_per_host(c->shape);
@@ -60,6 +75,12 @@ static int read_nodes(const struct context *c, struct claim *claim)
     const char *name = newer_or_older(c, "TPU_VISIBLE_CHIPS", "TPU_VISIBLE_DEVICES");
     const char *text = env_get(c->variables, name);
     struct strings visible = strings_split(c->arena, text ? text : "", ',');
+    /* torch_xla's own tests on a TPU count on this: a process with no peers takes all it sees. */
+    bool outgrows_bounds = bounds_volume(claim->process_bounds) == 1 &&
+                           visible.count > (size_t)claim->node_count &&
+                           visible.count <= (size_t)available;
+    if (outgrows_bounds)
+        claim->node_count = (int)visible.count;
     if (text && visible.count != (size_t)claim->node_count) {
         return error_set(c->err, "%s '%s' does not match the chip bounds %s, which need %d.", name,
                          text, bounds_format(claim->chip_bounds).text, claim->node_count);
@@ -75,6 +96,8 @@ static int read_nodes(const struct context *c, struct claim *claim)
         }
         seen |= 1U << *node;
     }
+    if (outgrows_bounds)
+        claim->chip_bounds = box_around_nodes(c->shape, claim);
     return 0;
 }
 
