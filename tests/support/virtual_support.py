@@ -2,6 +2,14 @@
 
 import json
 import re
+import sys
+from pathlib import Path
+
+# The oldest JAX that the executor supports, and the newest. Each is its own job's compiler.
+JAX_PYTHONS = {
+    "oldest": Path(sys.executable),
+    "newest": Path(__file__).resolve().parents[2] / ".venv-newest/bin/python",
+}
 
 
 def results(run):

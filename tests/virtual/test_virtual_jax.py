@@ -4,17 +4,21 @@ from pathlib import Path
 
 import pytest
 
-from virtual_support import results
+from virtual_support import JAX_PYTHONS, results
 
 pytestmark = pytest.mark.frameworks
 
 SCRIPTS = Path(__file__).parent / "scripts"
 
 
-def test_one_host(slicerun):
-    run = slicerun("launch", "--virtual", "v4-8", SCRIPTS / "jax_one_host.py")
+@pytest.mark.parametrize("jax", JAX_PYTHONS)
+def test_one_host(slicerun, jax):
+    python = JAX_PYTHONS[jax]
+    flags = "--virtual", "v4-8", "--python", python, "--no-compile-cache"
+    env = {"SLICERUN_VIRTUAL_PYTHON": str(python)}
+    run = slicerun("launch", *flags, SCRIPTS / "jax_one_host.py", env=env)
     assert "printed 42.0" in run.stdout
-    assert "passed 17 checks" in run.stdout
+    assert "passed 18 checks" in run.stdout
 
 
 @pytest.mark.parametrize(

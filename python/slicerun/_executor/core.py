@@ -12,7 +12,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -36,7 +35,7 @@ class Core:
         self.client = client
         self.call_host: HostCaller = _no_launch  # set by each launch
         self._device = client.local_devices()[0]
-        self._sharding = jax.sharding.SingleDeviceSharding(self._device)
+        self._sharding = private.only_on(self._device)
         self._tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         threading.Thread(target=self._run_tasks, name=f"core {rank}", daemon=True).start()
 

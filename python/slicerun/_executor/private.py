@@ -46,6 +46,11 @@ def device_list(devices: Sequence[Any]) -> Any:
     return _jax.DeviceList(tuple(devices))
 
 
+def only_on(device: Any) -> Any:
+    make = getattr(jax.sharding, "make_single_device_sharding", None)
+    return (make or jax.sharding.SingleDeviceSharding)(device)
+
+
 def adopt(array: NDArray[Any], sharding: Any, device: Any) -> Any:
     shape = jax.core.ShapedArray(array.shape, array.dtype)
     return _jax.batched_device_put(shape, sharding, [array], [device], enable_x64=True)

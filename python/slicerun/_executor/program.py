@@ -177,6 +177,8 @@ class Program:
             executable, module = self._compile_on(core, rewritten.module, self._sites)
             if _has_uneven_output(rewritten.module, executable):
                 self._uncopyable = rewritten.module
+            else:  # now, because a sort that has run can no longer be serialized
+                self._machine_code = executable.serialize()
             self.donated = (
                 _reusable(module, donors) if spares_memory else hlo.aliased_arguments(module)
             )
@@ -196,7 +198,7 @@ class Program:
         if self._uncopyable:
             return b""
         compiled = saved.Compiled(
-            self._serialize(),
+            self._machine_code,
             self._sites,
             self._host_calls,
             self.donated,
@@ -204,12 +206,6 @@ class Program:
             self.description,
         )
         return saved.encode(self._identity, compiled)
-
-    def _serialize(self) -> bytes:
-        with self._lock:
-            if not self._machine_code:
-                self._machine_code = next(iter(self._loaded.values())).serialize()
-            return self._machine_code
 
     def _compile_on(self, core: Core, module: Any, sites: list[Site]) -> tuple[Any, Proto]:
         with detour.around_collectives(module, self._ranks(core), sites) as compilation:
@@ -223,7 +219,7 @@ class Program:
                 self._compile_on(core, self._uncopyable, [])
         elif core.rank not in self._loaded:
             self._loaded[core.rank] = core.client.deserialize_executable(
-                self._serialize(), *self._load_arguments(core)
+                self._machine_code, *self._load_arguments(core)
             )
         return self._loaded[core.rank]
 

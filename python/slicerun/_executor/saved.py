@@ -9,6 +9,9 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
+import jaxlib
+
 from .collectives import Site
 from .rewrite import HostCall
 
@@ -26,11 +29,12 @@ class Compiled(NamedTuple):
 
 @functools.cache
 def _maker() -> bytes:
-    """The format's version: this executor, which names its jaxlib, and this kind of processor."""
+    """The format's version: this executor, its JAX and jaxlib, and this kind of processor."""
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     with open("/proc/cpuinfo", "rb") as lines:
         features = next((line for line in lines if line.startswith((b"flags", b"Features"))), b"")
-    return hashlib.sha256(b"".join([*sources, features])).digest()
+    versions = f"jax {jax.__version__}, jaxlib {jaxlib.__version__}".encode()
+    return hashlib.sha256(b"".join([*sources, versions, features])).digest()
 
 
 def _seal(identity: str, body: bytes) -> bytes:

@@ -1,6 +1,8 @@
 """What the worker scripts share."""
 
+import contextlib
 import os
+import re
 import traceback
 import urllib.request
 
@@ -11,6 +13,17 @@ def worker_id():
     request = urllib.request.Request(url, headers={"Metadata-Flavor": "Google"})
     with urllib.request.urlopen(request) as response:
         return int(response.read())
+
+
+@contextlib.contextmanager
+def raises(kind, match):
+    """As pytest's, which the newest frameworks' environment lacks."""
+    try:
+        yield
+    except kind as error:
+        assert re.search(match, str(error)), error
+    else:
+        raise AssertionError(f"nothing was raised, and not: {match}")
 
 
 def run_checks(namespace):

@@ -7,8 +7,7 @@ import threading
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pytest
-from checks import run_checks
+from checks import raises, run_checks
 from jax.experimental import io_callback, serialize_executable
 from jax.experimental import pallas as pl
 from jax.sharding import Mesh, NamedSharding
@@ -46,6 +45,11 @@ def check_program_runs_where_its_arguments_are():
         result = jnp.tanh(jax.device_put(MATRIX, device))
         assert result.devices() == {device}
         close(result, np.tanh(MATRIX))
+
+
+def check_a_sort_that_has_run_runs_on_other_devices():
+    for device in DEVICES[:2]:
+        close(jnp.argsort(jax.device_put(MATRIX, device)), np.argsort(MATRIX))
 
 
 def check_collectives():
@@ -152,7 +156,7 @@ def check_failing_callback():
     def fail(_):
         raise ValueError("from the callback")
 
-    with pytest.raises(Exception, match="from the callback"):
+    with raises(Exception, match="from the callback"):
         jax.jit(lambda x: jax.pure_callback(fail, jax.typeof(x), x))(MATRIX).block_until_ready()
 
 
@@ -216,7 +220,7 @@ def check_pallas():
 
     x = np.ones((8, 128), np.float32)
     call = functools.partial(pl.pallas_call, kernel, jax.ShapeDtypeStruct(x.shape, x.dtype))
-    with pytest.raises(jax.errors.JaxRuntimeError, match=r"cannot run Pallas.*interpret=True"):
+    with raises(jax.errors.JaxRuntimeError, match=r"cannot run Pallas.*interpret=True"):
         call()(x)
     close(call(interpret=True)(x), x + 1)
 
