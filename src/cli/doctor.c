@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/describe/describe.h"
+#include "virtual/pod/compiler.h"
 
 #include <stdlib.h>
 
@@ -93,9 +94,34 @@ static struct repair_table read_table(const struct target *target, struct health
     return table;
 }
 
+static void check_compiler(const struct target *target, struct health_findings *findings)
+{
+    struct arena *arena = target->arena;
+    struct strings pythons = target->spec->virtual_pythons;
+    struct health_finding finding = {.check = "compiler"};
+    struct error err = {0};
+    const char *python = compiler_find(arena, target->install, pythons);
+    if (python) {
+        finding.message = arena_printf(arena, "the JAX of %s", python);
+    } else if (compiler_check_making(pythons, &err) == 0) {
+        finding.level = HEALTH_WARNING;
+        finding.message = "the virtual TPU has no compiler yet";
+        finding.advice = "the first job downloads one into slicerun's cache, with uv";
+    } else {
+        finding.level = HEALTH_ERROR;
+        finding.message = arena_strdup(arena, err.message);
+        finding.advice = arena_strdup(arena, err.hint);
+    }
+    finding.kind = python ? NULL : "setup";
+    for (; finding.host < target->cluster.count; finding.host++)
+        health_findings_add(arena, findings, finding);
+}
+
 static int report(const struct target *target, struct error *err)
 {
     struct health_findings findings = gather_findings(target);
+    if (target->is_virtual)
+        check_compiler(target, &findings);
     struct repair_table table = read_table(target, &findings);
     SCOPED_BUF text = {0};
     if (target->spec->json) {

@@ -28,7 +28,8 @@ static int open_pod(struct target *target, struct error *err)
                                                : generation_usable_hbm(slice->shape.generation),
                               .timeout_seconds = spec->virtual_timeout,
                               .install = target->install,
-                              .pythons = spec->virtual_pythons};
+                              .pythons = spec->virtual_pythons,
+                              .is_detached = spec->detach};
     if (target->pod.pid <= 0 && pod_start(target->lasting_arena, &target->pod, &pod, err) < 0)
         return -1;
     env_apply(target->arena, &target->inherited,

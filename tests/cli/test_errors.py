@@ -19,8 +19,8 @@ def one_error(result):
 @pytest.mark.parametrize(
     ("command", "cause", "next_step"),
     [
-        ("launch --tpu ok.py", "this machine has none", "--virtual v4-8"),
-        ("launch --config_file xla.yaml ok.py", "xla.yaml:1 asks for a TPU", "--virtual v4-8"),
+        ("launch --tpu ok.py", "this machine has none", "--virtual v5e-4"),
+        ("launch --config_file xla.yaml ok.py", "xla.yaml:1 asks for a TPU", "--virtual v5e-4"),
         ("launch --config_file gpu.yaml ok.py", "gpu.yaml:1", "--cpu"),
         ("launch --config_file both.yaml ok.py", "use_cpu is true", "--tpu or --cpu"),
         ("launch --virtual v9-8 ok.py", "v9-8", "v4"),
@@ -85,13 +85,6 @@ def test_a_missing_framework_is_reported_once(slicerun, bare_python, source, pac
 def test_the_checks_on_the_cpu_need_a_framework(slicerun, bare_python):
     result = slicerun("test", "--cpu", "--python", bare_python, status=2)
     assert "has neither torch nor jax" in one_error(result)
-
-
-def test_the_virtual_tpu_needs_its_compiler(slicerun, bare_python):
-    script = slicerun.write("train.py", "import jax")
-    env = {"SLICERUN_VIRTUAL_PYTHON": str(bare_python)}
-    result = slicerun("launch", "--virtual", "v4-8", script, env=env, status=2)
-    assert "pip install jax" in one_error(result)
 
 
 def test_the_reference_is_the_option_table(slicerun):

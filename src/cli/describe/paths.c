@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "io/process.h"
+#include "virtual/pod/compiler.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -95,7 +96,7 @@ static struct strings pythons_for(const struct description *d, bool is_remote)
 static struct strings virtual_pythons(const struct description *d)
 {
     struct strings wanted = {0};
-    const char *named = env_get(d->call->env, "SLICERUN_VIRTUAL_PYTHON");
+    const char *named = env_get(d->call->env, COMPILER_VARIABLE);
     if (named) {
         strings_push(d->arena, &wanted, named);
         return wanted;

@@ -8,23 +8,6 @@
 
 enum { FIRST_SOCKET_FD = 3 };
 
-const char *executor_find_python(const struct install *install, struct strings pythons,
-                                 struct error *err)
-{
-    for (size_t i = 0; i < pythons.count; i++) {
-        struct strings argv = STRINGS(pythons.items[i], install->boot, "executor", "check");
-        if (process_capture(argv, (struct env){0}, NULL, NULL, err) == 0)
-            return pythons.items[i];
-    }
-    SCOPED_ARENA arena = {0};
-    error_usage(err,
-                "the virtual TPU needs JAX 0.10.2 as its compiler, and found it in none of: %s",
-                pythons.count ? strings_join(&arena, pythons, ", ") : "(no Python)");
-    error_hint(err, "run `pip install jax==0.10.2`, or set SLICERUN_VIRTUAL_PYTHON to another "
-                    "environment's Python that has it");
-    return NULL;
-}
-
 /* The job's settings for JAX and XLA are meant for a TPU. */
 static struct env executor_env(struct arena *arena)
 {

@@ -4,10 +4,6 @@
 #include "virtual/pod/mesh.h"
 #include "virtual/pod/pod.h"
 
-/* The first of `pythons` that has the jaxlib which the executor needs, or NULL. */
-const char *executor_find_python(const struct install *install, struct strings pythons,
-                                 struct error *err);
-
 /* `sockets` and `claims` are in task order. Its output goes to `log_fd`. Returns the pid, or -1. */
 pid_t executor_start(const struct pod_options *options, const char *python, const struct mesh *mesh,
                      const struct claim *const *claims, const int *sockets, int log_fd,

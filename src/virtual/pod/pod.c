@@ -82,8 +82,10 @@ static _Noreturn void serve(struct pod *pod, int lifeline)
     /* Out of the terminal's reach, so that it is still there while the job ends. */
     setsid();
     prctl(PR_SET_NAME, "slicerun-pod");
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        process_silence(fd);
+    process_silence(STDIN_FILENO);
+    process_silence(STDOUT_FILENO);
+    if (pod->options.is_detached) /* otherwise it may show the making of a compiler */
+        process_silence(STDERR_FILENO);
 
     watch_readable(lifeline, on_lifeline_cut, NULL);
     metadata_server_start(pod);

@@ -19,6 +19,7 @@ struct pod_options {
     int timeout_seconds; /* how long to wait for a peer that may never come */
     const struct install *install;
     struct strings pythons; /* the first with a suitable jaxlib runs the executor */
+    bool is_detached;
 };
 
 struct pod_host {

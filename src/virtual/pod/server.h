@@ -24,6 +24,7 @@ void metadata_server_start(const struct pod *pod);
 
 struct sessions {
     const struct pod *pod;
+    struct arena arena;
     const char *python; /* found on first use */
     struct session *first;
 };

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "io/process.h"
 #include "pjrt/abi.h"
+#include "virtual/pod/compiler.h"
 #include "virtual/pod/executor.h"
 #include "wire/wire.h"
 
@@ -77,7 +78,8 @@ int sessions_start(struct sessions *sessions, const struct claim *const *claims,
     if (mesh_build(&options->shape, claims, &mesh, err) < 0)
         return -1;
     if (!sessions->python)
-        sessions->python = executor_find_python(options->install, options->pythons, err);
+        sessions->python =
+            compiler_provide(&sessions->arena, options->install, options->pythons, err);
     int log_fd = sessions->python ? open_nameless_log(sessions->pod, err) : -1;
     if (log_fd < 0)
         return -1;
