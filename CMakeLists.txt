@@ -32,7 +32,7 @@ endif()
 include(cmake/old_glibc.cmake)
 
 # The virtual host is preloaded into every program of a job, so it is never sanitized.
-add_library(slicerun_host MODULE src/virtual/preload/preload.c)
+add_library(slicerun_host MODULE src/virtual/preload/preload.c src/virtual/preload/network.c)
 target_link_libraries(slicerun_host PRIVATE ${CMAKE_DL_LIBS} old_glibc)
 
 if(SLICERUN_SANITIZE)

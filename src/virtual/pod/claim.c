@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "topology/variables.h"
 #include "wire/tpu_protocol.h"
+#include "wire/virtual_hosts.h"
 
 #include <limits.h>
 #include <string.h>
@@ -127,7 +128,8 @@ static bool resolve(const struct context *c, const char *address, int own_worker
         return false;
     const char *host = arena_strndup(c->arena, address, (size_t)(colon - address));
     for (to->worker = 0; (size_t)to->worker < c->hosts.count; to->worker++) {
-        if (text_equal(host, c->hosts.items[to->worker]))
+        if (text_equal(host, c->hosts.items[to->worker]) ||
+            virtual_worker_named(host, INT_MAX) == to->worker)
             return true;
     }
     to->worker = own_worker;

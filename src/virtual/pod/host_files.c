@@ -61,13 +61,18 @@ int host_files_create_shared(const char *root, const struct shape *shape, struct
                "[always] madvise never\n", err);
 }
 
-int host_files_create(const char *root, const struct shape *shape, struct error *err)
+int host_files_create(const char *root, const char *name, const struct shape *shape,
+                      struct error *err)
 {
     SCOPED_ARENA arena = {0};
     for (int node = 0; node < shape_nodes_per_host(shape); node++) {
         if (put(&arena, root, host_files_node(&arena, shape->generation, node), "", err) < 0)
             return -1;
     }
+    const char *line = arena_printf(&arena, "%s\n", name);
+    if (put(&arena, root, "/etc/hostname", line, err) < 0 ||
+        put(&arena, root, "/proc/sys/kernel/hostname", line, err) < 0)
+        return -1;
     if (symlink("../sys", arena_printf(&arena, "%s/sys", root)) < 0)
         return error_errno(err, "cannot create a link in %s", root);
     return 0;

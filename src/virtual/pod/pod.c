@@ -9,7 +9,9 @@
 #include "topology/variables.h"
 #include "virtual/pod/server.h"
 #include "wire/tpu_protocol.h"
+#include "wire/virtual_hosts.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,18 +21,16 @@
 enum {
     MAX_VIRTUAL_HOSTS = 1024,
     MAX_TEMPORARY_FOLDER = 60,
-    ADDRESSES_PER_BLOCK = 254,
+    BLOCKS = 254,
     MAX_REMOVALS = 20,
 };
 
-/* 127.N.x.y, where N differs between pods that run at once. */
-static struct strings loopback_addresses(struct arena *arena, int count, int block)
+static struct strings loopback_addresses(struct arena *arena, int count, int seed)
 {
     struct strings addresses = {0};
     for (int i = 0; i < count; i++) {
-        strings_push(arena, &addresses,
-                     arena_printf(arena, "127.%d.%d.%d", 1 + block % ADDRESSES_PER_BLOCK,
-                                  i / ADDRESSES_PER_BLOCK, 1 + i % ADDRESSES_PER_BLOCK));
+        struct in_addr address = {htonl(virtual_address((uint32_t)(1 + seed % BLOCKS), i))};
+        strings_push(arena, &addresses, arena_strdup(arena, inet_ntoa(address)));
     }
     return addresses;
 }
@@ -60,7 +60,8 @@ static int create_host(struct arena *arena, struct pod *pod, int worker, struct 
     struct pod_host *host = &pod->hosts[worker];
     const char *address = pod->addresses.items[worker];
     host->folder = arena_printf(arena, "%s/worker-%d", pod->folder, worker);
-    if (host_files_create(host->folder, &pod->options.shape, err) < 0)
+    host->name = arena_printf(arena, VIRTUAL_NAME_PREFIX "%d", worker);
+    if (host_files_create(host->folder, host->name, &pod->options.shape, err) < 0)
         return -1;
     int port;
     host->metadata_fd = net_listen_tcp(address, &port, err);
@@ -196,8 +197,12 @@ static void bypass_proxies(struct arena *arena, struct env *env, const struct po
         has_proxy |= env_get(inherited, PROXIES[i]) != NULL;
     if (!has_proxy)
         return;
-    const char *direct = arena_printf(arena, "metadata.google.internal,169.254.169.254,%s",
-                                      strings_join(arena, pod->addresses, ","));
+    struct strings names = {0};
+    for (size_t i = 0; i < pod->addresses.count; i++)
+        strings_push(arena, &names, pod->hosts[i].name);
+    const char *direct =
+        arena_printf(arena, "metadata.google.internal,169.254.169.254,%s,%s",
+                     strings_join(arena, pod->addresses, ","), strings_join(arena, names, ","));
     const char *others = env_get(inherited, "no_proxy");
     direct = prepend(arena, direct, ",", others ? others : env_get(inherited, "NO_PROXY"));
     env_set(arena, env, "no_proxy", direct);
@@ -217,6 +222,11 @@ struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker,
     env_set(arena, &env, VIRTUAL_HOST_VARIABLE, host->folder);
     env_set(arena, &env, VIRTUAL_METADATA_VARIABLE, host->metadata);
     env_set_int(arena, &env, VIRTUAL_DRIVER_VARIABLE, pod->pid);
+    env_set_int(arena, &env, VIRTUAL_HOST_COUNT_VARIABLE, (long)pod->addresses.count);
+    if (env_get(inherited, "HOSTNAME"))
+        env_set(arena, &env, "HOSTNAME", host->name);
+    /* gRPC's own resolver would ask a DNS server for the hosts' names. */
+    env_set(arena, &env, "GRPC_DNS_RESOLVER", "native");
     env_set(arena, &env, "GCE_METADATA_HOST", host->metadata);
     env_set(arena, &env, "GCE_METADATA_IP", host->metadata);
     env_set(arena, &env, "TPU_LIBRARY_PATH", pod->options.install->plugin);

@@ -1,7 +1,7 @@
 /* A virtual pod: the edges that make this machine look like the hosts of a slice.
  *
- * Each host is a folder that stands in for /sys and /dev, a loopback address, and a metadata
- * server. One process serves them all, and ends with the one that started it. */
+ * Each host is a folder that stands in for /sys and /dev, a name, a loopback address, and a
+ * metadata server. One process serves them all, and ends with the one that started it. */
 #pragma once
 
 #include "io/install.h"
@@ -23,6 +23,7 @@ struct pod_options {
 };
 
 struct pod_host {
+    const char *name;
     const char *folder;
     const char *metadata; /* "address:port" */
     int metadata_fd;

@@ -1,22 +1,18 @@
-/* Makes a process see a virtual host: its chips in /sys and /dev, and its metadata server.
+/* Makes a process see a virtual host: here its chips and files, and in network.c its name.
  *
  * This is a preloaded library and not a mount namespace, because CI containers often forbid user
  * namespaces. It runs inside arbitrary programs, so it depends on nothing but libc. */
-#include "base/compiler.h"
+#include "virtual/preload/wrap.h"
 #include "wire/tpu_protocol.h"
 
-#include <arpa/inet.h>
 #include <dirent.h>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <netdb.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -26,25 +22,18 @@ static const char *const VIRTUAL_PATHS[] = {
     "/sys/kernel/mm/transparent_hugepage/enabled",
     "/dev/accel",
     "/dev/vfio",
+    "/proc/sys/kernel/hostname",
+    "/etc/hostname",
 };
-
-static const char *const METADATA_NAMES[] = {
-    "metadata.google.internal", "metadata.google.internal.", "metadata", "169.254.169.254"};
-#define METADATA_ADDRESS 0xa9fea9feU
 
 /* Read once, so that a program that clears its environment stays on its host. */
 static char host_folder[PATH_MAX];
-static char metadata_host[INET_ADDRSTRLEN];
-static char metadata_port[8];
 
 __attribute__((constructor)) static void find_host(void)
 {
     const char *folder = getenv(VIRTUAL_HOST_VARIABLE);
-    const char *metadata = getenv(VIRTUAL_METADATA_VARIABLE);
     if (folder)
         snprintf(host_folder, sizeof host_folder, "%s", folder);
-    if (metadata && sscanf(metadata, "%15[0-9.]:%7[0-9]", metadata_host, metadata_port) != 2)
-        metadata_host[0] = '\0';
 }
 
 static const char *redirect(const char *path, char *room)
@@ -57,16 +46,6 @@ static const char *redirect(const char *path, char *room)
     }
     return path;
 }
-
-/* Defines libc's `name` under another C name, since headers declare some of these as macros. */
-#define WRAPPER(type, name, parameters)                                                            \
-    EXPORTED type wrap_##name parameters __asm__(#name);                                           \
-    type wrap_##name parameters
-
-#define FIND_NEXT(name)                                                                            \
-    static __typeof__(wrap_##name) *_Atomic next;                                                  \
-    if (!next)                                                                                     \
-    next = (__typeof__(wrap_##name) *)dlsym(RTLD_NEXT, #name)
 
 #define WRAP_PATH(type, name, parameters, arguments)                                               \
     WRAPPER(type, name, parameters)                                                                \
@@ -125,33 +104,3 @@ WRAP_OLD_STAT(__xstat64, 0)
 WRAP_OLD_STAT(__lxstat, AT_SYMLINK_NOFOLLOW)
 WRAP_OLD_STAT(__lxstat64, AT_SYMLINK_NOFOLLOW)
 /* clang-format on */
-
-WRAPPER(int, getaddrinfo,
-        (const char *name, const char *port, const struct addrinfo *hints, struct addrinfo **found))
-{
-    FIND_NEXT(getaddrinfo);
-    for (size_t i = 0; name && metadata_host[0] && i < COUNT_OF(METADATA_NAMES); i++) {
-        if (strcasecmp(name, METADATA_NAMES[i]) == 0)
-            return next(metadata_host, metadata_port, hints, found);
-    }
-    return next(name, port, hints, found);
-}
-
-/* For programs that skip the resolver, or put the port back after it. */
-WRAPPER(int, connect, (int fd, const struct sockaddr *address, socklen_t size))
-{
-    FIND_NEXT(connect);
-    struct sockaddr_in to;
-    struct in_addr mock;
-    if (!address || size < sizeof to || address->sa_family != AF_INET ||
-        inet_pton(AF_INET, metadata_host, &mock) != 1)
-        return next(fd, address, size);
-
-    memcpy(&to, address, sizeof to);
-    if (ntohl(to.sin_addr.s_addr) == METADATA_ADDRESS ||
-        (to.sin_addr.s_addr == mock.s_addr && ntohs(to.sin_port) == 80)) {
-        to.sin_addr = mock;
-        to.sin_port = htons((uint16_t)strtol(metadata_port, NULL, 10));
-    }
-    return next(fd, (struct sockaddr *)&to, sizeof to);
-}
