@@ -28,7 +28,8 @@ in_parallel = --numprocesses $(1) --dist loadfile
 LINTERS := lint-format lint-layers lint-ruff lint-mypy lint-shell
 # In the notation of scripts/run-stages. Whatever two stages at once both need is in `set-up`.
 STAGES := set-up 'tidy&' builds+environments lint-quick test-quick test-endurance test-abi \
-          test-frameworks test-torch-tpu
+          test-frameworks
+LAST_STAGES := test-torch-tpu
 C_FILES = $(shell find src tests $(wildcard examples include) -name '*.[ch]')
 SHELL_FILES = .ci/run examples/slurm.sbatch $(filter-out %.py %__pycache__,$(wildcard scripts/*))
 
@@ -39,7 +40,7 @@ MAKEFLAGS += --no-print-directory
 # apt takes one caller at a time. Compiling is still parallel.
 .NOTPARALLEL:
 .PHONY: all build-packages ssh-packages configure-checked checked env demo format lint $(LINTERS) \
-        lint-quick lint-tidy tidy set-up builds environments bytecode \
+        lint-quick lint-tidy tidy set-up builds environments bytecode system-packages \
         wheel bench test test-quick test-abi test-frameworks test-system \
         test-endurance test-torch-tpu clean
 
@@ -153,7 +154,7 @@ tidy:
 	    xargs -n 4 -P $(JOBS) $(BIN)/clang-tidy --quiet -p $(CHECKED)
 
 test:
-	@scripts/run-stages $(STAGES) $(MORE_STAGES)
+	@scripts/run-stages $(STAGES) $(LAST_STAGES)
 
 set-up: configure-checked $(call installed,lint test)
 
@@ -196,10 +197,13 @@ $(GCLOUD)/bin/gcloud:
 	micromamba create --yes --quiet --prefix $(abspath $(GCLOUD)) --override-channels \
 	    --channel conda-forge google-cloud-sdk=$(GCLOUD_VERSION)
 
-test-system: all env ssh-packages $(GCLOUD)/bin/gcloud
+system-packages: ssh-packages $(GCLOUD)/bin/gcloud
 	@scripts/install-packages iproute2:ip sudo:sudo
 	@scripts/install-servers munge slurmctld slurmd slurm-client
-	SLICERUN=$(abspath $(BUILD))/bin/slicerun GCLOUD=$(abspath $(GCLOUD)) $(PYTEST) --stage system
+
+test-system: all env system-packages
+	SLICERUN=$(abspath $(BUILD))/bin/slicerun GCLOUD=$(abspath $(GCLOUD)) \
+	    $(PYTEST) $(call in_parallel,2) --stage system
 
 clean:
 	rm -rf $(BUILD)

@@ -146,7 +146,8 @@ def test_a_source_build_from_git_trains_on_a_virtual_pod(user):
         user.run(*git, *command)
     folder = user.create_environment("from git")
     user.install_with_uv(folder, "jax", "optax")
-    user.run(folder / "bin/pip", "install", f"git+file://{source}")
+    unoptimized = {"SKBUILD_CMAKE_BUILD_TYPE": "None"}  # quicker; the wheel's build optimizes
+    user.run(folder / "bin/pip", "install", f"git+file://{source}", env=unoptimized)
     shutil.rmtree(source)
     user.train("env", f"PATH={folder}/bin:/usr/bin:/bin", "slicerun")
 
