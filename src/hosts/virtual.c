@@ -13,7 +13,15 @@ static int find(struct target *target, struct error *err)
     struct shape shape;
     if (shape_parse(target->spec->virtual_type, &shape, err) < 0)
         return -1;
-    *target->slices = pod_describe(target->arena, &shape);
+    int count = target->spec->slices > 0 ? target->spec->slices : 1;
+    if (count * shape_hosts(&shape) > MAX_HOSTS) {
+        return error_usage(err, "%d slices of %s have %d hosts, which is over the limit of %d",
+                           count, shape_type(&shape).text, count * shape_hosts(&shape), MAX_HOSTS);
+    }
+    target->slice_count = (size_t)count;
+    target->slices = arena_array(target->arena, target->slice_count, sizeof *target->slices);
+    for (int i = 0; i < count; i++)
+        target->slices[i] = pod_describe(target->arena, &shape, i);
     return 0;
 }
 
@@ -23,6 +31,7 @@ static int open_pod(struct target *target, struct error *err)
     const struct job_spec *spec = target->spec;
     struct slice *slice = target->slices;
     struct pod_options pod = {.shape = slice->shape,
+                              .slices = (int)target->slice_count,
                               .hbm_bytes = spec->virtual_hbm
                                                ? spec->virtual_hbm
                                                : generation_usable_hbm(slice->shape.generation),
@@ -34,8 +43,16 @@ static int open_pod(struct target *target, struct error *err)
         return -1;
     env_apply(target->arena, &target->inherited,
               pod_host_env(target->arena, &target->pod, 0, target->env));
-    return discover_slice(target->arena, machine_root(target->inherited), target->inherited, slice,
-                          err);
+    for (int i = 0; i < pod.slices; i++) {
+        struct env env = {0};
+        env_apply(target->arena, &env, target->env);
+        env_apply(
+            target->arena, &env,
+            pod_host_env(target->arena, &target->pod, i * shape_hosts(&pod.shape), target->env));
+        if (discover_slice(target->arena, machine_root(env), env, &target->slices[i], err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int route_to(struct target *target, size_t host, struct route *route,

@@ -44,7 +44,8 @@ void planner_set_tpu_variables(const struct planner *p, struct env *env, size_t 
         tpu_env_place_process(p->arena, env, &p->slices[slice], p->addresses, worker, local_rank);
         planner_set_rank_variables(p, env, host, local_rank);
     } else if (!p->framework->takes_every_device) {
-        tpu_env_place_children(p->arena, env, &p->slices[slice], p->addresses, worker);
+        tpu_env_place_children(p->arena, env, &p->slices[slice], p->addresses, worker,
+                               p->slice_count > 1);
     }
     planner_set_master_variables(p, env);
     set_framework_variables(p, env, slice, host);

@@ -2,7 +2,7 @@
 
 #include "topology/variables.h"
 
-enum { MEGASCALE_FIRST_PORT = 8080, METRICS_FIRST_PORT = 8431 };
+enum { METRICS_FIRST_PORT = 8431 };
 
 static const char *bounds_value(struct arena *arena, struct bounds bounds)
 {
@@ -136,15 +136,17 @@ void tpu_env_place_process(struct arena *arena, struct env *env, const struct sl
 }
 
 void tpu_env_place_children(struct arena *arena, struct env *env, const struct slice *slice,
-                            const char *addresses, int worker)
+                            const char *addresses, int worker, bool is_multislice)
 {
     struct shape named = named_shape(slice);
-    if (!slice->part.chips && bounds_equal(named.hosts, slice->shape.hosts))
+    if (!is_multislice && !slice->part.chips && bounds_equal(named.hosts, slice->shape.hosts))
         return;
     struct strings children = {0};
     for (int rank = 0; rank < slice_processes_per_host(slice); rank++) {
         struct env child = {0};
         tpu_env_place_process(arena, &child, slice, addresses, worker, rank);
+        if (is_multislice)
+            env_set_int(arena, &child, "MEGASCALE_PORT", MEGASCALE_FIRST_PORT + rank);
         strings_push(arena, &children, strings_join(arena, env_to_strings(arena, child), " "));
     }
     env_set(arena, env, "SLICERUN_CHILDREN", strings_join(arena, children, ";"));

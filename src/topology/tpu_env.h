@@ -20,7 +20,7 @@ void tpu_env_place_process(struct arena *arena, struct env *env, const struct sl
 /* xmp.spawn cannot work out where its children belong in every part. Where it cannot, this sets
  * the variable from which python/slicerun/_repairs/host_facts.py places them. */
 void tpu_env_place_children(struct arena *arena, struct env *env, const struct slice *slice,
-                            const char *addresses, int worker);
+                            const char *addresses, int worker, bool is_multislice);
 
 void tpu_env_join_slices(struct arena *arena, struct env *env, const struct slice *slices,
                          size_t slice_count, size_t slice, int local_rank);

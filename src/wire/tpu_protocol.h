@@ -20,8 +20,9 @@
 #define VIRTUAL_DRIVER_VARIABLE "SLICERUN_VIRTUAL_DRIVER"
 
 enum {
-    TPU_PROTOCOL_VERSION = 2,
+    TPU_PROTOCOL_VERSION = 3,
     TPU_MAX_DEVICES = 128, /* each is a jaxlib client, with threads of its own */
+    TPU_ONLY_SLICE = 0xffff,
 };
 
 enum tpu_message {
@@ -32,7 +33,8 @@ enum tpu_message {
     /* From the pod. */
     TPU_LOCKS = 3, /* list of (string path, string error if another process holds it) */
     TPU_SLICE = 4, /* string device kind, string description, u64 HBM per device, u32 process,
-                      list of (u32 process, u32 x, y, z, u32 core, u32 cores), in id order */
+                      list of (u32 process, u32 x, y, z, u32 core, u32 cores, u32 slice or
+                      TPU_ONLY_SLICE), in id order */
 
     /* From either. */
     TPU_NOTE = 5, /* string for the user's stderr */

@@ -19,7 +19,7 @@ static struct slice slice_of(const char *type)
     struct shape shape;
     struct error err;
     assert_succeeds(shape_parse(type, &shape, &err), &err);
-    return pod_describe(test_arena, &shape);
+    return pod_describe(test_arena, &shape, 0);
 }
 
 static struct numbers numbers(const char *text)

@@ -55,6 +55,12 @@ int options_check_exclusive(const struct options *options, struct error *err)
     }
     if (job->injections.count > 0 && !job->virtual_type)
         return error_usage(err, "--inject needs --virtual TYPE: it never harms a real host");
+    if (job->slices > 0 && !job->virtual_type) {
+        error_usage(err, "--slices needs --virtual TYPE");
+        return error_hint(err, "for real slices, give --tpu_name each of their names");
+    }
+    if (job->slices > 1 && job->probe)
+        return error_usage(err, "--probe looks at one slice, so it excludes --slices");
     if (job->virtual_hbm && !job->virtual_type)
         return error_usage(err, "--virtual-hbm needs --virtual TYPE");
     return 0;

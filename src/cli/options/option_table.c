@@ -12,12 +12,16 @@ enum {
     FOR_RUNS = FOR_TRAINING | FOR_EXEC,
     FOR_HOSTS = FOR_RUNS | FOR_SYNC | FOR_DOCTOR,
     FOR_SSH = FOR_HOSTS | FOR_JOBS | FOR_LOGS | FOR_STOP,
+    MAX_SLICES = 256,
     DAY = 86400,
 };
 
 const struct option OPTIONS[] = {
     {"virtual", FOR_ESTIMATE | FOR_HOSTS | FOR_TOPOLOGY, OPTION_TEXT, AT(job.virtual_type), "TYPE",
      .help = "Use a virtual TPU of this type, such as v5e-4, on this machine."},
+    {"slices", FOR_RUNS, OPTION_INT, AT(job.slices), "N",
+     .help = "Make it a multislice job, on this many virtual slices of that type.", .min = 1,
+     .max = MAX_SLICES},
     {"virtual-hbm", FOR_RUNS | FOR_ESTIMATE, OPTION_BYTES, AT(job.virtual_hbm), "SIZE",
      .help = "HBM of each virtual device, such as 512M. Default: the real figure."},
     {"virtual-timeout", FOR_RUNS, OPTION_INT, AT(job.virtual_timeout), "SECONDS",
@@ -26,7 +30,7 @@ const struct option OPTIONS[] = {
     {"inject", FOR_RUNS, OPTION_LIST, AT(job.injections), "FAULT:WORKER@WHEN",
      .help = "Make a virtual host fail (lose, stall, preempt or maintenance), after some seconds "
              "or on some output: "
-             "lose:1@5, 'preempt:0@step 20'."},
+             "lose:1@5, 'preempt:0@step 20', or lose:slice1@5 for a whole slice."},
     {"tpu", FOR_TRAINING, OPTION_FLAG, AT(tpu), .help = "Fail unless there is a TPU."},
     {"cpu", FOR_TRAINING, OPTION_FLAG, AT(cpu), .help = "Run on the CPU, even if there is a TPU."},
     {"hosts", FOR_SSH | FOR_TOPOLOGY | FOR_EXPLAIN, OPTION_LIST, AT(job.hosts), "A,B",

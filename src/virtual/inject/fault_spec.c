@@ -22,9 +22,31 @@ static int read_kind(const char *word, struct fault_spec *spec, struct error *er
     return error_usage(err, "the fault is lose, stall, preempt or maintenance, not '%s'", word);
 }
 
-static int read_workers(struct arena *arena, const char *text, struct numbers known,
+/* The job may have only some of a slice's hosts. */
+static int read_slices(struct arena *arena, const char *text, struct numbers known, int per_slice,
+                       struct fault_spec *spec, struct error *err)
+{
+    struct numbers slices = {0};
+    if (!numbers_parse(arena, text, WORKER_LIMIT, &slices))
+        return error_usage(err, "slices are named as in slice1 or slice0,2-3, not 'slice%s'", text);
+    for (size_t i = 0; i < slices.count; i++) {
+        size_t before = spec->workers.count;
+        for (size_t k = 0; k < known.count; k++) {
+            if (known.at[k] / per_slice == slices.at[i])
+                numbers_push(arena, &spec->workers, known.at[k]);
+        }
+        if (spec->workers.count == before)
+            return error_usage(err, "the job has no slice %d", slices.at[i]);
+    }
+    return 0;
+}
+
+static int read_workers(struct arena *arena, const char *text, struct numbers known, int per_slice,
                         struct fault_spec *spec, struct error *err)
 {
+    const char *slices = text_after(text, "slice");
+    if (slices)
+        return read_slices(arena, slices, known, per_slice, spec, err);
     if (!numbers_parse(arena, text, WORKER_LIMIT, &spec->workers))
         return error_usage(err, "workers are numbers such as 1 or 0,2-3, not '%s'", text);
     for (size_t i = 0; i < spec->workers.count; i++) {
@@ -58,7 +80,7 @@ static int read_trigger(const char *text, struct fault_spec *spec, struct error 
     return 0;
 }
 
-static int read_parts(struct arena *arena, const char *text, struct numbers workers,
+static int read_parts(struct arena *arena, const char *text, struct numbers workers, int per_slice,
                       struct fault_spec *spec, struct error *err)
 {
     const char *colon = strchr(text, ':');
@@ -67,16 +89,16 @@ static int read_parts(struct arena *arena, const char *text, struct numbers work
         return error_usage(err, "it is not FAULT:WORKER@WHEN");
     const char *named = arena_strndup(arena, colon + 1, (size_t)(at - colon - 1));
     if (read_kind(arena_strndup(arena, text, (size_t)(colon - text)), spec, err) < 0 ||
-        read_workers(arena, named, workers, spec, err) < 0)
+        read_workers(arena, named, workers, per_slice, spec, err) < 0)
         return -1;
     return read_trigger(at + 1, spec, err);
 }
 
-int fault_spec_parse(struct arena *arena, const char *text, struct numbers workers,
+int fault_spec_parse(struct arena *arena, const char *text, struct numbers workers, int per_slice,
                      struct fault_spec *spec, struct error *err)
 {
     *spec = (struct fault_spec){0};
-    if (read_parts(arena, text, workers, spec, err) == 0)
+    if (read_parts(arena, text, workers, per_slice, spec, err) == 0)
         return 0;
     error_context(err, "--inject '%s'", text);
     return error_hint(err, "lose:%d@5 acts after 5 s, and 'preempt:%d@step 20' on that output",

@@ -15,6 +15,6 @@ struct fault_spec {
     uint64_t delay_ms; /* without a cue */
 };
 
-/* `workers` are those that the job has. */
-int fault_spec_parse(struct arena *arena, const char *text, struct numbers workers,
+/* `workers` are those that the job has, and `per_slice` is how many hosts a whole slice has. */
+int fault_spec_parse(struct arena *arena, const char *text, struct numbers workers, int per_slice,
                      struct fault_spec *spec, struct error *err);

@@ -26,6 +26,7 @@ struct fault {
 struct injector {
     struct job_observer observer;
     const struct pod *pod;
+    int hosts_per_slice;
     struct fault *faults;
     size_t count;
     size_t longest_cue;
@@ -212,7 +213,7 @@ static int add_faults(struct arena *arena, struct injector *injector, const char
                       struct numbers workers, struct error *err)
 {
     struct fault_spec spec;
-    if (fault_spec_parse(arena, text, workers, &spec, err) < 0)
+    if (fault_spec_parse(arena, text, workers, injector->hosts_per_slice, &spec, err) < 0)
         return -1;
     if (spec.cue && strlen(spec.cue) > injector->longest_cue)
         injector->longest_cue = strlen(spec.cue);
@@ -236,9 +237,12 @@ int inject_prepare(const struct target *target, struct supervision *supervision,
         return 0;
     if (target->spec->tpu_use_sudo)
         return error_usage(err, "--inject cannot signal the processes of --tpu_use_sudo");
+    const struct slice *slice = target->slices;
+    const struct shape *whole = slice->part.whole.generation ? &slice->part.whole : &slice->shape;
     struct injector *injector = arena_array(target->lasting_arena, 1, sizeof *injector);
     *injector = (struct injector){.observer = {injector, on_start, on_output, on_idle, on_over},
-                                  .pod = &target->pod};
+                                  .pod = &target->pod,
+                                  .hosts_per_slice = shape_hosts(whole)};
     for (size_t i = 0; i < specs.count; i++) {
         if (add_faults(target->lasting_arena, injector, specs.items[i], target->workers, err) < 0)
             return -1;

@@ -2,6 +2,7 @@
 
 #include "pjrt/failure.h"
 #include "pjrt/value.h"
+#include "wire/tpu_protocol.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -19,12 +20,19 @@ static void describe(PJRT_DeviceDescription *description, struct frame *entry)
     description->attributes[0] = value_int_list("coords", description->coords, DEVICE_AXES);
     description->attributes[1] = value_int("core_on_chip", core);
     description->attributes[2] = value_int("num_cores", frame_u32(entry));
+    /* Frameworks take the mere presence of this one for a sign of multislice. */
+    int slice = (int)frame_u32(entry);
+    description->attributes[3] = value_int("slice_index", slice);
+    description->attribute_count = DEVICE_ATTRIBUTES - (slice == TPU_ONLY_SLICE);
+    char of_slice[32] = "";
+    if (slice != TPU_ONLY_SLICE)
+        snprintf(of_slice, sizeof of_slice, ", slice_index=%d", slice);
     snprintf(description->short_name, sizeof description->short_name,
              "TPU_%d(process=%d,(%d,%d,%d,%d))", description->id, description->process_index, at[0],
              at[1], at[2], core);
     snprintf(description->long_name, sizeof description->long_name,
-             "TpuDevice(id=%d, process_index=%d, coords=(%d,%d,%d), core_on_chip=%d)",
-             description->id, description->process_index, at[0], at[1], at[2], core);
+             "TpuDevice(id=%d, process_index=%d, coords=(%d,%d,%d), core_on_chip=%d%s)",
+             description->id, description->process_index, at[0], at[1], at[2], core, of_slice);
 }
 
 void device_init(PJRT_Device *device, int id, const char *kind, int64_t hbm, struct frame *entry)
@@ -73,7 +81,7 @@ static PJRT_Error *api_process_index(PJRT_DeviceDescription_ProcessIndex_Args *a
 static PJRT_Error *api_description_attributes(PJRT_DeviceDescription_Attributes_Args *args)
 {
     args->attributes = args->device_description->attributes;
-    args->num_attributes = DEVICE_ATTRIBUTES;
+    args->num_attributes = args->device_description->attribute_count;
     return NULL;
 }
 
@@ -107,7 +115,7 @@ static PJRT_Error *api_description(PJRT_Device_GetDescription_Args *args)
 static PJRT_Error *api_attributes(PJRT_Device_GetAttributes_Args *args)
 {
     args->attributes = args->device->description.attributes;
-    args->num_attributes = DEVICE_ATTRIBUTES;
+    args->num_attributes = args->device->description.attribute_count;
     args->device_attributes = args->device;
     args->attributes_deleter = keep_borrowed_bytes;
     return NULL;

@@ -7,7 +7,7 @@
 
 #include <semaphore.h>
 
-enum { DEVICE_AXES = 3, DEVICE_ATTRIBUTES = 3, NOT_LOCAL = -1 };
+enum { DEVICE_AXES = 3, DEVICE_ATTRIBUTES = 4, NOT_LOCAL = -1 };
 
 struct PJRT_DeviceDescription {
     int id;
@@ -15,8 +15,9 @@ struct PJRT_DeviceDescription {
     const char *kind;
     int64_t coords[DEVICE_AXES];
     PJRT_NamedValue attributes[DEVICE_ATTRIBUTES];
+    size_t attribute_count;
     char short_name[96];
-    char long_name[128];
+    char long_name[160];
 };
 
 struct PJRT_Device {

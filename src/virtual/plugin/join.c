@@ -45,7 +45,8 @@ static PJRT_Error *connect_to_pod(int *fd)
 
 static bool is_libtpu_variable(const char *assignment)
 {
-    return text_after(assignment, "TPU_") || text_after(assignment, "CLOUD_TPU_");
+    return text_after(assignment, "TPU_") || text_after(assignment, "CLOUD_TPU_") ||
+           text_after(assignment, "MEGASCALE_");
 }
 
 static void put_claim(struct buf *out)

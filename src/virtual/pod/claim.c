@@ -2,13 +2,12 @@
 
 #include "base/text.h"
 #include "topology/variables.h"
+#include "virtual/pod/multislice.h"
 #include "wire/tpu_protocol.h"
 #include "wire/virtual_hosts.h"
 
 #include <limits.h>
 #include <string.h>
-
-enum { MAX_PORT = 65535 };
 
 struct context {
     struct arena *arena;
@@ -38,11 +37,12 @@ static int read_bounds(const struct context *c, const char *name, struct bounds 
     return 0;
 }
 
-static int read_int(const struct context *c, const char *name, int min, int max, int *value)
+int claim_read_int(struct env variables, const char *name, int min, int max, int *value,
+                   struct error *err)
 {
-    const char *text = env_get(c->variables, name);
+    const char *text = env_get(variables, name);
     if (text && !text_to_int(text, min, max, value))
-        return error_set(c->err, "Invalid %s '%s'. Expected %d to %d.", name, text, min, max);
+        return error_set(err, "Invalid %s '%s'. Expected %d to %d.", name, text, min, max);
     return 0;
 }
 
@@ -109,7 +109,9 @@ static struct strings read_addresses(const struct context *c, const struct claim
         return strings_split(c->arena, listed, ',');
 
     const char *names = env_get(c->variables, "TPU_WORKER_HOSTNAMES");
-    struct strings hosts = c->hosts;
+    size_t per_slice = (size_t)shape_hosts(c->shape);
+    struct strings hosts = {c->hosts.items + (size_t)claim->self.worker / per_slice * per_slice,
+                            per_slice};
     if (names || !c->has_metadata)
         hosts = strings_split(c->arena, names ? names : "localhost", ',');
     struct strings addresses = {0};
@@ -120,6 +122,17 @@ static struct strings read_addresses(const struct context *c, const struct claim
     return addresses;
 }
 
+int claim_find_host(struct strings hosts, const char *host, int own_worker)
+{
+    if (text_equal(host, "localhost") || text_equal(host, "127.0.0.1"))
+        return own_worker;
+    for (size_t worker = 0; worker < hosts.count; worker++) {
+        if (text_equal(host, hosts.items[worker]))
+            return (int)worker;
+    }
+    return virtual_worker_named(host, (int)hosts.count);
+}
+
 static bool resolve(const struct context *c, const char *address, int own_worker,
                     struct endpoint *to)
 {
@@ -127,13 +140,9 @@ static bool resolve(const struct context *c, const char *address, int own_worker
     if (!colon || !text_to_int(colon + 1, 1, MAX_PORT, &to->port))
         return false;
     const char *host = arena_strndup(c->arena, address, (size_t)(colon - address));
-    for (to->worker = 0; (size_t)to->worker < c->hosts.count; to->worker++) {
-        if (text_equal(host, c->hosts.items[to->worker]) ||
-            virtual_worker_named(host, INT_MAX) == to->worker)
-            return true;
-    }
-    to->worker = own_worker;
-    return text_equal(host, "localhost") || text_equal(host, "127.0.0.1");
+    to->worker = claim_find_host(c->hosts, host, own_worker);
+    int per_slice = shape_hosts(c->shape);
+    return to->worker >= 0 && to->worker / per_slice == own_worker / per_slice;
 }
 
 static int resolve_peers(const struct context *c, struct claim *claim)
@@ -186,7 +195,13 @@ static int check_size(const struct context *c, const struct claim *claim)
                          "worker addresses, got %zu.",
                          expected, claim->addresses.count);
     }
-    int devices = expected * claim->node_count * generation_devices_per_node(c->shape->generation);
+    return 0;
+}
+
+static int check_device_count(const struct context *c, const struct claim *claim)
+{
+    int devices = claim->multislice.slices * bounds_volume(claim->process_bounds) *
+                  claim->node_count * generation_devices_per_node(c->shape->generation);
     if (devices > TPU_MAX_DEVICES) {
         return error_set(c->err, "The virtual TPU runs at most %d devices together, not %d.",
                          TPU_MAX_DEVICES, devices);
@@ -200,7 +215,7 @@ int claim_resolve(struct arena *arena, const struct shape *shape, struct strings
     bool has_metadata = !env_get(variables, "TPU_SKIP_MDS_QUERY");
     const struct context *c = &(struct context){arena, shape, hosts, variables, has_metadata, err};
     *claim = (struct claim){.self = {worker, LIBTPU_DEFAULT_PORT},
-                            .task = has_metadata ? worker : 0,
+                            .task = has_metadata ? worker % shape_hosts(shape) : 0,
                             .process_bounds = has_metadata ? shape->hosts : BOUNDS(1, 1, 1),
                             .chip_bounds = shape->chips_per_host};
 
@@ -210,8 +225,8 @@ int claim_resolve(struct arena *arena, const struct shape *shape, struct strings
     const char *task = newer_or_older(c, "CLOUD_TPU_TASK_ID", "TPU_WORKER_ID");
     if (read_bounds(c, process_bounds, &claim->process_bounds) < 0 ||
         read_bounds(c, chip_bounds, &claim->chip_bounds) < 0 ||
-        read_int(c, task, 0, INT_MAX, &claim->task) < 0 ||
-        read_int(c, "TPU_PROCESS_PORT", 1, MAX_PORT, &claim->self.port) < 0 ||
+        claim_read_int(variables, task, 0, INT_MAX, &claim->task, err) < 0 ||
+        claim_read_int(variables, "TPU_PROCESS_PORT", 1, MAX_PORT, &claim->self.port, err) < 0 ||
         read_nodes(c, claim) < 0)
         return -1;
 
@@ -221,7 +236,20 @@ int claim_resolve(struct arena *arena, const struct shape *shape, struct strings
     /* Kaggle's word for a process that has no peers. */
     if (claim->addresses.count == 1 && text_equal(claim->addresses.items[0], "local"))
         claim->addresses.items[0] = arena_printf(arena, "localhost:%d", claim->self.port);
-    return resolve_peers(c, claim) < 0 ? -1 : check_own_place(c, claim);
+    if (resolve_peers(c, claim) < 0 || check_own_place(c, claim) < 0 ||
+        multislice_resolve(arena, shape, hosts, variables, claim, err) < 0)
+        return -1;
+    return check_device_count(c, claim);
+}
+
+/* Processes that have no peers need no port, so several may have the same address. */
+bool claim_lists(const struct claim *a, const struct claim *b)
+{
+    for (size_t task = 0; task < a->addresses.count && a->addresses.count > 1; task++) {
+        if (endpoint_equal(a->peers[task], b->self))
+            return true;
+    }
+    return a == b;
 }
 
 int claim_check_agreement(const struct claim *a, const struct claim *b, struct error *err)
@@ -237,6 +265,10 @@ int claim_check_agreement(const struct claim *a, const struct claim *b, struct e
                          bounds_format(a->chip_bounds).text, second,
                          bounds_format(b->process_bounds).text, bounds_format(b->chip_bounds).text);
     }
+    if (multislice_check_agreement(a, b, err) < 0)
+        return -1;
+    if (a->multislice.slice != b->multislice.slice)
+        return 0;
     for (size_t task = 0; task < a->addresses.count; task++) {
         if (!endpoint_equal(a->peers[task], b->peers[task])) {
             return error_set(

@@ -34,7 +34,7 @@ pid_t executor_start(const struct pod_options *options, const char *python, cons
                    STRINGS(python, options->install->boot, "executor",
                            arena_printf(&arena, "%d", options->timeout_seconds)));
     int fds[FIRST_SOCKET_FD + TPU_MAX_DEVICES] = {-1, log_fd, log_fd};
-    int tasks = (int)claims[0]->addresses.count;
+    int tasks = mesh->task_count;
     for (int task = 0; task < tasks; task++) {
         fds[FIRST_SOCKET_FD + task] = sockets[task];
         SCOPED_BUF member = {0};

@@ -15,7 +15,8 @@ static int cabling_of(int worker, int hosts)
 static struct bounds device_position(const struct shape *shape, int worker, int device)
 {
     int per_chip = shape->generation->devices_per_chip;
-    struct bounds host = bounds_position(shape->hosts, cabling_of(worker, shape_hosts(shape)));
+    struct bounds host =
+        bounds_position(shape->hosts, cabling_of(worker % shape_hosts(shape), shape_hosts(shape)));
     struct bounds position = bounds_position(shape->chips_per_host, device / per_chip);
     for (int axis = AXIS_X; axis <= AXIS_Z; axis++)
         position.at[axis] += host.at[axis] * shape->chips_per_host.at[axis];
@@ -77,8 +78,8 @@ static void number_devices(const struct mesh_device *devices, struct mesh *mesh)
     }
 }
 
-int mesh_build(const struct shape *shape, const struct claim *const *claims, struct mesh *mesh,
-               struct error *err)
+static int build_slice(const struct shape *shape, const struct claim *const *claims,
+                       struct mesh *mesh, struct error *err)
 {
     struct mesh_device devices[TPU_MAX_DEVICES] = {0};
     int per_node = generation_devices_per_node(shape->generation);
@@ -105,5 +106,26 @@ int mesh_build(const struct shape *shape, const struct claim *const *claims, str
     }
     *mesh = (struct mesh){.device_count = count};
     number_devices(devices, mesh);
+    return 0;
+}
+
+int mesh_build(const struct shape *shape, const struct claim *const *claims, struct mesh *mesh,
+               struct error *err)
+{
+    *mesh = (struct mesh){.slice_count = claims[0]->multislice.slices};
+    int tasks = (int)claims[0]->addresses.count;
+    for (int i = 0; i < mesh->slice_count; i++, mesh->task_count += tasks) {
+        int first = mesh->task_count;
+        struct mesh slice = {0};
+        if (build_slice(shape, claims + first, &slice, err) < 0)
+            return -1;
+        mesh->grid = slice.grid;
+        for (int id = 0; id < slice.device_count; id++) {
+            slice.devices[id].task += first;
+            mesh->devices[mesh->device_count++] = slice.devices[id];
+        }
+        for (int task = 0; task < tasks; task++)
+            mesh->process_index[first + task] = first + slice.process_index[task];
+    }
     return 0;
 }

@@ -9,16 +9,18 @@
 
 struct mesh_device {
     struct bounds position; /* its core is the fourth axis */
-    int task;
+    int task;               /* counted across all slices */
 };
 
 struct mesh {
-    struct bounds grid;
+    struct bounds grid; /* of each slice */
+    int slice_count;
+    int task_count;
     int device_count;
     struct mesh_device devices[TPU_MAX_DEVICES]; /* by id */
     int process_index[TPU_MAX_DEVICES];          /* by task */
 };
 
-/* `claims` agree with each other, and are in task order. */
+/* `claims` agree with each other, and are in task order, one slice after another. */
 int mesh_build(const struct shape *shape, const struct claim *const *claims, struct mesh *mesh,
                struct error *err);

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "io/loop.h"
+#include "virtual/pod/multislice.h"
 #include "wire/wire.h"
 
 #include <errno.h>
@@ -15,7 +16,6 @@
 
 enum { MAX_REQUEST = 8192 };
 
-#define TPU_NAME "virtual"
 #define ZONE "virtual-zone"
 
 struct server {
@@ -31,11 +31,19 @@ struct visitor {
     char request[MAX_REQUEST];
 };
 
-static const char *tpu_env(struct arena *arena, const struct shape *shape, int worker)
+static const char *tpu_name(struct arena *arena, const struct pod *pod, int worker)
 {
+    int slice = worker / shape_hosts(&pod->options.shape);
+    return pod->options.slices > 1 ? arena_printf(arena, "virtual-%d", slice) : "virtual";
+}
+
+static const char *tpu_env(struct arena *arena, const struct pod *pod, int worker)
+{
+    const struct shape *shape = &pod->options.shape;
     SCOPED_BUF text = {0};
     buf_printf(&text, "ACCELERATOR_TYPE: '%s'\nNODE_ID: '%s'\nWORKER_ID: '%d'\nZONE: '%s'\n",
-               shape_type(shape).text, TPU_NAME, worker, ZONE);
+               shape_type(shape).text, tpu_name(arena, pod, worker), worker % shape_hosts(shape),
+               ZONE);
     /* v2 and v3 publish nothing about their shape. */
     if (shape_wrap(shape)) {
         struct bounds_text hosts = bounds_format(shape->hosts);
@@ -46,6 +54,9 @@ static const char *tpu_env(struct arena *arena, const struct shape *shape, int w
         buf_printf(&text, "TOPOLOGY: '%s'\nWRAP: '%s'\nALT: 'false'\n", shape_topology(shape).text,
                    shape_wrap(shape));
     }
+    struct env keys = multislice_metadata(arena, shape, pod->addresses, worker);
+    for (size_t i = 0; i < keys.count; i++)
+        buf_printf(&text, "%s: '%s'\n", keys.vars[i].name, keys.vars[i].value);
     return arena_copy_buf(arena, &text);
 }
 
@@ -66,17 +77,20 @@ static bool has_file(struct arena *arena, const struct server *server, const cha
 static const char *look_up(struct arena *arena, const struct server *server, const char *path)
 {
     const struct shape *shape = &server->pod->options.shape;
+    int hosts = shape_hosts(shape);
+    int first = server->worker / hosts * hosts; /* of its slice */
     const char *key = text_after(path, "/computeMetadata/v1/instance/");
     if (text_equal(key, "attributes/tpu-env"))
-        return tpu_env(arena, shape, server->worker);
+        return tpu_env(arena, server->pod, server->worker);
     if (text_equal(key, "attributes/worker-network-endpoints"))
-        return endpoints(arena, server->pod->addresses);
+        return endpoints(arena,
+                         (struct strings){server->pod->addresses.items + first, (size_t)hosts});
     if (text_equal(key, "attributes/agent-worker-number"))
-        return arena_printf(arena, "%d", server->worker);
+        return arena_printf(arena, "%d", server->worker - first);
     if (text_equal(key, "attributes/accelerator-type"))
         return arena_strdup(arena, shape_type(shape).text);
     if (text_equal(key, "attributes/instance-id"))
-        return TPU_NAME;
+        return tpu_name(arena, server->pod, server->worker);
     if (text_equal(key, "zone"))
         return "projects/0/zones/" ZONE;
     if (text_equal(key, "maintenance-event"))

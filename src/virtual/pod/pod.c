@@ -25,23 +25,24 @@ enum {
     MAX_REMOVALS = 20,
 };
 
-static struct strings loopback_addresses(struct arena *arena, int count, int seed)
+static struct strings loopback_addresses(struct arena *arena, int first, int count, int seed)
 {
     struct strings addresses = {0};
-    for (int i = 0; i < count; i++) {
+    for (int i = first; i < first + count; i++) {
         struct in_addr address = {htonl(virtual_address((uint32_t)(1 + seed % BLOCKS), i))};
         strings_push(arena, &addresses, arena_strdup(arena, inet_ntoa(address)));
     }
     return addresses;
 }
 
-struct slice pod_describe(struct arena *arena, const struct shape *shape)
+struct slice pod_describe(struct arena *arena, const struct shape *shape, int slice)
 {
     const char *source = "--virtual";
-    return (struct slice){.shape = *shape,
-                          .hosts = loopback_addresses(arena, shape_hosts(shape), 0),
-                          .local_chips = bounds_volume(shape->chips_per_host),
-                          .source = {source, source, source, source}};
+    return (struct slice){
+        .shape = *shape,
+        .hosts = loopback_addresses(arena, slice * shape_hosts(shape), shape_hosts(shape), 0),
+        .local_chips = bounds_volume(shape->chips_per_host),
+        .source = {source, source, source, source}};
 }
 
 static int create_folder(struct arena *arena, struct pod *pod, struct temp_folder *temp,
@@ -118,12 +119,17 @@ static int fork_server(struct pod *pod, struct error *err)
     return 0;
 }
 
-static int check_options(const struct pod_options *options, struct error *err)
+static int count_hosts(const struct pod_options *options)
 {
-    if (shape_hosts(&options->shape) > MAX_VIRTUAL_HOSTS) {
-        error_usage(err, "%s has %d hosts, and a virtual pod may have %d",
-                    shape_type(&options->shape).text, shape_hosts(&options->shape),
-                    MAX_VIRTUAL_HOSTS);
+    return options->slices * shape_hosts(&options->shape);
+}
+
+static int check_options(struct arena *arena, const struct pod_options *options, struct error *err)
+{
+    if (count_hosts(options) > MAX_VIRTUAL_HOSTS) {
+        error_usage(err, "%s%s has %d hosts, and a virtual pod may have %d",
+                    options->slices > 1 ? arena_printf(arena, "%d x ", options->slices) : "",
+                    shape_type(&options->shape).text, count_hosts(options), MAX_VIRTUAL_HOSTS);
         return error_hint(err, "choose a smaller type, or add --dry-run to see the plan");
     }
     const char *preload = options->install->preload;
@@ -146,12 +152,12 @@ int pod_start(struct arena *arena, struct pod *pod, const struct pod_options *op
 {
     *pod = (struct pod){.options = *options};
     SCOPED(temp_folder_release) struct temp_folder temp = {0}; /* until the server looks after it */
-    if (check_options(options, err) < 0 || create_folder(arena, pod, &temp, err) < 0 ||
+    if (check_options(arena, options, err) < 0 || create_folder(arena, pod, &temp, err) < 0 ||
         link_preload(arena, pod, err) < 0 ||
         host_files_create_shared(pod->folder, &options->shape, err) < 0)
         return -1;
 
-    pod->addresses = loopback_addresses(arena, shape_hosts(&options->shape), getpid());
+    pod->addresses = loopback_addresses(arena, 0, count_hosts(options), getpid());
     int count = (int)pod->addresses.count;
     pod->hosts = arena_array(arena, (size_t)count, sizeof *pod->hosts);
     for (int worker = 0; worker < count; worker++)

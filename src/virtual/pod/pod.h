@@ -15,6 +15,7 @@
 
 struct pod_options {
     struct shape shape;
+    int slices; /* of that shape; workers are counted across them */
     int64_t hbm_bytes;
     int timeout_seconds; /* how long to wait for a peer that may never come */
     const struct install *install;
@@ -39,8 +40,8 @@ struct pod {
     int lifeline;
 };
 
-/* The slice that a pod of this shape would be, without starting it. */
-struct slice pod_describe(struct arena *arena, const struct shape *shape);
+/* One slice of a pod of this shape as it would be, without starting it. */
+struct slice pod_describe(struct arena *arena, const struct shape *shape, int slice);
 
 /* Call it before any thread or event loop starts. On failure pod_stop is still due. */
 int pod_start(struct arena *arena, struct pod *pod, const struct pod_options *options,

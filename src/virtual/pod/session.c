@@ -32,6 +32,8 @@ static void send_slice(const struct pod_options *options, const struct mesh *mes
     SCOPED_BUF description = {0};
     buf_printf(&description, "slicerun virtual TPU %s, grid %s, %s of HBM", generation->name,
                bounds_format(mesh->grid).text, text_from_bytes(options->hbm_bytes).text);
+    if (mesh->slice_count > 1)
+        buf_printf(&description, ", %d slices", mesh->slice_count);
 
     SCOPED_BUF out = {0};
     size_t start = wire_begin(&out, TPU_SLICE);
@@ -46,6 +48,9 @@ static void send_slice(const struct pod_options *options, const struct mesh *mes
         for (int axis = 0; axis < AXIS_COUNT; axis++)
             wire_put_u32(&out, (uint32_t)device->position.at[axis]);
         wire_put_u32(&out, (uint32_t)(generation->cores_per_chip / generation->devices_per_chip));
+        wire_put_u32(&out, mesh->slice_count > 1
+                               ? (uint32_t)(id * mesh->slice_count / mesh->device_count)
+                               : TPU_ONLY_SLICE);
     }
     wire_end(&out, start);
     wire_send(fd, out.data, out.size);
@@ -86,8 +91,8 @@ int sessions_start(struct sessions *sessions, const struct claim *const *claims,
 
     struct session *session = or_abort(calloc(1, sizeof *session));
     session->log_fd = log_fd;
-    for (size_t task = 0; task < claims[0]->addresses.count; task++) {
-        send_slice(options, &mesh, (int)task, sockets[task]);
+    for (int task = 0; task < mesh.task_count; task++) {
+        send_slice(options, &mesh, task, sockets[task]);
         session->sockets[session->socket_count++] = fcntl(sockets[task], F_DUPFD_CLOEXEC, 0);
     }
     session->executor =

@@ -1,9 +1,11 @@
 /* Takes the calls of processes that open the virtual TPU, and holds each until its whole slice is
- * there. It plays the part of the driver and of libtpu's slice builder. */
+ * there, or all slices of a multislice job. It plays the part of the driver and of libtpu's slice
+ * builder. */
 #include "virtual/pod/server.h"
 
 #include "io/channel.h"
 #include "pjrt/abi.h"
+#include "virtual/pod/multislice.h"
 #include "wire/tpu_protocol.h"
 
 #include <fcntl.h>
@@ -56,6 +58,17 @@ static void refuse(struct caller *caller, PJRT_Error_Code code, const struct err
     hang_up(caller);
 }
 
+static void put_port_lock(struct caller *caller, const char *server, int port)
+{
+    const char *folder = caller->board->pod->hosts[caller->worker].folder;
+    struct buf *out = &caller->channel.outgoing;
+    wire_put_string(out, arena_printf(&caller->arena, "%s/port-%d", folder, port));
+    wire_put_string(out, arena_printf(&caller->arena,
+                                      INIT_FAILED
+                                      "Failed to start %s on port %d: Address already in use.",
+                                      server, port));
+}
+
 static void send_locks(struct caller *caller)
 {
     const struct pod *pod = caller->board->pod;
@@ -65,9 +78,10 @@ static void send_locks(struct caller *caller)
     struct arena *arena = &caller->arena;
     struct buf *out = &caller->channel.outgoing;
     bool needs_port = claim->addresses.count > 1;
+    bool is_multislice = claim->multislice.slices > 1;
 
     size_t start = wire_begin(out, TPU_LOCKS);
-    wire_put_u32(out, (uint32_t)claim->node_count + needs_port);
+    wire_put_u32(out, (uint32_t)claim->node_count + needs_port + is_multislice);
     for (int i = 0; i < claim->node_count; i++) {
         const char *node = host_files_node(arena, generation, claim->nodes[i]);
         const char *cause =
@@ -78,14 +92,10 @@ static void send_locks(struct caller *caller)
                                                       "%s. Another process owns this chip.",
                                           node, cause, cause, node));
     }
-    if (needs_port) {
-        int port = claim->self.port;
-        wire_put_string(out, arena_printf(arena, "%s/port-%d", folder, port));
-        wire_put_string(out, arena_printf(arena,
-                                          INIT_FAILED "Failed to start SliceBuilder on port %d: "
-                                                      "Address already in use.",
-                                          port));
-    }
+    if (needs_port)
+        put_port_lock(caller, "SliceBuilder", claim->self.port);
+    if (is_multislice)
+        put_port_lock(caller, "MegaScale (MEGASCALE_PORT)", claim->multislice.port);
     wire_end(out, start);
     channel_flush(&caller->channel);
 }
@@ -112,27 +122,38 @@ static void on_claim(struct caller *caller, struct frame *frame)
         send_locks(caller);
 }
 
-static struct caller *waiting_at(const struct switchboard *board, struct endpoint endpoint)
+static bool belong_together(const struct caller *caller, const struct caller *other)
 {
-    struct caller *caller = board->callers;
-    while (caller && !(caller->is_waiting && endpoint_equal(caller->claim.self, endpoint)))
-        caller = caller->next;
-    return caller;
+    return other->is_waiting && (claim_lists(&caller->claim, &other->claim) ||
+                                 multislice_is_same_job(&caller->claim, &other->claim));
 }
 
-/* Fills in the peers that are there, and returns the first task that is not, or -1. */
+static size_t count_tasks(const struct claim *claim)
+{
+    return claim->addresses.count * (size_t)claim->multislice.slices;
+}
+
+/* Fills in the processes that are there, one slice after another. Returns the place of one that is
+ * not, from the caller's own slice if that lacks any; or -1. */
 static int find_peers(const struct caller *caller, struct caller **peers)
 {
-    int missing = -1;
-    for (int task = (int)caller->claim.addresses.count - 1; task >= 0; task--) {
-        peers[task] = waiting_at(caller->board, caller->claim.peers[task]);
-        if (!peers[task])
-            missing = task;
+    int tasks = (int)caller->claim.addresses.count;
+    int count = (int)count_tasks(&caller->claim);
+    for (struct caller *other = caller->board->callers; other; other = other->next) {
+        int place = other->claim.multislice.slice * tasks + other->claim.task;
+        if (belong_together(caller, other) && place < count)
+            peers[place] = other;
     }
-    return missing;
+    for (int i = 0; i < count; i++) {
+        int place = (caller->claim.multislice.slice * tasks + i) % count;
+        if (!peers[place])
+            return place;
+    }
+    return -1;
 }
 
-static int start_session(struct caller **peers, size_t count, struct error *err)
+static int start_session(struct switchboard *board, struct caller **peers, size_t count,
+                         struct error *err)
 {
     const struct claim *claims[TPU_MAX_DEVICES];
     int sockets[TPU_MAX_DEVICES];
@@ -140,7 +161,7 @@ static int start_session(struct caller **peers, size_t count, struct error *err)
         claims[task] = &peers[task]->claim;
         sockets[task] = peers[task]->channel.read_fd;
     }
-    if (sessions_start(&peers[0]->board->sessions, claims, sockets, err) < 0)
+    if (sessions_start(&board->sessions, claims, sockets, err) < 0)
         return -1;
     for (size_t task = 0; task < count; task++)
         hang_up(peers[task]);
@@ -152,25 +173,19 @@ static void on_join(struct caller *caller)
     caller->is_waiting = true;
     caller->board->seconds_since_join = 0;
 
-    struct caller *peers[TPU_MAX_DEVICES] = {caller};
-    size_t count = caller->claim.addresses.count;
-    if (count > 1)
-        find_peers(caller, peers);
-
-    bool is_complete = true;
+    struct caller *first = caller->board->callers;
     struct error err;
     int result = 0;
-    for (size_t task = 0; task < count && result == 0; task++) {
-        if (peers[task])
-            result = claim_check_agreement(&caller->claim, &peers[task]->claim, &err);
-        else
-            is_complete = false;
+    for (struct caller *other = first; other && result == 0; other = other->next) {
+        if (belong_together(caller, other))
+            result = claim_check_agreement(&caller->claim, &other->claim, &err);
     }
-    if (result == 0 && is_complete)
-        result = start_session(peers, count, &err);
-    for (size_t task = 0; task < count && result < 0; task++) {
-        if (peers[task])
-            refuse(peers[task], PJRT_Error_Code_FAILED_PRECONDITION, &err);
+    struct caller *peers[TPU_MAX_DEVICES] = {0};
+    if (result == 0 && find_peers(caller, peers) < 0)
+        result = start_session(caller->board, peers, count_tasks(&caller->claim), &err);
+    for (struct caller *other = first; other && result < 0; other = other->next) {
+        if (belong_together(caller, other))
+            refuse(other, PJRT_Error_Code_FAILED_PRECONDITION, &err);
     }
 }
 
@@ -226,22 +241,30 @@ static void forget_finished_callers(struct switchboard *board)
 
 static void report_absence(struct caller *caller, int seconds, bool gives_up)
 {
-    struct caller *peers[TPU_MAX_DEVICES];
-    int task = find_peers(caller, peers);
-    if (task < 0)
+    const struct claim *claim = &caller->claim;
+    struct caller *peers[TPU_MAX_DEVICES] = {0};
+    int place = find_peers(caller, peers);
+    if (place < 0)
         return;
+    int slice = place / (int)claim->addresses.count;
+    int task = place % (int)claim->addresses.count;
+    struct arena *arena = &caller->arena;
+    bool is_near = slice == claim->multislice.slice;
     const char *absentee =
-        arena_printf(&caller->arena, "Task %d on worker %d has not opened the TPU", task,
-                     caller->claim.peers[task].worker);
+        is_near ? arena_printf(arena, "Task %d on worker %d has not opened the TPU", task,
+                               claim->peers[task].worker)
+                : arena_printf(arena, "Task %d of slice %d has not called the coordinator at %s",
+                               task, slice, claim->multislice.coordinator_address);
     struct buf *out = &caller->channel.outgoing;
     size_t start = wire_begin(out, gives_up ? TPU_HALT : TPU_NOTE);
     if (gives_up) {
         wire_put_u32(out, PJRT_Error_Code_DEADLINE_EXCEEDED);
-        absentee =
-            arena_printf(&caller->arena,
-                         INIT_FAILED "Failed to establish SliceBuilder grpc channel to %s. %s "
-                                     "within %d s (--virtual-timeout).",
-                         caller->claim.addresses.items[task], absentee, seconds);
+        const char *failure =
+            is_near ? arena_printf(arena, "Failed to establish SliceBuilder grpc channel to %s",
+                                   claim->addresses.items[task])
+                    : "Failed to discover the multislice topology";
+        absentee = arena_printf(arena, INIT_FAILED "%s. %s within %d s (--virtual-timeout).",
+                                failure, absentee, seconds);
     }
     wire_put_string(out, absentee);
     wire_end(out, start);
