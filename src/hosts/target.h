@@ -96,6 +96,11 @@ struct strings target_pythons(const struct target *target);
 /* What the user has set for the job: with --env, in the config, or in this shell. Or NULL. */
 const char *target_variable(const struct target *target, const char *name);
 
+/* virtual.c */
+
+/* The job's folder on a virtual host that has a disk of its own. */
+const char *target_own_folder(const struct target *target, int worker);
+
 /* share.c */
 
 /* Whether this process is a command sent over ssh, and not one that somebody typed here. */

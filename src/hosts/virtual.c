@@ -1,7 +1,10 @@
 /* --virtual: a pod on this machine. */
+#include "base/file.h"
 #include "hosts/source.h"
 #include "machine/discover.h"
 #include "machine/machine.h"
+
+#include <string.h>
 
 static bool is_named(const struct job_spec *spec)
 {
@@ -25,6 +28,30 @@ static int find(struct target *target, struct error *err)
     return 0;
 }
 
+const char *target_own_folder(const struct target *target, int worker)
+{
+    return arena_printf(target->arena, "%s%s",
+                        disks_home(target->arena, &target->pod.disks, worker),
+                        target->spec->folders.items[0] + strlen("~"));
+}
+
+static int start_pod(struct target *target, const struct pod_options *options, struct error *err)
+{
+    if (options->has_own_disks && target->spec->folders.count == 0) {
+        error_usage(err, "--virtual-disks own copies the current folder for each host, and refuses "
+                         "to copy all of the home folder or of /");
+        return error_hint(err, "run this in the project's folder");
+    }
+    if (pod_start(target->lasting_arena, &target->pod, options, err) < 0)
+        return -1;
+    /* A probe enters it before any file has been copied. */
+    for (size_t i = 0; i < target->pod.addresses.count && options->has_own_disks; i++) {
+        if (folder_create(target_own_folder(target, (int)i), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* From here on it is discovered as a real one is. */
 static int open_pod(struct target *target, struct error *err)
 {
@@ -36,10 +63,12 @@ static int open_pod(struct target *target, struct error *err)
                                                ? spec->virtual_hbm
                                                : generation_usable_hbm(slice->shape.generation),
                               .timeout_seconds = spec->virtual_timeout,
+                              .has_own_disks = job_has_own_disks(spec),
+                              .env = target->env,
                               .install = target->install,
                               .pythons = spec->virtual_pythons,
                               .is_detached = spec->detach};
-    if (target->pod.pid <= 0 && pod_start(target->lasting_arena, &target->pod, &pod, err) < 0)
+    if (target->pod.pid <= 0 && start_pod(target, &pod, err) < 0)
         return -1;
     env_apply(target->arena, &target->inherited,
               pod_host_env(target->arena, &target->pod, 0, target->env));

@@ -2,6 +2,7 @@
  * the command line reads it and nothing else: no code there knows which command is running. */
 #pragma once
 
+#include "base/text.h"
 #include "wire/fields.h"
 
 enum device {
@@ -24,3 +25,9 @@ struct job_spec {
 };
 
 extern const struct field JOB_SPEC_FIELDS[];
+
+/* Whether its virtual hosts do not see each other's files. */
+static inline bool job_has_own_disks(const struct job_spec *spec)
+{
+    return text_equal(spec->virtual_disks, "own");
+}

@@ -104,5 +104,7 @@ int sync_project(struct target *target, bool is_dry_run, struct error *err)
 
 int sync_if_asked(struct target *target, struct error *err)
 {
+    if (target->pod.disks.folder)
+        return sync_to_virtual_disks(target, err);
     return target->spec->sync && !target->spec->dry_run ? sync_project(target, false, err) : 0;
 }

@@ -20,3 +20,6 @@ int sync_hosts(struct cluster *cluster, const struct ssh *ssh, struct manifest m
 /* project.c. Call these before anything else connects. They return the exit status, or -1. */
 int sync_project(struct target *target, bool is_dry_run, struct error *err);
 int sync_if_asked(struct target *target, struct error *err);
+
+/* copy.c. sync_if_asked does this for a pod with --virtual-disks own. */
+int sync_to_virtual_disks(const struct target *target, struct error *err);

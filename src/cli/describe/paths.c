@@ -117,6 +117,27 @@ static struct strings virtual_pythons(const struct description *d)
     return found;
 }
 
+/* Where --sync would put this folder on a new host; nowhere if that would be all of a home. */
+static struct strings folder_on_own_disk(const struct description *d)
+{
+    struct strings found = {0};
+    struct strings remote = d->spec->remote_folders;
+    for (size_t i = 0; i < remote.count; i++) {
+        if (!text_is_empty(text_after(remote.items[i], "~/")))
+            strings_push(d->arena, &found, remote.items[i]);
+    }
+    return found;
+}
+
+/* An environment within this folder is not copied with it. */
+static void keep_python_here(struct description *d)
+{
+    const char *named = d->options.python;
+    char here[PATH_MAX];
+    if (named && *named != '/' && *named != '~' && strchr(named, '/') && getcwd(here, sizeof here))
+        d->spec->pythons.items[0] = arena_printf(d->arena, "%s/%s", here, named);
+}
+
 void describe_paths(struct description *d)
 {
     struct job_spec *spec = d->spec;
@@ -124,6 +145,10 @@ void describe_paths(struct description *d)
     spec->remote_folders = folders_for(d, true);
     spec->pythons = pythons_for(d, false);
     spec->remote_pythons = pythons_for(d, true);
+    if (job_has_own_disks(spec) && !spec->dry_run) {
+        spec->folders = folder_on_own_disk(d);
+        keep_python_here(d);
+    }
     if (spec->virtual_type)
         spec->virtual_pythons = virtual_pythons(d);
 }

@@ -61,6 +61,12 @@ int options_check_exclusive(const struct options *options, struct error *err)
     }
     if (job->slices > 1 && job->probe)
         return error_usage(err, "--probe looks at one slice, so it excludes --slices");
+    if (job_has_own_disks(job) && !job->virtual_type)
+        return error_usage(err, "--virtual-disks needs --virtual TYPE");
+    if (job_has_own_disks(job) && job->workdir) {
+        error_usage(err, "--virtual-disks own and --workdir exclude each other");
+        return error_hint(err, "run this in the folder that each host should have a copy of");
+    }
     if (job->virtual_hbm && !job->virtual_type)
         return error_usage(err, "--virtual-hbm needs --virtual TYPE");
     return 0;

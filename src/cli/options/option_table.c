@@ -27,6 +27,10 @@ const struct option OPTIONS[] = {
     {"virtual-timeout", FOR_RUNS, OPTION_INT, AT(job.virtual_timeout), "SECONDS",
      .help = "How long the virtual TPU waits for a peer or a collective.", .fallback = "120",
      .min = 1, .max = DAY},
+    {"virtual-disks", FOR_LAUNCH | FOR_EXEC, OPTION_CHOICE, AT(job.virtual_disks), "shared|own",
+     .help =
+         "With own, each virtual host has its own home, temporary folder and copy of this folder.",
+     .fallback = "shared"},
     {"inject", FOR_RUNS, OPTION_LIST, AT(job.injections), "FAULT:WORKER@WHEN",
      .help = "Make a virtual host fail (lose, stall, preempt or maintenance), after some seconds "
              "or on some output: "

@@ -64,6 +64,8 @@ static int create_host(struct arena *arena, struct pod *pod, int worker, struct 
     host->name = arena_printf(arena, VIRTUAL_NAME_PREFIX "%d", worker);
     if (host_files_create(host->folder, host->name, &pod->options.shape, err) < 0)
         return -1;
+    if (pod->disks.folder && disks_attach(&pod->disks, worker, host->folder, err) < 0)
+        return -1;
     int port;
     host->metadata_fd = net_listen_tcp(address, &port, err);
     if (host->metadata_fd < 0)
@@ -156,6 +158,9 @@ int pod_start(struct arena *arena, struct pod *pod, const struct pod_options *op
         link_preload(arena, pod, err) < 0 ||
         host_files_create_shared(pod->folder, &options->shape, err) < 0)
         return -1;
+    if (options->has_own_disks &&
+        disks_create(arena, options->env, count_hosts(options), &pod->disks, err) < 0)
+        return -1;
 
     pod->addresses = loopback_addresses(arena, 0, count_hosts(options), getpid());
     int count = (int)pod->addresses.count;
@@ -183,6 +188,7 @@ void pod_stop(struct pod *pod)
     }
     if (pod->folder)
         folder_remove(pod->folder);
+    disks_release(&pod->disks);
     *pod = (struct pod){0};
 }
 
@@ -241,6 +247,8 @@ struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker,
                     env_get(inherited, "LD_PRELOAD")));
     /* The CPU compiler lacks this instruction; JAX then lowers to plain ones. */
     env_set(arena, &env, "JAX_RAGGED_DOT_USE_RAGGED_DOT_INSTRUCTION", "0");
+    if (pod->disks.folder)
+        disks_set_variables(arena, &pod->disks, worker, host->folder, inherited, &env);
     bypass_proxies(arena, &env, pod, inherited);
     return env;
 }

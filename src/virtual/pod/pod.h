@@ -6,6 +6,7 @@
 
 #include "io/install.h"
 #include "topology/slice.h"
+#include "virtual/pod/disks.h"
 
 #include <sys/types.h>
 
@@ -18,6 +19,8 @@ struct pod_options {
     int slices; /* of that shape; workers are counted across them */
     int64_t hbm_bytes;
     int timeout_seconds; /* how long to wait for a peer that may never come */
+    bool has_own_disks;
+    struct env env; /* the launcher's */
     const struct install *install;
     struct strings pythons; /* the first with a suitable jaxlib runs the executor */
     bool is_detached;
@@ -36,6 +39,7 @@ struct pod {
     struct strings addresses;
     struct pod_host *hosts;
     const char *folder;
+    struct disks disks;
     pid_t pid;
     int lifeline;
 };
