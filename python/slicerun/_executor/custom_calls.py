@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import private
-from .wire import Code, DeviceError
 
 # Takes the shape of the first result and the backend config, and gives a function to trace.
 Substitute = Callable[[tuple[int, ...], str], Callable[..., Any]]
@@ -50,20 +49,10 @@ def _lu(_result: tuple[int, ...], _config: str) -> Callable[..., Any]:
     return private.lu_decomposition
 
 
-def _pallas(_result: tuple[int, ...], _config: str) -> Callable[..., Any]:
-    raise DeviceError(
-        Code.UNIMPLEMENTED,
-        "The virtual TPU cannot run Pallas or Mosaic kernels (tpu_custom_call), which only the "
-        "real TPU compiler understands. Pass interpret=True to pallas_call, or choose the model's "
-        "plain attention.",
-    )
-
-
 SUBSTITUTES: dict[str, Substitute] = {
     "LuDecomposition": _lu,
     "ResizeNearest": _resize(is_bilinear=False, is_gradient=False),
     "ResizeNearestGrad": _resize(is_bilinear=False, is_gradient=True),
     "ResizeBilinear": _resize(is_bilinear=True, is_gradient=False),
     "ResizeBilinearGrad": _resize(is_bilinear=True, is_gradient=True),
-    "tpu_custom_call": _pallas,
 }

@@ -9,7 +9,7 @@ import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from . import private
+from . import kernels, private
 from .custom_calls import SUBSTITUTES
 from .detour import CALLBACK_TARGET, FIRST_HOST_CALLBACK
 from .hlo import BY_PJRT_TYPE
@@ -158,6 +158,7 @@ def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
     host_calls: list[HostCall] = []
     with private.ir_context() as context, ir.Location.unknown():
         module = _deserialize(code, context)
+        kernels.substitute(module)
         for operation in _find(module, "stablehlo.custom_call", "stablehlo.send", "stablehlo.recv"):
             if operation.name == "stablehlo.custom_call":
                 _replace_custom_call(module, operation)

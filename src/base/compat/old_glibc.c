@@ -22,6 +22,7 @@
 #define KEEP(name) REDIRECT(name, #name "@" FIRST)
 
 /* 2.32 and 2.34 moved these into libc. */
+KEEP(dladdr);
 KEEP(dlclose);
 KEEP(dlerror);
 KEEP(dlopen);

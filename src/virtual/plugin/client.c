@@ -2,6 +2,7 @@
 
 #include "pjrt/failure.h"
 #include "pjrt/value.h"
+#include "virtual/plugin/python_hook.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -117,6 +118,7 @@ static void forget_client_after_fork(void)
 
 static PJRT_Error *api_initialize(UNUSED struct PJRT_Plugin_Initialize_Args *args)
 {
+    python_hook_run();
     return NULL;
 }
 

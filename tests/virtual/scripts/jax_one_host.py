@@ -220,8 +220,7 @@ def check_pallas():
 
     x = np.ones((8, 128), np.float32)
     call = functools.partial(pl.pallas_call, kernel, jax.ShapeDtypeStruct(x.shape, x.dtype))
-    with raises(jax.errors.JaxRuntimeError, match=r"cannot run Pallas.*interpret=True"):
-        call()(x)
+    close(call()(x), x + 1)
     close(call(interpret=True)(x), x + 1)
 
 
