@@ -48,6 +48,14 @@ PJRT_CALL(Client_BufferFromHostBuffer, PJRT_Client *client; const void *data;
     PJRT_Buffer_MemoryLayout *device_layout; PJRT_Event *done_with_host_buffer;
     PJRT_Buffer *buffer;);
 
+PJRT_CALL(Compile, const PJRT_TopologyDescription *topology; const PJRT_Program *program;
+    const char *compile_options; size_t compile_options_size; PJRT_Client *client;
+    PJRT_Executable *executable;);
+
+PJRT_CALL(TopologyDescription_Create, const char *topology_name; size_t topology_name_size;
+    const PJRT_NamedValue *create_options; size_t num_options;
+    PJRT_TopologyDescription *topology;);
+PJRT_CALL(TopologyDescription_Destroy, PJRT_TopologyDescription *topology;);
 PJRT_CALL(TopologyDescription_PlatformName, const PJRT_TopologyDescription *topology;
     const char *platform_name; size_t platform_name_size;);
 PJRT_CALL(TopologyDescription_PlatformVersion, PJRT_TopologyDescription *topology;
