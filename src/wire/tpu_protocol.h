@@ -27,8 +27,9 @@ enum {
 
 enum tpu_message {
     /* To the pod. */
-    TPU_CLAIM = 1, /* u32 version, list of string: libtpu's variables as NAME=value */
-    TPU_JOIN = 2,  /* the locks are held */
+    TPU_CLAIM = 1,     /* u32 version, list of string: libtpu's variables as NAME=value */
+    TPU_JOIN = 2,      /* the locks are held */
+    TPU_DESCRIBE = 32, /* instead of both: u32 version, string topology name, u32 slices */
 
     /* From the pod. */
     TPU_LOCKS = 3, /* list of (string path, string error if another process holds it) */

@@ -58,18 +58,18 @@ static void destroy(PJRT_Client *client)
     free(client);
 }
 
-static PJRT_Error *open_chips(void)
+/* Takes over all that is in `membership`. Call it with `opening` held. */
+static PJRT_Error *create(struct membership membership, PJRT_Client **created)
 {
     PJRT_Client *client = calloc(1, sizeof *client);
-    if (!client)
+    if (!client) {
+        membership_release(&membership);
         return failure_out_of_memory();
-
-    struct membership membership;
-    PJRT_Error *error = join_slice(&membership);
+    }
     client->locks = membership.locks;
     client->slice = membership.slice;
-    if (!error)
-        error = link_create(membership.socket, &client->link);
+    client->topology.client = client;
+    PJRT_Error *error = link_create(membership.socket, &client->link);
     if (!error)
         error = read_slice(client);
     if (error) {
@@ -79,8 +79,27 @@ static PJRT_Error *open_chips(void)
     memcpy(stablehlo_version, membership.stablehlo_version, sizeof stablehlo_version);
     stablehlo_attribute =
         value_int_list("stablehlo_current_version", stablehlo_version, STABLEHLO_VERSION_PARTS);
-    open_client = client;
+    *created = client;
     return NULL;
+}
+
+static PJRT_Error *open_chips(void)
+{
+    struct membership membership;
+    PJRT_Error *error = join_slice(&membership);
+    return error ? error : create(membership, &open_client);
+}
+
+PJRT_Error *client_describe(const char *name, int slices, PJRT_Client **client)
+{
+    struct membership membership;
+    PJRT_Error *error = join_described(name, slices, &membership);
+    if (error)
+        return error;
+    pthread_mutex_lock(&opening);
+    error = create(membership, client);
+    pthread_mutex_unlock(&opening);
+    return error;
 }
 
 static PJRT_Error *api_create(PJRT_Client_Create_Args *args)

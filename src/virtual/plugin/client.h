@@ -22,4 +22,7 @@ struct PJRT_Client {
     size_t local_count;
 };
 
+/* A client that can only compile, for the topology of that name. It is never destroyed. */
+PJRT_Error *client_describe(const char *name, int slices, PJRT_Client **client);
+
 void client_install(PJRT_Api *api);

@@ -111,13 +111,11 @@ static PJRT_Error *claim_chips(struct membership *membership)
     return error ? error : take_locks(&frame, &membership->locks);
 }
 
-static PJRT_Error *wait_for_peers(struct membership *membership)
+static PJRT_Error *ask_for_slice(struct membership *membership, const struct buf *request)
 {
-    SCOPED_BUF join = {0};
     SCOPED_BUF storage = {0};
     struct frame frame;
-    wire_end(&join, wire_begin(&join, TPU_JOIN));
-    PJRT_Error *error = send_frames(membership->socket, &join);
+    PJRT_Error *error = send_frames(membership->socket, request);
     if (!error)
         error = expect(membership->socket, TPU_SLICE, &membership->slice, &frame);
     if (!error)
@@ -137,14 +135,38 @@ PJRT_Error *join_slice(struct membership *membership)
     PJRT_Error *error = connect_to_pod(&membership->socket);
     if (!error)
         error = claim_chips(membership);
+    SCOPED_BUF join = {0};
+    wire_end(&join, wire_begin(&join, TPU_JOIN));
     if (!error)
-        error = wait_for_peers(membership);
-    if (error) {
-        fd_close(&membership->socket);
-        locks_release(&membership->locks);
-        buf_free(&membership->slice);
-    }
+        error = ask_for_slice(membership, &join);
+    if (error)
+        membership_release(membership);
     return error;
+}
+
+PJRT_Error *join_described(const char *name, int slices, struct membership *membership)
+{
+    SCOPED_BUF request = {0};
+    size_t start = wire_begin(&request, TPU_DESCRIBE);
+    wire_put_u32(&request, TPU_PROTOCOL_VERSION);
+    wire_put_string(&request, name);
+    wire_put_u32(&request, (uint32_t)slices);
+    wire_end(&request, start);
+
+    *membership = (struct membership){.socket = -1};
+    PJRT_Error *error = connect_to_pod(&membership->socket);
+    if (!error)
+        error = ask_for_slice(membership, &request);
+    if (error)
+        membership_release(membership);
+    return error;
+}
+
+void membership_release(struct membership *membership)
+{
+    fd_close(&membership->socket);
+    locks_release(&membership->locks);
+    buf_free(&membership->slice);
 }
 
 void locks_release(struct locks *locks)

@@ -23,4 +23,8 @@ struct membership {
 /* On success the caller owns all that is in `membership`. */
 PJRT_Error *join_slice(struct membership *membership);
 
+/* The same for a slice that is only described. It takes no chips, and waits for no peers. */
+PJRT_Error *join_described(const char *name, int slices, struct membership *membership);
+
+void membership_release(struct membership *membership);
 void locks_release(struct locks *locks);

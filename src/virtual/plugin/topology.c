@@ -1,6 +1,7 @@
 #include "virtual/plugin/topology.h"
 
 #include "base/hash.h"
+#include "virtual/plugin/described.h"
 #include "virtual/plugin/device.h"
 
 #include <string.h>
@@ -51,6 +52,7 @@ static PJRT_Error *api_fingerprint(PJRT_TopologyDescription_Fingerprint_Args *ar
 
 void topology_install(PJRT_Api *api)
 {
+    described_install(api);
     api->PJRT_TopologyDescription_PlatformName = api_platform_name;
     api->PJRT_TopologyDescription_PlatformVersion = api_platform_version;
     api->PJRT_TopologyDescription_GetDeviceDescriptions = api_devices;

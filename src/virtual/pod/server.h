@@ -35,6 +35,10 @@ struct sessions {
 int sessions_start(struct sessions *sessions, const struct claim *const *claims, const int *sockets,
                    struct error *err);
 
+/* The same for one process that only compiles, for the topology of that name. */
+int sessions_start_described(struct sessions *sessions, const char *name, int slices, int socket,
+                             struct error *err);
+
 /* Collects the executors that have ended. The processes of one that died are told how. */
 void sessions_reap(struct sessions *sessions);
 

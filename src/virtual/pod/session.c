@@ -6,6 +6,7 @@
 #include "io/process.h"
 #include "pjrt/abi.h"
 #include "virtual/pod/compiler.h"
+#include "virtual/pod/described.h"
 #include "virtual/pod/executor.h"
 #include "wire/wire.h"
 
@@ -75,13 +76,11 @@ static int open_nameless_log(const struct pod *pod, struct error *err)
     return fd;
 }
 
-int sessions_start(struct sessions *sessions, const struct claim *const *claims, const int *sockets,
-                   struct error *err)
+/* The processes are told of `shown`, and the executor of `mesh`. */
+static int start(struct sessions *sessions, const struct pod_options *options,
+                 const struct mesh *shown, const struct mesh *mesh,
+                 const struct claim *const *claims, const int *sockets, struct error *err)
 {
-    const struct pod_options *options = &sessions->pod->options;
-    struct mesh mesh;
-    if (mesh_build(&options->shape, claims, &mesh, err) < 0)
-        return -1;
     if (!sessions->python)
         sessions->python =
             compiler_provide(&sessions->arena, options->install, options->pythons, err);
@@ -91,12 +90,12 @@ int sessions_start(struct sessions *sessions, const struct claim *const *claims,
 
     struct session *session = or_abort(calloc(1, sizeof *session));
     session->log_fd = log_fd;
-    for (int task = 0; task < mesh.task_count; task++) {
-        send_slice(options, &mesh, task, sockets[task]);
+    for (int task = 0; task < mesh->task_count; task++) {
+        send_slice(options, shown, task, sockets[task]);
         session->sockets[session->socket_count++] = fcntl(sockets[task], F_DUPFD_CLOEXEC, 0);
     }
     session->executor =
-        executor_start(options, sessions->python, &mesh, claims, sockets, log_fd, err);
+        executor_start(options, sessions->python, mesh, claims, sockets, log_fd, err);
     if (session->executor < 0) {
         destroy(session);
         return -1;
@@ -104,6 +103,33 @@ int sessions_start(struct sessions *sessions, const struct claim *const *claims,
     session->next = sessions->first;
     sessions->first = session;
     return 0;
+}
+
+int sessions_start(struct sessions *sessions, const struct claim *const *claims, const int *sockets,
+                   struct error *err)
+{
+    const struct pod_options *options = &sessions->pod->options;
+    struct mesh mesh;
+    if (mesh_build(&options->shape, claims, &mesh, err) < 0)
+        return -1;
+    return start(sessions, options, &mesh, &mesh, claims, sockets, err);
+}
+
+int sessions_start_described(struct sessions *sessions, const char *name, int slices, int socket,
+                             struct error *err)
+{
+    struct pod_options options = sessions->pod->options;
+    struct mesh shown;
+    if (described_build(name, slices, &options.shape, &shown, err) < 0)
+        return -1;
+    if (options.shape.generation != sessions->pod->options.shape.generation)
+        options.hbm_bytes = generation_usable_hbm(options.shape.generation);
+    struct mesh mesh = shown;
+    mesh.task_count = 1;
+    for (int id = 0; id < mesh.device_count; id++)
+        mesh.devices[id].task = 0;
+    const struct claim *claim = &(struct claim){0};
+    return start(sessions, &options, &shown, &mesh, &claim, &socket, err);
 }
 
 static void report_death(const struct session *session, int wait_status)

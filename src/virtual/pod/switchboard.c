@@ -16,6 +16,7 @@
 enum { TICK_MS = 1000, WARN_AFTER_SECONDS = 20 };
 
 #define INIT_FAILED "TPU initialization failed: "
+#define OTHER_VERSION "TPU_LIBRARY_PATH is from another version of slicerun."
 
 struct caller {
     struct caller *next;
@@ -115,11 +116,27 @@ static void on_claim(struct caller *caller, struct frame *frame)
     int result = version == TPU_PROTOCOL_VERSION
                      ? claim_resolve(&caller->arena, &pod->options.shape, pod->addresses,
                                      caller->worker, variables, &caller->claim, &err)
-                     : error_set(&err, "TPU_LIBRARY_PATH is from another version of slicerun.");
+                     : error_set(&err, OTHER_VERSION);
     if (result < 0)
         refuse(caller, PJRT_Error_Code_INVALID_ARGUMENT, &err);
     else
         send_locks(caller);
+}
+
+static void on_describe(struct caller *caller, struct frame *frame)
+{
+    uint32_t version = frame_u32(frame);
+    const char *name = frame_string(frame);
+    int slices = (int)frame_u32(frame);
+    struct error err;
+    int result = version == TPU_PROTOCOL_VERSION
+                     ? sessions_start_described(&caller->board->sessions, name, slices,
+                                                caller->channel.read_fd, &err)
+                     : error_set(&err, OTHER_VERSION);
+    if (result < 0)
+        refuse(caller, PJRT_Error_Code_INVALID_ARGUMENT, &err);
+    else
+        hang_up(caller);
 }
 
 static bool belong_together(const struct caller *caller, const struct caller *other)
@@ -195,6 +212,8 @@ static bool on_frame(void *context, struct frame *frame)
     bool has_claimed = caller->claim.peers != NULL;
     if (frame->type == TPU_CLAIM && !has_claimed)
         on_claim(caller, frame);
+    else if (frame->type == TPU_DESCRIBE && !has_claimed)
+        on_describe(caller, frame);
     else if (frame->type == TPU_JOIN && has_claimed && !caller->is_waiting)
         on_join(caller);
     else
