@@ -135,7 +135,7 @@ static void keep_python_here(struct description *d)
     const char *named = d->options.python;
     char here[PATH_MAX];
     if (named && *named != '/' && *named != '~' && strchr(named, '/') && getcwd(here, sizeof here))
-        d->spec->pythons.items[0] = arena_printf(d->arena, "%s/%s", here, named);
+        d->options.python = arena_printf(d->arena, "%s/%s", here, named);
 }
 
 void describe_paths(struct description *d)
@@ -146,8 +146,9 @@ void describe_paths(struct description *d)
     spec->pythons = pythons_for(d, false);
     spec->remote_pythons = pythons_for(d, true);
     if (job_has_own_disks(spec) && !spec->dry_run) {
-        spec->folders = folder_on_own_disk(d);
         keep_python_here(d);
+        spec->pythons = pythons_for(d, false);
+        spec->folders = folder_on_own_disk(d);
     }
     if (spec->virtual_type)
         spec->virtual_pythons = virtual_pythons(d);

@@ -26,6 +26,27 @@ static int check_against(const struct flag *earlier, size_t count, struct flag f
     return 0;
 }
 
+static int check_virtual_flags(const struct job_spec *job, struct error *err)
+{
+    if (job->injections.count > 0 && !job->virtual_type)
+        return error_usage(err, "--inject needs --virtual TYPE: it never harms a real host");
+    if (job->slices > 0 && !job->virtual_type) {
+        error_usage(err, "--slices needs --virtual TYPE");
+        return error_hint(err, "for real slices, give --tpu_name each of their names");
+    }
+    if (job->slices > 1 && job->probe)
+        return error_usage(err, "--probe looks at one slice, so it excludes --slices");
+    if (job_has_own_disks(job) && !job->virtual_type)
+        return error_usage(err, "--virtual-disks needs --virtual TYPE");
+    if (job_has_own_disks(job) && job->workdir) {
+        error_usage(err, "--virtual-disks own and --workdir exclude each other");
+        return error_hint(err, "run this in the folder that each host should have a copy of");
+    }
+    if (job->virtual_hbm && !job->virtual_type)
+        return error_usage(err, "--virtual-hbm needs --virtual TYPE");
+    return 0;
+}
+
 int options_check_exclusive(const struct options *options, struct error *err)
 {
     const struct job_spec *job = &options->job;
@@ -53,21 +74,5 @@ int options_check_exclusive(const struct options *options, struct error *err)
         if (devices[i].is_given)
             given[count++] = devices[i];
     }
-    if (job->injections.count > 0 && !job->virtual_type)
-        return error_usage(err, "--inject needs --virtual TYPE: it never harms a real host");
-    if (job->slices > 0 && !job->virtual_type) {
-        error_usage(err, "--slices needs --virtual TYPE");
-        return error_hint(err, "for real slices, give --tpu_name each of their names");
-    }
-    if (job->slices > 1 && job->probe)
-        return error_usage(err, "--probe looks at one slice, so it excludes --slices");
-    if (job_has_own_disks(job) && !job->virtual_type)
-        return error_usage(err, "--virtual-disks needs --virtual TYPE");
-    if (job_has_own_disks(job) && job->workdir) {
-        error_usage(err, "--virtual-disks own and --workdir exclude each other");
-        return error_hint(err, "run this in the folder that each host should have a copy of");
-    }
-    if (job->virtual_hbm && !job->virtual_type)
-        return error_usage(err, "--virtual-hbm needs --virtual TYPE");
-    return 0;
+    return check_virtual_flags(job, err);
 }
