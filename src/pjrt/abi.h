@@ -93,6 +93,7 @@ typedef enum {
 enum { PJRT_HostBufferSemantics_kImmutableOnlyDuringCall = 0 };
 
 typedef enum {
+    PJRT_Extension_Type_Profiler = 1,
     PJRT_Extension_Type_Layouts = 4,
 } PJRT_Extension_Type;
 

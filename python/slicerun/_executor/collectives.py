@@ -9,24 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from . import groups, hlo
+from . import groups, hlo, ragged
 from .hlo import ArrayShape, Instruction
 from .proto import Proto
-from .wire import Code, DeviceError
+from .reducers import Reducer
 
 Array = NDArray[Any]
-
-# By the opcode of the reducing computation.
-_REDUCTION_NAMES = {"add": "sum", "multiply": "product", "maximum": "max", "minimum": "min"}
-_REDUCTIONS: dict[str, np.ufunc] = {
-    "sum": np.add,
-    "product": np.multiply,
-    "max": np.maximum,
-    "min": np.minimum,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-}
 
 
 class Collective(NamedTuple):
@@ -35,12 +23,12 @@ class Collective(NamedTuple):
     group: tuple[int, ...]  # device ids, in the order that lays out the data
     opcode: str
     shape: str
-    reduction: str
+    reducer: Reducer | None
     axis: int | None
     routes: tuple[tuple[int, int], ...]
 
     def __str__(self) -> str:
-        text = self.opcode + (f" ({self.reduction})" if self.reduction else "")
+        text = self.opcode + (f" ({self.reducer.name})" if self.reducer else "")
         if self.axis is not None:
             text += f" along axis {self.axis}"
         if self.routes:
@@ -53,11 +41,11 @@ class Collective(NamedTuple):
 
 
 def _all_reduce(collective: Collective, inputs: Sequence[Array]) -> Sequence[Array]:
-    reduce = _REDUCTIONS[collective.reduction]
+    assert collective.reducer
     total = np.empty_like(inputs[0]) if len(inputs) > 1 else inputs[0].copy(order="K")
     with np.errstate(all="ignore"):
         for index, array in enumerate(inputs[1:]):
-            reduce(total if index else inputs[0], array, out=total)
+            collective.reducer.combine(total if index else inputs[0], array, total)
     return [total] * len(inputs)
 
 
@@ -71,6 +59,10 @@ def _all_gather(collective: Collective, inputs: Sequence[Array]) -> Sequence[Arr
 
 def _all_to_all(_collective: Collective, inputs: Sequence[Array]) -> Sequence[Array]:
     return list(np.stack(inputs, axis=1))
+
+
+def _stack(_collective: Collective, inputs: Sequence[Array]) -> Sequence[Array]:
+    return [np.stack(inputs)] * len(inputs)
 
 
 def _broadcast(_collective: Collective, inputs: Sequence[Array]) -> Sequence[Array]:
@@ -91,19 +83,15 @@ _OPERATIONS = {
     "all-to-all": _all_to_all,
     "collective-broadcast": _broadcast,
     "collective-permute": _permute,
+    ragged.OPCODE: _stack,
 }
 OPCODES = frozenset(_OPERATIONS)
 
 Meet = Callable[[int, Sequence[tuple[Collective, Array]]], list[Array]]
 
 
-def name_reduction(opcodes: Sequence[str]) -> str:
-    """Takes the instructions of a reducing computation."""
-    steps = [_REDUCTION_NAMES.get(o, o) for o in opcodes if o not in ("parameter", "convert")]
-    name = ", ".join(steps)
-    if name not in _REDUCTIONS:
-        raise DeviceError(Code.UNIMPLEMENTED, f"The virtual TPU cannot reduce with: {name}.")
-    return name
+def _meet_alone(_rank: int, parts: Sequence[tuple[Collective, Array]]) -> list[Array]:
+    return [collective.compute([array])[0] for collective, array in parts]
 
 
 @functools.cache
@@ -132,7 +120,7 @@ class Site:
         self,
         instruction: Proto,
         operands: Sequence[ArrayShape],
-        reduction: str,
+        reducer: Reducer | None,
         assignment: groups.Assignment,
     ) -> None:
         self._opcode = instruction.text(Instruction.OPCODE)
@@ -142,20 +130,25 @@ class Site:
         routes = groups.routes(instruction)
         # Ranks with different programs may bundle their arrays differently, so each stands alone.
         shapes = operands[:1] if self._opcode == "all-to-all" else operands
+        self._is_alone = assignment.size == 1
         self._by_device: dict[int, list[Collective]] = {}
         for group in groups.device_groups(instruction, assignment):
-            parts = [
-                Collective(group, self._opcode, str(s), reduction, axis, routes) for s in shapes
-            ]
+            parts = [Collective(group, self._opcode, str(s), reducer, axis, routes) for s in shapes]
             self._by_device.update(dict.fromkeys(group, parts))
 
     def run(self, rank: int, operands: Sequence[Array], meet: Meet) -> list[Array]:
+        if self._is_alone:  # then the program serves any device, not only the one it was built on
+            (rank,), meet = self._by_device, _meet_alone
         parts = self._by_device.get(rank)
         if parts is None:
             return [np.zeros(shape.sizes, shape.element.dtype) for shape in self._results]
         arrays = list(map(_from_layout, operands, self._operands))
         if self._opcode == "all-to-all":  # the CPU compiler has made it one operand per member
             results = list(meet(rank, [(parts[0], np.stack(arrays))])[0])
+        elif self._opcode == ragged.OPCODE:
+            # Of the six operands, the output and the sizes to receive concern only their owner.
+            sent = ragged.Sent(*meet(rank, [(parts[i], arrays[i]) for i in (0, 2, 3, 4)]))
+            results = [ragged.receive(sent, parts[0].group.index(rank), arrays[1], arrays[5])]
         else:
             results = meet(rank, list(zip(parts, arrays, strict=True)))
         return list(map(_to_layout, results, self._results))

@@ -130,6 +130,7 @@ class Connection:
         self.send(Message.FAILED, wire.u64(request), DeviceError.of(error).encode())
 
     def _settle(self, request: int, ready: Future[None], work: Callable[[], None]) -> None:
+        """`work` reports its own success."""
         try:
             work()
         except Exception as error:
@@ -137,7 +138,6 @@ class Connection:
             self._fail(request, error)
         else:
             ready.set_result(None)
-            self._send_done(request)
 
     def _buffer(self, handle: int) -> Buffer:
         """A handle can be missing if one thread deletes a buffer while another uses it."""
@@ -200,7 +200,9 @@ class Connection:
         copy = self._handles[handle] = Buffer(Future())
 
         def work() -> None:
-            copy.array = core.put(np.array(source.get()))
+            array = core.put(np.array(source.get()))
+            self._send_done(request)
+            copy.array = array
 
         _when_ready(source, lambda _: self._settle(request, copy.ready, work))
 
@@ -226,6 +228,7 @@ class Connection:
                 outputs, results.disassemble_into_single_device_arrays(), strict=True
             ):
                 output.array = shards[0]
+            self._send_done(request)  # before any reader of the results is answered
 
         if program.has_collectives:
             launch = self._gate.halting_on_failure(core.rank)(launch)

@@ -12,17 +12,18 @@ from contextlib import contextmanager
 
 from jaxlib.mlir import ir
 
-from . import collectives, hlo, private
+from . import collectives, hlo, private, ragged
 from .collectives import Site
 from .groups import Assignment
 from .hlo import Computation, Instruction, Literal, Module, Shape
 from .proto import Proto, field, fields
+from .reducers import Reducer
+from .wire import DeviceError
 
 CALLBACK_TARGET = "xla_ffi_python_cpu_callback"
 FIRST_HOST_CALLBACK = 1  # collectives go to the one before it
 
 _TYPED_FFI = 4
-_LOCAL_ID = 0xFFFFFFFF  # an id's upper half may name the computation
 _S32 = hlo.array_shape(hlo.S32.in_xla)
 
 
@@ -39,7 +40,7 @@ class _Splice:
     ) -> int:
         identity = self._original.integer(Instruction.ID)
         if not is_last:
-            identity = identity & ~_LOCAL_ID | next(self._local_ids)
+            identity = identity & ~hlo.LOCAL_ID | next(self._local_ids)
         head = hlo.instruction(identity, opcode, shape, operands)
         self.instructions[identity] = head + b"".join(rest)
         return identity
@@ -124,6 +125,7 @@ def _sequence(computation: int, ids: list[int]) -> bytes:
 class Compilation:
     def __init__(self, name: str, assignment: Assignment, sites: list[Site]) -> None:
         self.module = Proto()  # as the compiler left it, with its collectives
+        self.refusal: DeviceError | None = None  # which jaxlib would bury in a traceback
         self._name = name
         self._assignment = assignment
         self._sites = sites
@@ -134,13 +136,11 @@ class Compilation:
         operands = [
             shape
             for operand in instruction.integers(Instruction.OPERANDS)
-            for shape in hlo.leaves(neighbours[operand & _LOCAL_ID].child(Instruction.SHAPE))
+            for shape in hlo.leaves(neighbours[operand & hlo.LOCAL_ID].child(Instruction.SHAPE))
         ]
-        reduction = ""
-        for callee in instruction.integers(Instruction.CALLS):
-            steps = self._computations[callee].blobs(Computation.INSTRUCTIONS)
-            reduction = collectives.name_reduction([hlo.opcode(step) for step in steps])
-        return Site(instruction, operands, reduction, self._assignment)
+        callees = instruction.integers(Instruction.CALLS)
+        reducer = Reducer.of(callees[0], self._computations) if callees else None
+        return Site(instruction, operands, reducer, self._assignment)
 
     def _rewrite_computation(self, identity: int, reducer: int) -> bytes:
         computation = self._computations[identity]
@@ -149,12 +149,12 @@ class Compilation:
         ):
             return computation.data
         by_id = {
-            instruction.integer(Instruction.ID) & _LOCAL_ID: instruction
+            instruction.integer(Instruction.ID) & hlo.LOCAL_ID: instruction
             for instruction in computation.children(Computation.INSTRUCTIONS)
         }
         local_ids = itertools.count(max(by_id) + 1)
         rewritten: dict[int, bytes] = {}
-        schedule = [by_id[scheduled & _LOCAL_ID] for scheduled in self._schedule[identity]]
+        schedule = [by_id[scheduled & hlo.LOCAL_ID] for scheduled in self._schedule[identity]]
         ends = _chain_ends(schedule)
         link = None
         for instruction in schedule:
@@ -176,7 +176,7 @@ class Compilation:
 
     def rewrite(self, module: Proto) -> bytes | None:
         self.module = Proto(field(Module.NAME, self._name.encode()) + module.without(Module.NAME))
-        if self._assignment.size == 1:
+        if self._assignment.size == 1 and ragged.OPCODE.encode() not in module.data:
             return None
         self._computations = {
             computation.integer(Computation.ID): computation
@@ -205,7 +205,12 @@ _in_progress: dict[str, Compilation] = {}
 
 def _run_pass(data: bytes) -> bytes | None:
     module = Proto(data)
-    return _in_progress[module.text(Module.NAME)].rewrite(module)
+    compilation = _in_progress[module.text(Module.NAME)]
+    try:
+        return compilation.rewrite(module)
+    except DeviceError as error:
+        compilation.refusal = error
+        raise
 
 
 private.add_last_pass("detour", _run_pass)
@@ -226,5 +231,7 @@ def around_collectives(
     _in_progress[key] = compilation
     try:
         yield compilation
+    except Exception as error:
+        raise compilation.refusal or error from None
     finally:
         del _in_progress[key]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -48,8 +49,10 @@ class Instruction:
     BACKEND_CONFIG = 43
     GROUPS = 49
     PAIRS = 52
+    DIRECTION = 63
     HAS_SIDE_EFFECT = 65
     USES_GLOBAL_IDS = 71
+    COMPARISON_TYPE = 72
     API_VERSION = 77
     GROUP_LIST = 87
     IOTA_GROUPS = 92
@@ -81,6 +84,7 @@ class ElementType(NamedTuple):
     dtype: Any
 
 
+LOCAL_ID = 0xFFFFFFFF  # an instruction id's upper half may name the computation
 TUPLE = 13
 TOKEN = ElementType("token", 17, 23, np.bool_)
 S32 = ElementType("s32", 4, 4, np.int32)
@@ -123,6 +127,10 @@ class ArrayShape(NamedTuple):
     element: ElementType
     sizes: tuple[int, ...]
     major_to_minor: tuple[int, ...]
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.sizes) * int(np.dtype(self.element.dtype).itemsize)
 
     def __str__(self) -> str:
         return f"{self.element.name}[{','.join(map(str, self.sizes))}]"

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import numpy as np
 from jax._src.interpreters import mlir
 from jax._src.lax.linalg import _lu_python
 from jax._src.lib import _xla
-from jaxlib import _jax, xla_client
+from jaxlib import _jax, lapack, xla_client
 from jaxlib.mlir import ir
 from numpy.typing import NDArray
 
@@ -81,3 +82,21 @@ def read_stablehlo(code: bytes, context: ir.Context) -> ir.Module:
 def merge_modules(target: ir.Module, name: str, source: ir.Module) -> str:
     """Returns the name that `source`'s main function has in `target`."""
     return str(mlir.merge_mlir_modules(target, name, source))
+
+
+def load_lapack() -> None:
+    """Until then, jaxlib's LAPACK calls jump to address zero."""
+    lapack.prepare_lapack_call("potrf_ffi", np.dtype("float32"))
+
+
+def address_of_inspector(callback: Callable[[Any], None]) -> bytes:
+    """The config of an InspectSharding call. It does not keep `callback` alive."""
+    return bytes(xla_client.encode_inspect_sharding_callback(callback))
+
+
+def sharding_proto(sharding: Any) -> bytes:
+    return bytes(sharding.to_proto().SerializeToString())
+
+
+def shape_proto(text: str) -> bytes:
+    return bytes(xla_client.Shape(text).to_serialized_proto())

@@ -7,7 +7,6 @@ import functools
 import hashlib
 import math
 import re
-import struct
 import threading
 import weakref
 from collections.abc import Sequence
@@ -17,13 +16,13 @@ from typing import Any
 import numpy as np
 from jaxlib.mlir import ir
 
-from . import detour, from_hlo, hlo, private, rewrite, saved, wire
+from . import description, detour, from_hlo, hlo, private, rewrite, saved, wire
 from .collectives import Site
 from .core import Core, cpu_device_ids
 from .gate import Gate
 from .groups import Assignment
-from .hlo import Module, ProgramShape
-from .proto import Proto, field, fields
+from .hlo import Module
+from .proto import Proto
 from .wire import Code, DeviceError
 
 _SMALL_PROGRAM_BYTES = 4096
@@ -89,33 +88,12 @@ def _cpu_options(options: bytes, ranks: Assignment, flags: Sequence[tuple[str, A
     return private.cpu_options(options, cpu_device_ids(ranks), flags)
 
 
-def _with_config(module: bytes, signature: bytes, placement: Placement) -> bytes:
-    """XLA's HloModuleProtoWithConfig."""
-    config = field(1, signature) + field(4, placement.replicas) + field(5, placement.partitions)
-    return field(1, module) + field(2, config)
-
-
-def _encode_output(shape: hlo.ArrayShape, memory: int) -> bytes:
-    sizes = [wire.u64(size) for size in shape.sizes]
-    return wire.u32(memory) + wire.u32(shape.element.in_pjrt) + wire.items(sizes)
-
-
-def _bytes_of(shape: hlo.ArrayShape) -> int:
-    return math.prod(shape.sizes) * int(np.dtype(shape.element.dtype).itemsize)
-
-
-def _donated_bytes(module: Proto, donated: set[int]) -> int:
-    """jaxlib's own figure is 0 for a program whose collectives we have rewritten."""
-    arguments = hlo.arguments(module)
-    return sum(_bytes_of(arguments[index]) for index in donated)
-
-
 def _reusable(module: Proto, donors: set[int]) -> set[int]:
     """The donors that XLA would pair with an output. Left to do so, the CPU's compiler would also
     copy every weight that passes a barrier, as all do under gradient checkpointing."""
-    unpaired = collections.Counter(map(_bytes_of, hlo.outputs(module)))
+    unpaired = collections.Counter(shape.bytes for shape in hlo.outputs(module))
     paired = set()
-    for index, size in enumerate(map(_bytes_of, hlo.arguments(module))):
+    for index, size in enumerate(shape.bytes for shape in hlo.arguments(module)):
         if index in donors and unpaired[size]:
             unpaired[size] -= 1
             paired.add(index)
@@ -146,7 +124,7 @@ class Program:
         self._host_calls: list[rewrite.HostCall] = []
         self._sites: list[Site] = []
         self._machine_code = b""
-        self._uncopyable: Any = None  # the module, if each core must compile it for itself
+        self._uncopyable: rewrite.Rewritten | None = None  # if each core must compile it anew
         self._flags: Sequence[tuple[str, Any]] = ()
         self.output_count = 0
         self.donated: set[int] = set()
@@ -157,6 +135,8 @@ class Program:
         with self._lock:
             if self.description:
                 return
+            if b"lapack_" in code:  # from compute_on("device_host"); a saved program needs it too
+                private.load_lapack()
             source = Proto(code) if kind == "hlo" else None
             spares_memory = kind == "hlo" and self._placement.partitions > 1
             self._flags = _SPARE_MEMORY if spares_memory else _KEEP_BARRIERS
@@ -176,7 +156,7 @@ class Program:
             self._host_calls = rewritten.host_calls
             executable, module = self._compile_on(core, rewritten.module, self._sites)
             if _has_uneven_output(rewritten.module, executable):
-                self._uncopyable = rewritten.module
+                self._uncopyable = rewritten
             else:  # now, because a sort that has run can no longer be serialized
                 self._machine_code = executable.serialize()
             self.donated = (
@@ -216,7 +196,7 @@ class Program:
     def on(self, core: Core) -> Any:
         if core.rank not in self._loaded and self._uncopyable:
             with self._lock:
-                self._compile_on(core, self._uncopyable, [])
+                self._compile_on(core, self._uncopyable.module, [])
         elif core.rank not in self._loaded:
             self._loaded[core.rank] = core.client.deserialize_executable(
                 self._machine_code, *self._load_arguments(core)
@@ -245,39 +225,15 @@ class Program:
         options = _cpu_options(self._options, ranks, self._flags)
         return core.device_list(ranks), options, callbacks
 
-    def _optimized(self, module: Proto, source: Proto | None) -> bytes:
-        if not source:
-            return _with_config(module.data, module.blob(Module.PROGRAM_SHAPE), self._placement)
-        # torch_xla's XLA may be too old to read what jaxlib's wrote, and wants only the shardings.
-        shardings = (Module.OUTPUT_SHARDING, Module.PARAMETER_SHARDINGS)
-        data = source.without(*shardings) + b"".join(fields(n, module.blobs(n)) for n in shardings)
-        return _with_config(data, source.blob(Module.PROGRAM_SHAPE), self._placement)
-
     def _describe(
         self, executable: Any, module: Proto, source: Proto | None, rewritten: rewrite.Rewritten
     ) -> bytes:
-        """What src/virtual/plugin/program.c reads, up to the placement."""
-        signature = module.child(Module.PROGRAM_SHAPE)
-        parameters = range(len(signature.blobs(ProgramShape.PARAMETERS)))
-        outputs = enumerate(hlo.outputs(module))
-        memory = executable.get_compiled_memory_stats()
-        costs = executable.cost_analysis().items()
-        return b"".join(
-            [
-                wire.string(module.text(Module.NAME)),
-                wire.string(self._fingerprint),
-                wire.blob(self._optimized(module, source)),
-                wire.u64(memory.generated_code_size_in_bytes),
-                wire.u64(memory.argument_size_in_bytes),
-                wire.u64(memory.output_size_in_bytes),
-                wire.u64(_donated_bytes(module, self.donated)),
-                wire.u64(memory.temp_size_in_bytes),
-                wire.items([wire.u32(index in self.donated) for index in parameters]),
-                wire.items(
-                    [_encode_output(s, rewritten.output_memories.get(i, 0)) for i, s in outputs]
-                ),
-                wire.items([wire.string(name) + struct.pack("<f", cost) for name, cost in costs]),
-            ]
+        counts = self._placement.replicas, self._placement.partitions
+        return (
+            wire.string(module.text(Module.NAME))
+            + wire.string(self._fingerprint)
+            + wire.blob(description.optimized(module, source, rewritten, *counts))
+            + description.figures(executable, module, rewritten, self.donated)
         )
 
 

@@ -4,11 +4,13 @@
 #include "virtual/plugin/event.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 PJRT_Buffer *buffer_create(uint64_t id, PJRT_Memory *memory, struct array_shape shape,
-                           PJRT_Event *ready)
+                           const char *layout, PJRT_Event *ready)
 {
-    PJRT_Buffer *buffer = malloc(sizeof *buffer + 2 * shape.rank * sizeof(int64_t));
+    size_t layout_size = strlen(layout) + 1;
+    PJRT_Buffer *buffer = malloc(sizeof *buffer + 2 * shape.rank * sizeof(int64_t) + layout_size);
     if (!buffer)
         return NULL;
     *buffer = (PJRT_Buffer){.id = id, .memory = memory, .ready = event_retain(ready)};
@@ -18,6 +20,7 @@ PJRT_Buffer *buffer_create(uint64_t id, PJRT_Memory *memory, struct array_shape 
         sizes[shape.rank + axis] = (int64_t)(shape.rank - 1 - axis);
     }
     buffer->shape = (struct array_shape){shape.type, shape.rank, sizes};
+    buffer->layout = memcpy(sizes + 2 * shape.rank, layout, layout_size);
     return buffer;
 }
 

@@ -12,12 +12,14 @@ struct PJRT_Buffer {
     PJRT_Event *ready;
     atomic_bool is_deleted;
     struct array_shape shape;
+    const char *layout; /* as XLA prints it, or "" for row-major. The data is always row-major */
     int64_t sizes_then_axis_order[];
 };
 
-/* Takes a reference to `ready`. The caller accounts for the HBM. NULL without memory. */
+/* Copies `layout`, and takes a reference to `ready`. The caller accounts for the HBM. NULL without
+ * memory. */
 PJRT_Buffer *buffer_create(uint64_t id, PJRT_Memory *memory, struct array_shape shape,
-                           PJRT_Event *ready);
+                           const char *layout, PJRT_Event *ready);
 
 /* Frees a handle that the executor and the ledger never saw. Accepts NULL. */
 void buffer_discard(PJRT_Buffer *buffer);

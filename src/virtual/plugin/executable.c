@@ -2,6 +2,7 @@
 #include "virtual/plugin/table.h"
 
 #include "pjrt/failure.h"
+#include "virtual/plugin/inspection.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,13 @@ static PJRT_Error *load(PJRT_Client *client, struct program_source source,
     return error;
 }
 
+static void unload(PJRT_LoadedExecutable *executable)
+{
+    if (executable)
+        program_release(executable->program);
+    free(executable);
+}
+
 static PJRT_Error *api_compile(PJRT_Client_Compile_Args *args)
 {
     const PJRT_Program *program = args->program;
@@ -29,7 +37,15 @@ static PJRT_Error *api_compile(PJRT_Client_Compile_Args *args)
     struct program_source source = {.format = format,
                                     .code = {program->code, program->code_size},
                                     .options = {args->compile_options, args->compile_options_size}};
-    return load(args->client, source, &args->executable);
+    PJRT_Error *error = load(args->client, source, &args->executable);
+    if (error)
+        return error;
+    error = inspection_report(args->executable->program->inspections);
+    if (error) {
+        unload(args->executable);
+        args->executable = NULL;
+    }
+    return error;
 }
 
 static PJRT_Error *api_deserialize(PJRT_Executable_DeserializeAndLoad_Args *args)
@@ -90,9 +106,7 @@ static PJRT_Error *api_device_assignment(PJRT_LoadedExecutable_GetDeviceAssignme
 
 static PJRT_Error *api_unload(PJRT_LoadedExecutable_Destroy_Args *args)
 {
-    if (args->executable)
-        program_release(args->executable->program);
-    free(args->executable);
+    unload(args->executable);
     return NULL;
 }
 
@@ -214,6 +228,9 @@ static PJRT_Error *api_memory_stats(PJRT_Executable_GetCompiledMemoryStats_Args 
     args->output_size_in_bytes = program->bytes.outputs;
     args->alias_size_in_bytes = program->bytes.aliased;
     args->temp_size_in_bytes = program->bytes.temporary;
+    args->host_argument_size_in_bytes = program->host_bytes.arguments;
+    args->host_output_size_in_bytes = program->host_bytes.outputs;
+    args->host_alias_size_in_bytes = program->host_bytes.aliased;
     if (PJRT_HAS(args, peak_memory_in_bytes))
         args->peak_memory_in_bytes = program_buffer_bytes(program) + program->bytes.temporary;
     return NULL;

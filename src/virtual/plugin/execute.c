@@ -46,7 +46,8 @@ static PJRT_Error *check_call(const execute_args *args)
     const PJRT_Executable *program = args->executable->program;
     if (args->executable->is_deleted)
         return failure_create(PJRT_Error_Code_INVALID_ARGUMENT, "The executable was deleted.");
-    if (args->num_args != program->parameter_count) {
+    /* A process that owns none of the program's devices takes no part, and passes no arguments. */
+    if (args->num_devices > 0 && args->num_args != program->parameter_count) {
         return failure_create(PJRT_Error_Code_INVALID_ARGUMENT,
                               "Execution supplied %zu buffers but compiled program expected %zu.",
                               args->num_args, program->parameter_count);
@@ -87,8 +88,8 @@ static PJRT_Error *create_outputs(struct launch *launch, const execute_args *arg
     for (size_t i = 0; i < outputs->count; sizes += outputs->ranks[i++]) {
         struct array_shape shape = {outputs->types[i], outputs->ranks[i], sizes};
         PJRT_Memory *memory = &launch->device->memories[outputs->memories[i]];
-        PJRT_Buffer *output =
-            buffer_create(launch->first_output + i, memory, shape, launch->request.done);
+        PJRT_Buffer *output = buffer_create(launch->first_output + i, memory, shape,
+                                            outputs->layouts[i], launch->request.done);
         if (!output)
             return failure_out_of_memory();
         launch->outputs[launch->output_count++] = output;

@@ -157,18 +157,19 @@ static bool read_costs(PJRT_Executable *program, struct frame *frame)
     return program->costs;
 }
 
-/* A list of (u32 memory kind, shape). */
+/* A list of (u32 memory kind, string layout, shape). */
 static bool read_outputs(struct program_outputs *outputs, struct frame *frame)
 {
     size_t count = outputs->count = frame_count(frame, 3 * sizeof(uint32_t));
     outputs->types = calloc(count + 1, sizeof *outputs->types);
     outputs->ranks = calloc(count + 1, sizeof *outputs->ranks);
     outputs->sizes = calloc(frame->left / sizeof(uint64_t) + 1, sizeof *outputs->sizes);
+    outputs->layouts = (const char **)calloc(count + 1, sizeof *outputs->layouts);
     outputs->memories = calloc(count + 1, sizeof *outputs->memories);
     outputs->memory_names = (const char **)calloc(count + 1, sizeof *outputs->memory_names);
     outputs->memory_name_sizes = calloc(count + 1, sizeof *outputs->memory_name_sizes);
     if (!outputs->types || !outputs->ranks || !outputs->sizes || !outputs->memories ||
-        !outputs->memory_names || !outputs->memory_name_sizes)
+        !outputs->layouts || !outputs->memory_names || !outputs->memory_name_sizes)
         return false;
 
     int64_t *sizes = outputs->sizes;
@@ -176,6 +177,7 @@ static bool read_outputs(struct program_outputs *outputs, struct frame *frame)
         outputs->memories[i] = frame_u32(frame) % MEMORY_KIND_COUNT;
         outputs->memory_names[i] = MEMORY_KIND_NAMES[outputs->memories[i]];
         outputs->memory_name_sizes[i] = strlen(outputs->memory_names[i]);
+        outputs->layouts[i] = frame_string(frame);
         outputs->types[i] = frame_u32(frame);
         size_t rank = outputs->ranks[i] = frame_count(frame, sizeof(uint64_t));
         for (size_t axis = 0; axis < rank; axis++)
@@ -197,10 +199,14 @@ static PJRT_Error *read_answer(PJRT_Executable *program)
     program->bytes.outputs = (int64_t)frame_u64(&frame);
     program->bytes.aliased = (int64_t)frame_u64(&frame);
     program->bytes.temporary = (int64_t)frame_u64(&frame);
+    program->host_bytes.arguments = (int64_t)frame_u64(&frame);
+    program->host_bytes.outputs = (int64_t)frame_u64(&frame);
+    program->host_bytes.aliased = (int64_t)frame_u64(&frame);
     if (program->answer.failed || !read_parameters(program, &frame) ||
         !read_outputs(&program->outputs, &frame) || !read_costs(program, &frame))
         return failure_out_of_memory();
 
+    program->inspections = read_bytes(&frame);
     program->replicas = frame_u32(&frame);
     program->partitions = frame_u32(&frame);
     program->assignment = read_bytes(&frame);
@@ -261,6 +267,7 @@ void program_release(PJRT_Executable *program)
     free(program->outputs.types);
     free(program->outputs.ranks);
     free(program->outputs.sizes);
+    free((void *)program->outputs.layouts);
     free(program->outputs.memories);
     free((void *)program->outputs.memory_names);
     free(program->outputs.memory_name_sizes);

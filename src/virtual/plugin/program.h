@@ -24,7 +24,8 @@ struct program_outputs {
     size_t count;
     PJRT_Buffer_Type *types;
     size_t *ranks;
-    int64_t *sizes; /* every output's, one after another */
+    int64_t *sizes;       /* every output's, one after another */
+    const char **layouts; /* as a buffer has it */
     enum memory_kind *memories;
     const char **memory_names;
     size_t *memory_name_sizes;
@@ -42,6 +43,7 @@ struct PJRT_Executable {
     const char *name;
     const char *fingerprint;
     struct bytes optimized;
+    struct bytes inspections; /* for inspection.c */
     struct bytes assignment;
     size_t replicas;
     size_t partitions;
@@ -54,6 +56,9 @@ struct PJRT_Executable {
     struct {
         int64_t code, arguments, outputs, aliased, temporary;
     } bytes;
+    struct {
+        int64_t arguments, outputs, aliased;
+    } host_bytes;
 
     size_t parameter_count;
     bool *is_donated;

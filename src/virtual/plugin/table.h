@@ -22,6 +22,10 @@ void execute_install(PJRT_Api *api);
 
 void layout_install(PJRT_Api *api);
 
+/* profiler.c */
+
+void profiler_install(PJRT_Api *api);
+
 /* transfer.c */
 
 void transfer_install(PJRT_Api *api);

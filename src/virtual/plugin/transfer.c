@@ -13,11 +13,11 @@ static PJRT_Error *invalid(const char *message)
     return failure_create(PJRT_Error_Code_INVALID_ARGUMENT, "%s", message);
 }
 
-static PJRT_Error *allocate(PJRT_Memory *memory, struct array_shape shape, PJRT_Event *ready,
-                            PJRT_Buffer **buffer)
+static PJRT_Error *allocate(PJRT_Memory *memory, struct array_shape shape, const char *layout,
+                            PJRT_Event *ready, PJRT_Buffer **buffer)
 {
     PJRT_Device *device = memory->device;
-    *buffer = buffer_create(link_take_ids(device->link, 1), memory, shape, ready);
+    *buffer = buffer_create(link_take_ids(device->link, 1), memory, shape, layout, ready);
     if (!*buffer)
         return failure_out_of_memory();
     PJRT_Error *error = hbm_reserve(&device->hbm, buffer_hbm_bytes(*buffer), 0);
@@ -79,7 +79,7 @@ static PJRT_Error *api_from_host(PJRT_Client_BufferFromHostBuffer_Args *args)
     if (!ready)
         return failure_out_of_memory();
     PJRT_Buffer *buffer;
-    error = allocate(memory, shape, ready, &buffer);
+    error = allocate(memory, shape, "", ready, &buffer);
     if (buffer)
         error =
             write_strided(buffer, args->data, args->num_byte_strides ? args->byte_strides : NULL);
@@ -178,7 +178,7 @@ static PJRT_Error *copy(const PJRT_Buffer *source, PJRT_Memory *memory, PJRT_Buf
     struct request *request = link_new_request(link, sizeof *request);
     if (!request)
         return failure_out_of_memory();
-    error = allocate(memory, source->shape, request->done, result);
+    error = allocate(memory, source->shape, source->layout, request->done, result);
     if (!*result) {
         link_discard_request(request);
         return error;

@@ -245,8 +245,6 @@ struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker,
     env_set(arena, &env, "LD_PRELOAD",
             prepend(arena, arena_printf(arena, "%s/host.so", pod->folder), ":",
                     env_get(inherited, "LD_PRELOAD")));
-    /* The CPU compiler lacks this instruction; JAX then lowers to plain ones. */
-    env_set(arena, &env, "JAX_RAGGED_DOT_USE_RAGGED_DOT_INSTRUCTION", "0");
     if (pod->disks.folder)
         disks_set_variables(arena, &pod->disks, worker, host->folder, inherited, &env);
     bypass_proxies(arena, &env, pod, inherited);

@@ -1,0 +1,74 @@
+/* PJRT's profiler extension, without which torch_xla crashes when a trace starts. The devices add
+ * nothing to a trace, since their times would be a CPU's; the framework still traces the host. */
+#include "virtual/plugin/table.h"
+
+#include "base/compiler.h"
+
+/* These are laid out as in XLA's profiler_c_api.h. Each call returns an error or NULL. */
+struct create_args {
+    size_t struct_size;
+    const char *options;
+    size_t options_size;
+    void *profiler;
+};
+
+struct collect_args {
+    size_t struct_size;
+    void *profiler;
+    const uint8_t *trace;
+    size_t trace_size;
+};
+
+struct profiler_api {
+    size_t struct_size;
+    void *unused;
+    void *error_functions[3]; /* never called, since nothing here fails */
+    void *(*create)(struct create_args *args);
+    void *(*destroy)(void *args);
+    void *(*start)(void *args);
+    void *(*stop)(void *args);
+    void *(*collect)(struct collect_args *args);
+    void *streaming_functions[3]; /* optional */
+};
+
+struct profiler_extension {
+    PJRT_Extension_Base base;
+    const struct profiler_api *api;
+    int64_t trace_context;
+};
+
+static void *create(struct create_args *args)
+{
+    static char the_profiler;
+    args->profiler = &the_profiler;
+    return NULL;
+}
+
+static void *succeed(UNUSED void *args)
+{
+    return NULL;
+}
+
+static void *collect(struct collect_args *args)
+{
+    args->trace_size = 0;
+    return NULL;
+}
+
+void profiler_install(PJRT_Api *api)
+{
+    static const struct profiler_api functions = {
+        .struct_size = offsetof(struct profiler_api, streaming_functions),
+        .create = create,
+        .destroy = succeed,
+        .start = succeed,
+        .stop = succeed,
+        .collect = collect,
+    };
+    static struct profiler_extension extension = {
+        .base = {.struct_size = sizeof extension, .type = PJRT_Extension_Type_Profiler},
+        .api = &functions,
+    };
+    extension.base.next = api->extension_start;
+    api->extension_start = &extension;
+}

@@ -1,0 +1,180 @@
+"""What JAX emits only for a TPU, against NumPy or JAX's own CPU backend."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from checks import raises, run_checks
+from jax import lax
+from jax.experimental.compute_on import compute_on
+from jax.experimental.custom_partitioning import custom_partitioning
+from jax.experimental.layout import Format, Layout, with_layout_constraint
+from jax.sharding import Mesh, NamedSharding, SingleDeviceSharding
+from jax.sharding import PartitionSpec as P
+
+DEVICES = jax.devices()
+CPU = jax.devices("cpu")[0]
+LINE = Mesh(DEVICES, ("x",))
+ROWS = NamedSharding(LINE, P("x"))
+HBM = SingleDeviceSharding(DEVICES[0])
+HOST = HBM.with_memory_kind("pinned_host")
+MATRIX = np.random.default_rng(0).normal(size=(8, 6)).astype(np.float32)
+close = functools.partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-4)
+equal = np.testing.assert_array_equal
+
+
+def check_linear_algebra_on_the_host():
+    square = MATRIX.T @ MATRIX
+    on_host = compute_on("device_host")(jax.jit(jnp.linalg.cholesky))
+    close(jax.jit(on_host)(square), np.linalg.cholesky(square))
+
+
+def check_inspected_sharding():
+    def inspect(callback):
+        def double(x):
+            jax.debug.inspect_array_sharding(x * 2, callback=callback)
+            return x * 2
+
+        return jax.jit(double).lower(jax.device_put(MATRIX, ROWS)).compile()
+
+    seen = []
+    compiled = inspect(seen.append)
+    assert len(seen) == 1 and seen[0].is_equivalent_to(ROWS, 2), seen
+    close(compiled(jax.device_put(MATRIX, ROWS)), MATRIX * 2)
+    with raises(jax.errors.JaxRuntimeError, match="division by zero"):
+        inspect(lambda _: 1 / 0)
+
+
+def check_unknown_custom_calls_are_named():
+    for target in "my_kernel", "xla_ffi_python_cpu_callback":
+        with raises(jax.errors.JaxRuntimeError, match=f"cannot run the custom call {target}"):
+            jax.ffi.ffi_call(target, jax.typeof(MATRIX))(MATRIX, index=np.uint64(0))
+    twice = custom_partitioning(lambda x: x * 2)
+    twice.def_partition(
+        lambda mesh, *_: (mesh, lambda x: x * 2, ROWS, (ROWS,)), sharding_rule="i j -> i j"
+    )
+    with raises(jax.errors.JaxRuntimeError, match="custom_partitioning"):
+        jax.jit(twice)(jax.device_put(MATRIX, ROWS))
+
+
+def check_automatic_layouts():
+    auto = Format(Layout.AUTO)
+    flip = jax.jit(jnp.transpose, in_shardings=auto, out_shardings=auto)
+    flip = flip.lower(jax.ShapeDtypeStruct(MATRIX.shape, MATRIX.dtype)).compile()
+    flipped = flip(jax.device_put(MATRIX, flip.input_formats[0][0]))
+    equal(flipped + 1, MATRIX.T + 1)
+
+
+def check_chosen_layouts():
+    by_column = Layout((1, 0))
+    for sharding in HBM, ROWS:
+        placed = jax.device_put(MATRIX, Format(by_column, sharding))
+        offloaded = jax.device_put(placed, sharding.with_memory_kind("pinned_host"))
+        for array in placed, offloaded:
+            assert array.format.layout.major_to_minor == (1, 0), array.format
+            equal(array, MATRIX)
+        equal(placed + 1, MATRIX + 1)
+    tiled = Layout((1, 0), ((8, 128),))
+    placed = jax.device_put(MATRIX, Format(tiled, HBM))
+    assert placed.format.layout.tiling == tiled.tiling
+    equal(placed, MATRIX)
+    equal(jax.jit(lambda x: with_layout_constraint(x.T, by_column) + 1)(placed), MATRIX.T + 1)
+
+
+def check_host_memory_is_counted_apart():
+    def add(x, y):
+        return jax.device_put(x, jax.memory.Space.Device) + y
+
+    arguments = jax.device_put(MATRIX, HOST), jax.device_put(MATRIX[0], HBM)
+    compiled = jax.jit(add, out_shardings=HOST).lower(*arguments).compile()
+    stats = compiled.memory_analysis()
+    assert stats.host_argument_size_in_bytes == stats.host_output_size_in_bytes == MATRIX.nbytes
+    assert (stats.argument_size_in_bytes, stats.output_size_in_bytes) == (MATRIX[0].nbytes, 0)
+    assert "S(5)" in compiled.as_text()
+    close(compiled(compiled(*arguments), arguments[1]), MATRIX + 2 * MATRIX[0])
+
+
+def router(devices):
+    @jax.jit
+    @jax.shard_map(mesh=Mesh(devices, ("x",)), in_specs=P("x"), out_specs=P("x"), check_vma=False)
+    def route(*operands):
+        return lax.ragged_all_to_all(*(operand[0] for operand in operands), axis_name="x")[None]
+
+    return route
+
+
+def routing(count):
+    """Operands with two slices of 0 to 2 rows for each pair of devices, and their result."""
+    sizes = np.random.default_rng(1).integers(0, 3, (count, count, 2), np.int32)
+    rows = np.arange(count * 16 * 3, dtype=np.float32).reshape(count, 16, 3)
+    output = -np.ones((count, 20, 3), np.float32)
+    starts, targets, expected = np.zeros_like(sizes), np.zeros_like(sizes), output.copy()
+    for index in np.ndindex(sizes.shape):
+        source, target, part = index
+        starts[index], targets[index] = 4 * target + 2 * part, 5 * source + 2 * part
+        sent = rows[source, starts[index] :][: sizes[index]]
+        expected[target, targets[index] :][: len(sent)] = sent
+    tables = (table.reshape(count, -1) for table in (starts, sizes, targets, sizes.swapaxes(0, 1)))
+    return (rows, output, *tables), expected
+
+
+def check_ragged_all_to_all():
+    for devices in DEVICES[::-1], DEVICES[:1], DEVICES[2:3]:
+        operands, expected = routing(len(devices))
+        equal(router(devices)(*operands), expected)
+    (rows, *others), expected = routing(4)
+    gradient = jax.grad(lambda rows: router(DEVICES)(rows, *others).sum())(rows)
+    equal(gradient, np.isin(rows, expected))
+
+
+def check_ragged_dot():
+    assert jax.config.jax_ragged_dot_use_ragged_dot_instruction
+
+    def loss(tokens, experts):
+        return jnp.sin(lax.ragged_dot(tokens, experts, np.int32([3, 0, 4]))).sum()
+
+    step = jax.jit(jax.value_and_grad(loss, (0, 1)))
+    experts = np.stack([MATRIX[:6, :2], MATRIX[1:7, 2:4], MATRIX[2:, 4:]])
+    expected = step(*jax.device_put((MATRIX, experts), CPU))
+    jax.tree.map(close, step(jax.device_put(MATRIX, ROWS), experts), expected)
+
+
+def check_any_function_reduces_across_devices():
+    def reduce(function, start, array):
+        return jax.jit(lambda x: lax.reduce(x, start, function, [0]))(jax.device_put(array, ROWS))
+
+    close(reduce(jnp.logaddexp, -np.inf, MATRIX), np.logaddexp.reduce(MATRIX))
+    close(reduce(lambda a, b: a + b + a * b * 0.5, 0.0, MATRIX), 2 * (MATRIX / 2 + 1).prod(0) - 2)
+    integers = np.int32(MATRIX * 10)
+    equal(reduce(lambda a, b: a + b - 3, 3, integers), integers.sum(0) - 3 * 7)
+    with raises(jax.errors.JaxRuntimeError, match="^UNIMPLEMENTED: .* that uses atan2"):
+        reduce(lax.atan2, 0.0, MATRIX)
+
+
+def check_approximate_top_k_of_a_long_axis():
+    scores = np.random.default_rng(0).permutation(4096).astype(np.float32).reshape(2, -1)
+    values, indexes = lax.approx_max_k(scores, 4)
+    equal(values, -np.sort(-scores)[:, :4])
+    equal(indexes, np.argsort(-scores)[:, :4])
+
+
+def check_profiler():
+    options = jax.profiler.ProfileOptions()
+    options.python_tracer_level = 0
+    with tempfile.TemporaryDirectory() as folder:
+        with jax.profiler.trace(folder, profiler_options=options):
+            equal(jax.device_put(MATRIX, HBM), MATRIX)
+        assert list(Path(folder).rglob("*.xplane.pb"))
+
+
+def check_ragged_all_to_all_outside_its_output():
+    """The last check, since it halts the slice."""
+    (rows, output, starts, sizes, targets, received), _ = routing(4)
+    with raises(Exception, match="In ragged_all_to_all, .* outside the output of 20 rows"):
+        router(DEVICES)(rows, output, starts, sizes, targets + 19, received).block_until_ready()
+
+
+run_checks(globals())
