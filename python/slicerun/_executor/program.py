@@ -9,16 +9,17 @@ import math
 import re
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from jaxlib.mlir import ir
 
-from . import description, detour, from_hlo, hlo, private, rewrite, saved, wire
+from . import description, detour, flags, from_hlo, hlo, private, rewrite, saved, wire
 from .collectives import Site
 from .core import Core, cpu_device_ids
+from .flags import Flags
 from .gate import Gate
 from .groups import Assignment
 from .hlo import Module
@@ -61,16 +62,6 @@ class Placement:
         )
 
 
-# The CPU's compiler has no reduce-scatter for partitioned gradients, and would hold all of them
-# whole until it can sum them at once. These flags make a sharded model's temporaries a layer's.
-_SPARE_MEMORY = [
-    ("xla_cpu_scheduler_type", "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"),
-    ("xla_disable_hlo_passes", "cpu-all-reduce-combiner"),
-]
-# Left to itself, it drops barriers and then merges what gradient checkpointing computes twice.
-_KEEP_BARRIERS = [("xla_disable_hlo_passes", "cse_barrier_expander")]
-# These make compiling about three times as fast, and loops over elements slower.
-_COMPILE_QUICKLY = [("xla_backend_optimization_level", 0), ("xla_cpu_use_fusion_emitters", False)]
 _TINY_MEAN_ELEMENTS = 512
 
 
@@ -84,8 +75,8 @@ def _has_tiny_arrays(module: Any) -> bool:
     return elements <= _TINY_MEAN_ELEMENTS * sum(shapes.values())
 
 
-def _cpu_options(options: bytes, ranks: Assignment, flags: Sequence[tuple[str, Any]] = ()) -> Any:
-    return private.cpu_options(options, cpu_device_ids(ranks), flags)
+def _cpu_options(options: bytes, ranks: Assignment, overrides: Flags = ()) -> Any:
+    return private.cpu_options(options, cpu_device_ids(ranks), overrides)
 
 
 def _reusable(module: Proto, donors: set[int]) -> set[int]:
@@ -125,7 +116,7 @@ class Program:
         self._sites: list[Site] = []
         self._machine_code = b""
         self._uncopyable: rewrite.Rewritten | None = None  # if each core must compile it anew
-        self._flags: Sequence[tuple[str, Any]] = ()
+        self._flags: Flags = ()
         self.output_count = 0
         self.donated: set[int] = set()
         self.description = b""
@@ -139,7 +130,7 @@ class Program:
                 private.load_lapack()
             source = Proto(code) if kind == "hlo" else None
             spares_memory = kind == "hlo" and self._placement.partitions > 1
-            self._flags = _SPARE_MEMORY if spares_memory else _KEEP_BARRIERS
+            self._flags = flags.SPARE_MEMORY if spares_memory else flags.KEEP_BARRIERS
             # The options that a framework loads a program with are not those it compiled it with.
             self._identity = hashlib.sha256(code + self._placement.shape()).hexdigest()
             if compiled := saved.decode(self._identity, cached):
@@ -150,7 +141,7 @@ class Program:
                 offered = set() if spares_memory else donors
                 rewritten = rewrite.for_cpu(from_hlo.to_stablehlo(source), offered)
                 if not spares_memory and _has_tiny_arrays(rewritten.module):
-                    self._flags = [*_KEEP_BARRIERS, *_COMPILE_QUICKLY]
+                    self._flags = [*flags.KEEP_BARRIERS, *flags.COMPILE_QUICKLY]
             else:
                 rewritten = rewrite.for_cpu(code, set())
             self._host_calls = rewritten.host_calls
@@ -189,7 +180,7 @@ class Program:
 
     def _compile_on(self, core: Core, module: Any, sites: list[Site]) -> tuple[Any, Proto]:
         with detour.around_collectives(module, self._ranks(core), sites) as compilation:
-            executable = core.client.compile_and_load(module, *self._load_arguments(core))
+            executable = self._load(core, core.client.compile_and_load, module)
         self._loaded[core.rank] = executable
         return executable, compilation.module
 
@@ -198,8 +189,8 @@ class Program:
             with self._lock:
                 self._compile_on(core, self._uncopyable.module, [])
         elif core.rank not in self._loaded:
-            self._loaded[core.rank] = core.client.deserialize_executable(
-                self._machine_code, *self._load_arguments(core)
+            self._loaded[core.rank] = self._load(
+                core, core.client.deserialize_executable, self._machine_code
             )
         return self._loaded[core.rank]
 
@@ -217,13 +208,18 @@ class Program:
             )
         return ranks
 
-    def _load_arguments(self, core: Core) -> tuple[Any, Any, list[Any]]:
+    def _load(self, core: Core, loader: Callable[..., Any], code: Any) -> Any:
         ranks = self._ranks(core)
         # Not methods: an executable that held its program would never be freed.
         callbacks = [functools.partial(_meet, self._gate, self._sites, core.rank)]
         callbacks += [functools.partial(_call_host, core, call) for call in self._host_calls]
-        options = _cpu_options(self._options, ranks, self._flags)
-        return core.device_list(ranks), options, callbacks
+        devices = core.device_list(ranks)
+        return flags.with_known(
+            self._flags,
+            lambda known: loader(
+                code, devices, _cpu_options(self._options, ranks, known), callbacks
+            ),
+        )
 
     def _describe(
         self, executable: Any, module: Proto, source: Proto | None, rewritten: rewrite.Rewritten
