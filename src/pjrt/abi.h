@@ -83,6 +83,7 @@ typedef enum {
     PJRT_NamedValue_kInt64 = 1,
     PJRT_NamedValue_kInt64List = 2,
     PJRT_NamedValue_kFloat = 3,
+    PJRT_NamedValue_kBool = 4,
 } PJRT_NamedValue_Type;
 
 typedef enum {
@@ -95,6 +96,7 @@ enum { PJRT_HostBufferSemantics_kImmutableOnlyDuringCall = 0 };
 typedef enum {
     PJRT_Extension_Type_Profiler = 1,
     PJRT_Extension_Type_Layouts = 4,
+    PJRT_Extension_Type_CrossHostTransfers = 12,
 } PJRT_Extension_Type;
 
 typedef struct PJRT_Extension_Base {
@@ -106,7 +108,8 @@ typedef struct PJRT_Extension_Base {
 /* clang-format off */
 PJRT_STRUCT(Api_Version, int major_version; int minor_version;);
 PJRT_STRUCT(NamedValue, const char *name; size_t name_size; PJRT_NamedValue_Type type;
-    union { int64_t int64_value; const int64_t *int64_array_value; float float_value; };
+    union { int64_t int64_value; const int64_t *int64_array_value; float float_value;
+            bool bool_value; };
     size_t value_size;);
 PJRT_STRUCT(Program, char *code; size_t code_size; const char *format; size_t format_size;);
 PJRT_STRUCT(Buffer_MemoryLayout_Tiled, const int64_t *minor_to_major; size_t minor_to_major_size;

@@ -11,6 +11,13 @@ static PJRT_NamedValue named(const char *name, PJRT_NamedValue_Type type, size_t
                              .value_size = count};
 }
 
+PJRT_NamedValue value_bool(const char *name, bool value)
+{
+    PJRT_NamedValue result = named(name, PJRT_NamedValue_kBool, 1);
+    result.bool_value = value;
+    return result;
+}
+
 PJRT_NamedValue value_int(const char *name, int64_t value)
 {
     PJRT_NamedValue result = named(name, PJRT_NamedValue_kInt64, 1);

@@ -6,7 +6,8 @@
  * A `list` is a u32 count and that many items. A `shape` is a u32 PJRT element type and a list of
  * u64 sizes. `data` is a u64 size; the bytes themselves follow the frame, so that arrays are
  * neither copied into one nor limited by its size. The plugin numbers requests, buffers and
- * programs from one u64 counter, so it never waits for a handle. */
+ * programs from one u64 counter, so it never waits for a handle. A `route` is a u32 source
+ * device, a u32 target device and a u64 that both ends give to one transfer. */
 #pragma once
 
 /* The folder that stands for a virtual host, and the pod's socket within it. */
@@ -53,6 +54,8 @@ enum tpu_message {
     TPU_FREE = 12,      /* list of u64 buffer or program */
     TPU_HOST_DATA = 13, /* u32 device, string error or "", data: answers the two TPU_HOST_* */
     TPU_SAVE = 19,      /* u64 request, u64 program. Answered with bytes that spare a compile */
+    TPU_SEND = 20,      /* u64 request, u64 buffer, route: gives an array to another process */
+    TPU_RECEIVE = 21,   /* u64 request, u64 new buffer, route, shape */
 
     /* From the executor. */
     TPU_READY = 14,     /* list of u32: its StableHLO version */

@@ -28,6 +28,6 @@ def test_programs_on_some_of_the_hosts(slicerun, jax):
     assert launch(slicerun, "v4-16", jax, "jax_stages.py").stdout.count("stages passed") == 2
 
 
-def test_torch_profiler(slicerun):
+def test_torch_profiler_and_metrics(slicerun):
     run = slicerun("exec", "--virtual", "v4-8", "--", "python", SCRIPTS / "torch_observed.py")
-    assert "passed 1 checks" in run.stdout
+    assert "passed 2 checks" in run.stdout

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from . import hlo, wire
 from .core import Core, aligned_bytes
+from .crossing import Crossing, Route
 from .gate import Gate
 from .program import Program, Programs
 from .rewrite import HostCall
@@ -55,7 +56,9 @@ def _as_bytes(array: Any) -> _Bytes:
 
 
 class Connection:
-    def __init__(self, fd: int, cores: Sequence[Core], programs: Programs, gate: Gate) -> None:
+    def __init__(
+        self, fd: int, cores: Sequence[Core], programs: Programs, gate: Gate, crossing: Crossing
+    ) -> None:
         self._socket = socket.socket(fileno=fd)
         self._socket.setblocking(True)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
@@ -64,6 +67,7 @@ class Connection:
         self._cores = {core.rank: core for core in cores}
         self._programs = programs
         self._gate = gate
+        self._crossing = crossing
         self._compiler = ThreadPoolExecutor(len(cores), "compiler")
         self._handles: dict[int, Any] = {}
         self._outbox: queue.SimpleQueue[tuple[bytes, _Bytes | None]] = queue.SimpleQueue()
@@ -85,6 +89,8 @@ class Connection:
             Message.WRITE: self._on_write,
             Message.READ: self._on_read,
             Message.COPY: self._on_copy,
+            Message.SEND: self._on_send,
+            Message.RECEIVE: self._on_receive,
             Message.EXECUTE: self._on_execute,
             Message.FREE: self._on_free,
             Message.HOST_DATA: self._on_host_data,
@@ -94,6 +100,7 @@ class Connection:
                 kind, fields = wire.read_frame(self._stream)
                 handlers[kind](fields)
         self._handles.clear()
+        self._crossing.leave(self._cores)
         for rank, core in self._cores.items():
             self._host_answers[rank].put(("the process has exited", aligned_bytes(0)))
             core.post(functools.partial(self._gate.leave, rank))
@@ -192,19 +199,57 @@ class Connection:
             except Exception as error:
                 self._fail(request, error)
 
-        _when_ready(buffer, answer)
+        _when_ready(buffer.ready, answer)
 
     def _on_copy(self, fields: Fields) -> None:
         request, handle, core = fields.u64(), fields.u64(), self._cores[fields.u32()]
         source = self._buffer(fields.u64())
-        copy = self._handles[handle] = Buffer(Future())
+        self._fill(request, handle, source.ready, lambda: core.put(np.array(source.get())))
+
+    def _fill(self, request: int, handle: int, after: Future[Any], make: Callable[[], Any]) -> None:
+        buffer = self._handles[handle] = Buffer(Future())
 
         def work() -> None:
-            array = core.put(np.array(source.get()))
+            array = make()
             self._send_done(request)
-            copy.array = array
+            buffer.array = array
 
-        _when_ready(source, lambda _: self._settle(request, copy.ready, work))
+        _when_ready(after, lambda _: self._settle(request, buffer.ready, work))
+
+    def _on_send(self, fields: Fields) -> None:
+        request, source = fields.u64(), self._buffer(fields.u64())
+        parcel = self._crossing.send(Route(fields.u32(), fields.u32(), fields.u64()))
+
+        def post(_: object) -> None:
+            try:
+                array = np.array(source.get())
+            except Exception as error:
+                parcel.set_exception(error)
+                self._fail(request, error)
+            else:
+                parcel.set_result(array)
+                self._send_done(request)
+
+        _when_ready(source.ready, post)
+
+    def _on_receive(self, fields: Fields) -> None:
+        request, handle = fields.u64(), fields.u64()
+        route = Route(fields.u32(), fields.u32(), fields.u64())
+        element, sizes = hlo.BY_PJRT_TYPE[fields.u32()], fields.u64_list()
+        parcel = self._crossing.receive(route)
+
+        def unpack() -> Any:
+            array = parcel.result()
+            if (array.dtype, array.shape) != (element.dtype, sizes):
+                raise DeviceError(
+                    Code.FAILED_PRECONDITION,
+                    f"Mismatched cross-host transfer: device {route.source} sent {array.dtype}"
+                    f"{list(array.shape)}, and device {route.target} expects "
+                    f"{np.dtype(element.dtype)}{list(sizes)}.",
+                )
+            return self._cores[route.target].put(array)
+
+        self._fill(request, handle, parcel, unpack)
 
     def _on_execute(self, fields: Fields) -> None:
         request = fields.u64()
@@ -260,11 +305,11 @@ class Connection:
         self._host_answers[rank].put((problem, self._read_data(fields)))
 
 
-def _when_ready(buffer: Buffer, action: Callable[[object], None]) -> None:
+def _when_ready(ready: Future[Any], action: Callable[[object], None]) -> None:
     """A future keeps its callbacks for ever, and they would keep the arrays that they name."""
     pending = [action]
 
     def run_once(future: object) -> None:
         pending.pop()(future)
 
-    buffer.ready.add_done_callback(run_once)
+    ready.add_done_callback(run_once)

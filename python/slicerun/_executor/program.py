@@ -245,7 +245,8 @@ def _call_host(core: Core, call: rewrite.HostCall, *operands: Any) -> tuple[Any,
 class Programs:
     """Every program that some process still holds, by content."""
 
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, cores: list[Core], gate: Gate) -> None:
+        self._cores = cores
         self._gate = gate
         self._lock = threading.Lock()
         self._known: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
@@ -269,6 +270,7 @@ class Programs:
             )
             if len(code) < _SMALL_PROGRAM_BYTES and program not in self._recent:
                 self._recent.append(program)
-        core = next((c for c in cores if c.rank in placement.ranks), cores[0])
+        # A process also compiles the programs that run only on others.
+        core = next((c for c in cores + self._cores if c.rank in placement.ranks), cores[0])
         program.compile(core, kind, code, cached)
         return program, program.description + placement.encode()

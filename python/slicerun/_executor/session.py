@@ -14,6 +14,7 @@ from jaxlib.mlir.dialects import stablehlo
 from . import wire
 from .connection import Connection
 from .core import Cores
+from .crossing import Crossing
 from .gate import Gate
 from .program import Programs
 from .wire import DeviceError, Message
@@ -51,11 +52,12 @@ def serve(timeout: float, members: Sequence[Member]) -> NoReturn:
             connection.send(Message.HALT, error.encode())
 
     gate = Gate(workers, timeout, note, halt)
-    programs = Programs(gate)
+    programs, crossing = Programs(cores.all, gate), Crossing()
     version = [wire.u32(int(part)) for part in stablehlo.get_current_version().split(".")]
     readers = []
     for member in members:
-        connection = Connection(member.fd, [cores.all[r] for r in member.ranks], programs, gate)
+        owned = [cores.all[rank] for rank in member.ranks]
+        connection = Connection(member.fd, owned, programs, gate, crossing)
         connection.send(Message.READY, wire.items(version))
         owners.update(dict.fromkeys(member.ranks, connection))
         readers.append(threading.Thread(target=connection.serve))

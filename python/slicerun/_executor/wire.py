@@ -26,6 +26,8 @@ class Message(enum.IntEnum):
     HOST_SEND = 17
     HOST_RECV = 18
     SAVE = 19
+    SEND = 20
+    RECEIVE = 21
 
 
 class Code(enum.IntEnum):

@@ -24,6 +24,29 @@ PJRT_Buffer *buffer_create(uint64_t id, PJRT_Memory *memory, struct array_shape 
     return buffer;
 }
 
+PJRT_Error *buffer_allocate(PJRT_Memory *memory, struct array_shape shape, const char *layout,
+                            PJRT_Event *ready, PJRT_Buffer **buffer)
+{
+    PJRT_Device *device = memory->device;
+    *buffer = buffer_create(link_take_ids(device->link, 1), memory, shape, layout, ready);
+    if (!*buffer)
+        return failure_out_of_memory();
+    PJRT_Error *error = hbm_reserve(&device->hbm, buffer_hbm_bytes(*buffer), 0);
+    if (error) {
+        buffer_discard(*buffer);
+        *buffer = NULL;
+    }
+    return error;
+}
+
+void buffer_put_shape(struct buf *frame, const PJRT_Buffer *buffer)
+{
+    wire_put_u32(frame, buffer->shape.type);
+    wire_put_u32(frame, (uint32_t)buffer->shape.rank);
+    for (size_t axis = 0; axis < buffer->shape.rank; axis++)
+        wire_put_u64(frame, (uint64_t)buffer->shape.dims[axis]);
+}
+
 void buffer_discard(PJRT_Buffer *buffer)
 {
     if (buffer)

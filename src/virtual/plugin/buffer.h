@@ -21,6 +21,12 @@ struct PJRT_Buffer {
 PJRT_Buffer *buffer_create(uint64_t id, PJRT_Memory *memory, struct array_shape shape,
                            const char *layout, PJRT_Event *ready);
 
+/* The same, with a new id and with its HBM reserved. On failure `*buffer` is NULL. */
+PJRT_Error *buffer_allocate(PJRT_Memory *memory, struct array_shape shape, const char *layout,
+                            PJRT_Event *ready, PJRT_Buffer **buffer);
+
+void buffer_put_shape(struct buf *frame, const PJRT_Buffer *buffer);
+
 /* Frees a handle that the executor and the ledger never saw. Accepts NULL. */
 void buffer_discard(PJRT_Buffer *buffer);
 

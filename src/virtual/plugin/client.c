@@ -143,8 +143,11 @@ static PJRT_Error *api_initialize(UNUSED struct PJRT_Plugin_Initialize_Args *arg
 
 static PJRT_Error *api_plugin_attributes(PJRT_Plugin_Attributes_Args *args)
 {
-    args->attributes = &stablehlo_attribute;
-    args->num_attributes = stablehlo_attribute.name ? 1 : 0;
+    static PJRT_NamedValue attributes[2];
+    attributes[0] = value_bool("supports_cross_host_transfers", true);
+    attributes[1] = stablehlo_attribute;
+    args->attributes = attributes;
+    args->num_attributes = stablehlo_attribute.name ? 2 : 1;
     return NULL;
 }
 

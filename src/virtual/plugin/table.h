@@ -5,6 +5,10 @@
 #include "pjrt/calls.h"
 #include "virtual/plugin/program.h"
 
+/* cross_host.c */
+
+void cross_host_install(PJRT_Api *api);
+
 /* executable.c */
 
 struct PJRT_LoadedExecutable {

@@ -13,21 +13,6 @@ static PJRT_Error *invalid(const char *message)
     return failure_create(PJRT_Error_Code_INVALID_ARGUMENT, "%s", message);
 }
 
-static PJRT_Error *allocate(PJRT_Memory *memory, struct array_shape shape, const char *layout,
-                            PJRT_Event *ready, PJRT_Buffer **buffer)
-{
-    PJRT_Device *device = memory->device;
-    *buffer = buffer_create(link_take_ids(device->link, 1), memory, shape, layout, ready);
-    if (!*buffer)
-        return failure_out_of_memory();
-    PJRT_Error *error = hbm_reserve(&device->hbm, buffer_hbm_bytes(*buffer), 0);
-    if (error) {
-        buffer_discard(*buffer);
-        *buffer = NULL;
-    }
-    return error;
-}
-
 static PJRT_Error *write_dense(const PJRT_Buffer *buffer, const void *data)
 {
     const PJRT_Device *device = buffer->memory->device;
@@ -36,10 +21,7 @@ static PJRT_Error *write_dense(const PJRT_Buffer *buffer, const void *data)
     size_t start = wire_begin(&frame, TPU_WRITE);
     wire_put_u64(&frame, buffer->id);
     wire_put_u32(&frame, (uint32_t)device->description.id);
-    wire_put_u32(&frame, buffer->shape.type);
-    wire_put_u32(&frame, (uint32_t)buffer->shape.rank);
-    for (size_t axis = 0; axis < buffer->shape.rank; axis++)
-        wire_put_u64(&frame, (uint64_t)buffer->shape.dims[axis]);
+    buffer_put_shape(&frame, buffer);
     wire_put_u64(&frame, size);
     wire_end(&frame, start);
     return link_send(device->link, &frame, data, size);
@@ -79,7 +61,7 @@ static PJRT_Error *api_from_host(PJRT_Client_BufferFromHostBuffer_Args *args)
     if (!ready)
         return failure_out_of_memory();
     PJRT_Buffer *buffer;
-    error = allocate(memory, shape, "", ready, &buffer);
+    error = buffer_allocate(memory, shape, "", ready, &buffer);
     if (buffer)
         error =
             write_strided(buffer, args->data, args->num_byte_strides ? args->byte_strides : NULL);
@@ -178,7 +160,7 @@ static PJRT_Error *copy(const PJRT_Buffer *source, PJRT_Memory *memory, PJRT_Buf
     struct request *request = link_new_request(link, sizeof *request);
     if (!request)
         return failure_out_of_memory();
-    error = allocate(memory, source->shape, source->layout, request->done, result);
+    error = buffer_allocate(memory, source->shape, source->layout, request->done, result);
     if (!*result) {
         link_discard_request(request);
         return error;

@@ -9,17 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from checks import raises, run_checks
 from jax import lax
-from jax.experimental.compute_on import compute_on
+from jax.experimental import compute_on
 from jax.experimental.custom_partitioning import custom_partitioning
 from jax.experimental.layout import Format, Layout, with_layout_constraint
-from jax.sharding import Mesh, NamedSharding, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 DEVICES = jax.devices()
 CPU = jax.devices("cpu")[0]
 LINE = Mesh(DEVICES, ("x",))
 ROWS = NamedSharding(LINE, P("x"))
-HBM = SingleDeviceSharding(DEVICES[0])
+HBM = jax.device_put(0, DEVICES[0]).sharding
 HOST = HBM.with_memory_kind("pinned_host")
 MATRIX = np.random.default_rng(0).normal(size=(8, 6)).astype(np.float32)
 close = functools.partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-4)
@@ -28,7 +28,9 @@ equal = np.testing.assert_array_equal
 
 def check_linear_algebra_on_the_host():
     square = MATRIX.T @ MATRIX
-    on_host = compute_on("device_host")(jax.jit(jnp.linalg.cholesky))
+    on_host = getattr(compute_on, "compute_on2", compute_on.compute_on)(
+        jnp.linalg.cholesky, compute_type="device_host", out_memory_spaces=jax.memory.Space.Device
+    )
     close(jax.jit(on_host)(square), np.linalg.cholesky(square))
 
 

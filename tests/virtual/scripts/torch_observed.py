@@ -22,4 +22,14 @@ def check_profiler():
         assert b"our_own_span" in trace.read_bytes()
 
 
+def check_a_launch_is_reported_before_its_result_arrives():
+    for _ in range(20):
+        metrics.clear_all()
+        mean = (torch.ones(8, device=DEVICE) * 2).mean()
+        torch_xla.sync()
+        assert mean.item() == 2
+        assert metrics.metric_data("ExecuteTime")
+        torch_xla.sync(wait=True)
+
+
 run_checks(globals())
