@@ -17,30 +17,52 @@ from .memory import Unsupported
 from .peers import Peers
 
 
+def _overhang(length: int, side: Any) -> tuple[int, int]:
+    """How far blocks may reach before and after an axis of their array."""
+    if isinstance(side, pallas.Element):
+        return side.padding[0], side.padding[1] + side.block_size
+    if not isinstance(side, (pallas.Blocked, pallas.Squeezed)):
+        raise Unsupported(f"it has a block of {side}")
+    return 0, -length % getattr(side, "block_size", 1)
+
+
+class _Array:
+    """An array in HBM, with room for the blocks of all the operands that alias it."""
+
+    def __init__(self, value: Any, mappings: Values) -> None:
+        padding = []
+        for axis, length in enumerate(value.shape):
+            before, after = zip(*(_overhang(length, m.block_shape[axis]) for m in mappings))
+            padding.append((max(before), max(after), 0))
+        self.origin = [before for before, _, _ in padding]
+        self.padded = jax.new_ref(lax.pad(value, memory.garbage((), value.dtype), padding))
+        self.whole = self.padded
+        if self.padded.shape != value.shape:
+            self.whole = self.padded.at[tuple(map(jax.ds, self.origin, value.shape))]
+
+
 class _Window:
     """The block of an array that the kernel sees. It stays in place while its index does."""
 
-    def __init__(self, mapping: Any, array: Any, is_loaded: bool) -> None:
+    def __init__(self, mapping: Any, array: _Array, is_loaded: bool) -> None:
+        sides = mapping.block_shape
         self._mapping = mapping
         self._is_loaded = is_loaded
-        self._shape = array.shape
-        self._strides, self._sizes, self._padding = [], [], []
-        for length, side in zip(array.shape, mapping.block_shape):
-            if not isinstance(side, (pallas.Blocked, pallas.Element, pallas.Squeezed)):
-                raise Unsupported(f"it has a block of {side}")
-            size = getattr(side, "block_size", 1)
-            is_element = isinstance(side, pallas.Element)
-            self._sizes.append(size)
-            self._strides.append(1 if is_element else size)
-            before, after = side.padding if is_element else (0, 0)
-            self._padding.append((before, after + size if is_element else -length % size, 0))
-        self._array = jax.new_ref(lax.pad(array, memory.garbage((), array.dtype), self._padding))
-        self._start = jax.new_ref(jnp.full(len(self._sizes) + 1, -1, jnp.int32))
+        self._array = array.padded
+        self._sizes = [getattr(side, "block_size", 1) for side in sides]
+        self._strides = [
+            1 if isinstance(side, pallas.Element) else size
+            for side, size in zip(sides, self._sizes)
+        ]
+        self._origin = [at - _overhang(0, side)[0] for at, side in zip(array.origin, sides)]
+        self._start = jax.new_ref(jnp.full(len(sides) + 1, -1, jnp.int32))
         self.block = memory.allocate(mapping.block_aval)
 
     def _place(self) -> tuple[Any, ...]:
         start = self._start[...]
-        return tuple(jax.ds(start[axis], size) for axis, size in enumerate(self._sizes))
+        return tuple(
+            jax.ds(self._origin[axis] + start[axis], size) for axis, size in enumerate(self._sizes)
+        )
 
     def move(self, step: Step, arguments: Values) -> None:
         indices = step.run(self._mapping.index_map_jaxpr, arguments)
@@ -56,10 +78,6 @@ class _Window:
 
     def store(self) -> None:
         self._array[self._place()] = self.block[...].reshape(self._sizes)
-
-    def result(self) -> Any:
-        first = [before for before, _, _ in self._padding]
-        return lax.slice(self._array[...], first, [a + n for a, n in zip(first, self._shape)])
 
 
 def _first_step(name: str, mesh: dict[Any, int], jaxpr: Any, cores: int) -> Step:
@@ -82,6 +100,20 @@ def _stays_in_hbm(mapping: Any) -> bool:
     return str(mapping.block_aval.memory_space).lower() in ("any", "hbm", "host")
 
 
+def _arrays(inputs: Values, mappings: dict[int, Any], aliases: dict[int, int]) -> dict[int, _Array]:
+    """Outputs are numbered after the inputs, and `aliases` gives the input that one shares."""
+    arrays: dict[int, _Array] = {}
+    for number, mapping in mappings.items():
+        source, kind = aliases.get(number, number), mapping.array_aval
+        if source in arrays:
+            arrays[number] = arrays[source]
+            continue
+        value = inputs[source] if source < len(inputs) else memory.garbage(kind.shape, kind.dtype)
+        users = [other for n, other in mappings.items() if aliases.get(n, n) == source]
+        arrays[number] = _Array(value, users)
+    return arrays
+
+
 def _unravel(number: Any, sizes: Values) -> list[Any]:
     indices: list[Any] = []
     for size in reversed(sizes):
@@ -99,19 +131,17 @@ def run_grid(name: str, mesh: dict[Any, int], call: dict[str, Any], *operands: A
     first = _first_step(name, mesh, jaxpr, _check_core(call["mesh"]))
 
     refs = [jax.new_ref(array) for array in inputs[: grid.num_index_operands]]
+    mappings = dict(enumerate(grid.block_mappings, len(refs)))
     aliases = {len(inputs) + output: source for source, output in call["input_output_aliases"]}
-    windows: dict[int, _Window] = {}
-    for number, mapping in enumerate(grid.block_mappings, len(refs)):
-        source = number if number < len(inputs) else aliases.get(number)
-        whole = mapping.array_aval
-        array = memory.garbage(whole.shape, whole.dtype) if source is None else inputs[source]
-        if not _stays_in_hbm(mapping):
-            windows[number] = _Window(mapping, array, is_loaded=source is not None)
-            refs.append(windows[number].block)
-        elif number in aliases and source not in windows:
-            refs.append(refs[aliases[number]])
-        else:
-            refs.append(jax.new_ref(array.reshape(mapping.block_aval.shape)))
+    arrays = _arrays(inputs, mappings, aliases)
+    windows = {
+        number: _Window(mapping, arrays[number], number < len(inputs) or number in aliases)
+        for number, mapping in mappings.items()
+        if not _stays_in_hbm(mapping)
+    }
+    refs += [windows[n].block if n in windows else arrays[n].whole for n in mappings]
+    if any(refs[n].shape != mapping.block_aval.shape for n, mapping in mappings.items()):
+        raise Unsupported("it takes blocks of an array that stays in HBM")
     outputs = range(len(inputs), len(refs))
     refs += [memory.allocate(variable.aval) for variable in jaxpr.invars[len(refs) :]]
     visible = [axis for axis in range(len(sizes)) if axis not in grid.vmapped_dims]
@@ -135,7 +165,7 @@ def run_grid(name: str, mesh: dict[Any, int], call: dict[str, Any], *operands: A
     lax.fori_loop(jnp.int32(0), jnp.int32(math.prod(sizes)), run_step, None)
     if first.peers:
         first.peers.finish()
-    return [windows[n].result() if n in windows else refs[n][...] for n in outputs]
+    return [arrays[output].whole[...] for output in outputs]
 
 
 def run_cores(name: str, mesh: dict[Any, int], call: dict[str, Any], *inputs: Any) -> Values:

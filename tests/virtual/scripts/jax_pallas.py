@@ -91,6 +91,13 @@ def check_aliases_scalars_and_copies_of_any_length():
     close(call(np.array([8], np.int32), X[:32]), np.tile(X[:8], (4, 1)))
 
 
+def check_an_aliased_block_is_read_as_it_was_last_written():
+    block = pl.BlockSpec((8, 128), lambda _, j: (j, 0))
+    blocks = {"grid": (2, 4), "in_specs": [block], "out_specs": block}
+    call = pl.pallas_call(triple, X[:30], input_output_aliases={0: 0}, **blocks)
+    close(call(X[:30]), 9 * X[:30])
+
+
 def check_a_kernel_for_each_core():
     cores = getattr(pltpu, "create_tensorcore_mesh", None) or pltpu.TensorCoreMesh
     cores = cores(axis_name="core")
