@@ -39,10 +39,14 @@ def _attribute_lists(function: Any, name: str, count: int) -> list[dict[str, Any
     return [editing.named(ir.DictAttr(item)) for item in function.attributes[name]]
 
 
-def _take_place(attributes: dict[str, Any]) -> Place:
+def _take_place(attributes: dict[str, Any], tensor: Any) -> Place:
     memory = getattr(attributes.pop("mhlo.memory_kind", None), "value", "device")
     layout = getattr(attributes.pop("mhlo.layout_mode", None), "value", "default")
-    return Place(_MEMORY_KINDS.index(memory), "" if layout in ("default", "auto") else layout)
+    if layout in ("default", "auto"):
+        layout = ""
+    elif ":" not in layout and 1 < (bits := getattr(tensor.element_type, "width", 8)) < 8:
+        layout = f"{layout[:-1]}:E({bits})}}"  # JAX expects to be told that these are packed
+    return Place(_MEMORY_KINDS.index(memory), layout)
 
 
 def take_from(main: Any, donors: set[int]) -> Signature:
@@ -52,8 +56,11 @@ def take_from(main: Any, donors: set[int]) -> Signature:
     for index in donors:
         arguments[index]["jax.buffer_donor"] = ir.BoolAttr.get(True)
     taken = []
-    for name, lists in ("arg_attrs", arguments), ("res_attrs", results):
-        places = enumerate(map(_take_place, lists))
+    for name, lists, types in (
+        ("arg_attrs", arguments, main.type.inputs),
+        ("res_attrs", results, main.type.results),
+    ):
+        places = enumerate(map(_take_place, lists, types))
         taken.append({index: place for index, place in places if place != Place()})
         main.attributes[name] = ir.ArrayAttr.get([ir.DictAttr.get(a) for a in lists])
     return Signature(*taken)

@@ -79,6 +79,8 @@ def check_chosen_layouts():
             assert array.format.layout.major_to_minor == (1, 0), array.format
             equal(array, MATRIX)
         equal(placed + 1, MATRIX + 1)
+    narrow = jax.device_put(MATRIX.astype(jnp.int4), Format(by_column, HBM))
+    equal(narrow.astype(np.int32), MATRIX.astype(np.int32))
     tiled = Layout((1, 0), ((8, 128),))
     placed = jax.device_put(MATRIX, Format(tiled, HBM))
     assert placed.format.layout.tiling == tiled.tiling
