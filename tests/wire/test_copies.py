@@ -22,7 +22,7 @@ def constants(text, prefix):
 def test_the_executor_numbers_messages_as_the_plugin_does():
     header = (ROOT / "src/wire/tpu_protocol.h").read_text()
     messages = constants(header.partition("enum tpu_message")[2], "TPU_")
-    for name in ("CLAIM", "JOIN", "LOCKS", "SLICE"):  # only the pod sees these
+    for name in ("CLAIM", "JOIN", "DESCRIBE", "LOCKS", "SLICE"):  # only the pod sees these
         del messages[name]
     assert members(PYTHON / "_executor/wire.py", "Message") == messages
 
