@@ -34,7 +34,7 @@ def launch(tmp_path_factory):
     @functools.cache
     def run(flags, *command, releases="pinned"):
         slicerun = Slicerun(tmp_path_factory.mktemp("differential"))
-        slicerun.env.update(SLICERUN_VIRTUAL_PYTHON=sys.executable, HF_HUB_OFFLINE="1")
+        slicerun.env["HF_HUB_OFFLINE"] = "1"
         try:
             job = slicerun("launch", *flags.split(), "--python", PYTHONS[releases], *command)
         finally:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -28,7 +27,6 @@ TWO_RANKS = "--virtual", "v4-8", "--num_processes", 2
 
 
 def failures(slicerun, *flags, checks=CHECKS):
-    slicerun.env["SLICERUN_VIRTUAL_PYTHON"] = sys.executable
     job = slicerun("launch", *TWO_RANKS, *flags, SCRIPTS / "repair_checks.py", *checks)
     assert "does not fit" not in job.stderr
     return results(job)[0], job.stderr

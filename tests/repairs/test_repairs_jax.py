@@ -27,7 +27,7 @@ print("RESULT", [value, events.count("/jax/compilation_cache/cache_hits")])
 @pytest.fixture
 def launch(slicerun):
     def launch(script, skipped="", python=NEWEST, status=0):
-        env = {"SLICERUN_VIRTUAL_PYTHON": sys.executable, "SLICERUN_SKIP_REPAIRS": skipped}
+        env = {"SLICERUN_SKIP_REPAIRS": skipped}
         env["KERAS_HOME"] = str(slicerun.folder)
         flags = "--virtual", "v4-16", "--python", python
         run = slicerun("launch", *flags, script, env=env, status=status)

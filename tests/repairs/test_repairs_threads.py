@@ -2,7 +2,6 @@
 
 import ctypes
 import random
-import sys
 from pathlib import Path
 
 import numpy
@@ -46,7 +45,6 @@ def launch(tmp_path_factory):
     def run(flags, checks, script="two_threads.py", skipped=()):
         slicerun = Slicerun(tmp_path_factory.mktemp("threads"))
         env = {"MEETING_FOLDER": str(slicerun.folder), "SLICERUN_SKIP_REPAIRS": ",".join(skipped)}
-        env["SLICERUN_VIRTUAL_PYTHON"] = sys.executable
         try:
             job = slicerun("launch", *flags, SCRIPTS / script, *checks, env=env)
         finally:
