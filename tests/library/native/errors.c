@@ -133,7 +133,10 @@ static void on_one_host(char **programs)
     slicerun_accelerator *accelerator;
     slicerun_accelerator *second;
     SUCCEEDS(slicerun_accelerator_create(NULL, &accelerator));
-    FAILS(slicerun_accelerator_create(NULL, &second), SLICERUN_FAILED, "cannot open the devices");
+    /* A process's chips serve all its clients, and outlast each but the last. */
+    SUCCEEDS(slicerun_accelerator_create(NULL, &second));
+    expect_multiple(send_numbers(second), 1);
+    slicerun_accelerator_destroy(second);
     for (; *programs; programs++) {
         slicerun_program *program;
         print_outcome(*programs, slicerun_program_load(accelerator, *programs, &program));
