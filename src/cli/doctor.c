@@ -100,7 +100,7 @@ static void check_compiler(const struct target *target, struct health_findings *
     struct strings pythons = target->spec->virtual_pythons;
     struct health_finding finding = {.check = "compiler"};
     struct error err = {0};
-    const char *python = compiler_find(arena, target->install, pythons);
+    const char *python = compiler_find(arena, pythons);
     if (python) {
         finding.message = arena_printf(arena, "the JAX of %s", python);
     } else if (compiler_check_making(pythons, &err) == 0) {

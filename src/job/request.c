@@ -192,7 +192,7 @@ int request_plan(const struct target *target, const struct request *request, str
         return -1;
     /* Otherwise every rank would report it, after its imports. */
     if (pod->pid > 0 && traits_framework(&request->traits) != &UNKNOWN_FRAMEWORK &&
-        !compiler_provide(target->arena, target->install, pod->options.pythons, err))
+        !compiler_provide(target->arena, pod->options.pythons, err))
         return -1;
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/message.h"
 #include "base/text.h"
+#include "framework/packages/packages.h"
 #include "io/process.h"
 
 #include <fcntl.h>
@@ -12,18 +13,27 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* The oldest that the executor accepts, and the Pythons that it has wheels for. */
+/* The oldest that the executor works with, and the Pythons that it has wheels for. */
 #define JAX_RELEASE "0.10.2"
 #define PYTHON_RELEASES ">=3.11,<3.15"
 
 #define OWN_FOLDER "slicerun/compiler-1"
 #define COMPLETE_FILE "complete" /* an interrupted installation may have JAX and lack NumPy */
 
-static bool can_compile(const struct install *install, const char *python)
+static bool is_recent(const struct package *package)
 {
+    return package && version_compare(package->version, JAX_RELEASE) >= 0;
+}
+
+static bool can_compile(const char *python)
+{
+    SCOPED_ARENA arena = {0};
+    struct packages packages;
     struct error ignored = {0};
-    struct strings argv = STRINGS(python, install->boot, "executor", "check");
-    return process_capture(argv, (struct env){0}, NULL, NULL, &ignored) == 0;
+    if (packages_list(&arena, python, env_from_strings(&arena, environ), &packages, &ignored) < 0)
+        return false;
+    return is_recent(packages_find(&packages, "jax")) &&
+           is_recent(packages_find(&packages, "jaxlib"));
 }
 
 static const char *variable(struct arena *arena, const char *name)
@@ -42,21 +52,20 @@ static const char *own_python(struct arena *arena, const char *folder)
     return arena_printf(arena, "%s/env/bin/python", folder);
 }
 
-static bool is_made(struct arena *arena, const struct install *install, const char *folder)
+static bool is_made(struct arena *arena, const char *folder)
 {
     return file_is_regular(arena_printf(arena, "%s/" COMPLETE_FILE, folder)) &&
-           can_compile(install, own_python(arena, folder));
+           can_compile(own_python(arena, folder));
 }
 
-const char *compiler_find(struct arena *arena, const struct install *install,
-                          struct strings pythons)
+const char *compiler_find(struct arena *arena, struct strings pythons)
 {
     for (size_t i = 0; i < pythons.count; i++) {
-        if (can_compile(install, pythons.items[i]))
+        if (can_compile(pythons.items[i]))
             return pythons.items[i];
     }
     const char *folder = variable(arena, COMPILER_VARIABLE) ? NULL : own_folder(arena);
-    return folder && is_made(arena, install, folder) ? own_python(arena, folder) : NULL;
+    return folder && is_made(arena, folder) ? own_python(arena, folder) : NULL;
 }
 
 /* pip puts it beside a Python, whose environment need not be active. */
@@ -147,10 +156,9 @@ static int make(struct arena *arena, struct strings pythons, const char *folder,
     return file_write(complete, "", 0, err);
 }
 
-const char *compiler_provide(struct arena *arena, const struct install *install,
-                             struct strings pythons, struct error *err)
+const char *compiler_provide(struct arena *arena, struct strings pythons, struct error *err)
 {
-    const char *python = compiler_find(arena, install, pythons);
+    const char *python = compiler_find(arena, pythons);
     if (python || compiler_check_making(pythons, err) < 0)
         return python;
     const char *folder = own_folder(arena);
@@ -162,7 +170,7 @@ const char *compiler_provide(struct arena *arena, const struct install *install,
         return NULL;
     }
     /* Another job may have made it while this one waited. */
-    if (!is_made(arena, install, folder) && make(arena, pythons, folder, err) < 0)
+    if (!is_made(arena, folder) && make(arena, pythons, folder, err) < 0)
         return NULL;
     return own_python(arena, folder);
 }

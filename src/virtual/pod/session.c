@@ -82,8 +82,7 @@ static int start(struct sessions *sessions, const struct pod_options *options,
                  const struct claim *const *claims, const int *sockets, struct error *err)
 {
     if (!sessions->python)
-        sessions->python =
-            compiler_provide(&sessions->arena, options->install, options->pythons, err);
+        sessions->python = compiler_provide(&sessions->arena, options->pythons, err);
     int log_fd = sessions->python ? open_nameless_log(sessions->pod, err) : -1;
     if (log_fd < 0)
         return -1;
