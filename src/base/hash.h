@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define HASH_START UINT64_C(0xcbf29ce484222325)
 
@@ -12,4 +13,17 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
     for (size_t i = 0; i < size; i++)
         hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
     return hash;
+}
+
+/* For megabytes: several times as fast, with other results. A product never carries a change
+ * downwards, so the shift does. */
+static inline uint64_t hash_bulk(uint64_t hash, const void *bytes, size_t size)
+{
+    const char *next = bytes;
+    for (uint64_t word; size >= sizeof word; size -= sizeof word, next += sizeof word) {
+        memcpy(&word, next, sizeof word);
+        hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 32;
+    }
+    return hash_bytes(hash, next, size);
 }

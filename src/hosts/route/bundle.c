@@ -52,7 +52,7 @@ static void add_to_hash(void *context, const char *name, const struct buf *conte
 {
     uint64_t *hash = context;
     *hash = hash_bytes(*hash, name, strlen(name) + 1);
-    *hash = hash_bytes(*hash, content->data, content->size);
+    *hash = hash_bulk(*hash, content->data, content->size);
 }
 
 static int is_visible(const struct dirent *entry)
