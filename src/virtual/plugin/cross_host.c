@@ -144,6 +144,5 @@ void cross_host_install(PJRT_Api *api)
         .receive = api_receive,
         .send = api_send,
     };
-    extension.base.next = api->extension_start;
-    api->extension_start = &extension;
+    table_add_extension(api, &extension.base);
 }

@@ -5,7 +5,6 @@
 #include "pjrt/failure.h"
 #include "virtual/plugin/program.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -76,12 +75,9 @@ static PJRT_Error *api_destroy(UNUSED PJRT_TopologyDescription_Destroy_Args *arg
 
 static PJRT_Error *api_compile(PJRT_Compile_Args *args)
 {
-    const PJRT_Program *program = args->program;
-    char format[32];
-    snprintf(format, sizeof format, "%.*s", (int)program->format_size, program->format);
-    struct program_source source = {.format = format,
-                                    .code = {program->code, program->code_size},
-                                    .options = {args->compile_options, args->compile_options_size}};
+    char format[PROGRAM_FORMAT_SIZE];
+    struct bytes options = {args->compile_options, args->compile_options_size};
+    struct program_source source = program_source_of(args->program, options, format);
     return program_compile(args->topology->client, source, &args->executable);
 }
 

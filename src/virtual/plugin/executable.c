@@ -4,7 +4,6 @@
 #include "pjrt/failure.h"
 #include "virtual/plugin/inspection.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,12 +30,9 @@ static void unload(PJRT_LoadedExecutable *executable)
 
 static PJRT_Error *api_compile(PJRT_Client_Compile_Args *args)
 {
-    const PJRT_Program *program = args->program;
-    char format[32];
-    snprintf(format, sizeof format, "%.*s", (int)program->format_size, program->format);
-    struct program_source source = {.format = format,
-                                    .code = {program->code, program->code_size},
-                                    .options = {args->compile_options, args->compile_options_size}};
+    char format[PROGRAM_FORMAT_SIZE];
+    struct bytes options = {args->compile_options, args->compile_options_size};
+    struct program_source source = program_source_of(args->program, options, format);
     PJRT_Error *error = load(args->client, source, &args->executable);
     if (error)
         return error;

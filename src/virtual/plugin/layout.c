@@ -80,6 +80,5 @@ void layout_install(PJRT_Api *api)
         .PJRT_Layouts_PJRT_Client_GetDefaultLayout = api_client_default,
         .PJRT_Layouts_PJRT_Buffer_MemoryLayout = api_of_buffer,
     };
-    extension.base.next = api->extension_start;
-    api->extension_start = &extension;
+    table_add_extension(api, &extension.base);
 }

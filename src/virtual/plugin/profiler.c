@@ -69,6 +69,5 @@ void profiler_install(PJRT_Api *api)
         .base = {.struct_size = sizeof extension, .type = PJRT_Extension_Type_Profiler},
         .api = &functions,
     };
-    extension.base.next = api->extension_start;
-    api->extension_start = &extension;
+    table_add_extension(api, &extension.base);
 }

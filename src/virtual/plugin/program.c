@@ -4,6 +4,7 @@
 #include "pjrt/value.h"
 #include "virtual/plugin/event.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -214,6 +215,14 @@ static PJRT_Error *read_answer(PJRT_Executable *program)
     if (frame.malformed)
         return failure_create(PJRT_Error_Code_INTERNAL, "The executor sent a broken program.");
     return NULL;
+}
+
+struct program_source program_source_of(const PJRT_Program *program, struct bytes options,
+                                        char format[PROGRAM_FORMAT_SIZE])
+{
+    snprintf(format, PROGRAM_FORMAT_SIZE, "%.*s", (int)program->format_size, program->format);
+    return (struct program_source){
+        .format = format, .code = {program->code, program->code_size}, .options = options};
 }
 
 PJRT_Error *program_compile(PJRT_Client *client, struct program_source source,

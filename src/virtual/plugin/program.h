@@ -67,6 +67,12 @@ struct PJRT_Executable {
     PJRT_NamedValue *costs;
 };
 
+enum { PROGRAM_FORMAT_SIZE = 32 };
+
+/* The result points into the arguments. PJRT does not end a format's name, so `format` holds it. */
+struct program_source program_source_of(const PJRT_Program *program, struct bytes options,
+                                        char format[PROGRAM_FORMAT_SIZE]);
+
 /* Blocks until the executor has compiled it. */
 PJRT_Error *program_compile(PJRT_Client *client, struct program_source source,
                             PJRT_Executable **program);

@@ -33,3 +33,9 @@ void profiler_install(PJRT_Api *api);
 /* transfer.c */
 
 void transfer_install(PJRT_Api *api);
+
+static inline void table_add_extension(PJRT_Api *api, PJRT_Extension_Base *extension)
+{
+    extension->next = api->extension_start;
+    api->extension_start = extension;
+}
