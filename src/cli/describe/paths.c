@@ -143,13 +143,12 @@ void describe_paths(struct description *d)
     struct job_spec *spec = d->spec;
     spec->folders = folders_for(d, false);
     spec->remote_folders = folders_for(d, true);
-    spec->pythons = pythons_for(d, false);
     spec->remote_pythons = pythons_for(d, true);
     if (job_has_own_disks(spec) && !spec->dry_run) {
         keep_python_here(d);
-        spec->pythons = pythons_for(d, false);
         spec->folders = folder_on_own_disk(d);
     }
+    spec->pythons = pythons_for(d, false);
     if (spec->virtual_type)
         spec->virtual_pythons = virtual_pythons(d);
 }
