@@ -1,6 +1,5 @@
 #include "supervisor/attempt_state.h"
 
-#include "base/message.h"
 #include "base/text.h"
 #include "base/timeouts.h"
 #include "io/process.h"
@@ -21,10 +20,6 @@ enum {
     ALL_WINDOWS = 16 << 20, /* and from all of them */
     SAME_REQUEST_MS = 50,
 };
-
-#define GAP_WARNING "warning: cannot write %s: %s; the job goes on, and that log will have a gap"
-
-static void end_if_idle(struct attempt *attempt);
 
 static void set_deadline(struct attempt *attempt, uint64_t ms, loop_callback *callback)
 {
@@ -162,48 +157,9 @@ static void check_output(struct attempt *attempt)
     }
 }
 
-static void check_logs(struct attempt *attempt)
+void attempt_end_if_idle(struct attempt *attempt)
 {
-    size_t log;
-    for (int cause; (cause = log_writer_take_failure(attempt->logs, &log));) {
-        struct task *task = &attempt->tasks[log];
-        if (!task->has_lost_output)
-            console_say(attempt->console, GAP_WARNING, task->log_path, error_cause(cause).text);
-        task->has_lost_output = true;
-    }
-}
-
-static void on_log_deadline(void *context)
-{
-    struct attempt *attempt = context;
-    size_t backlog = log_writer_backlog(attempt->logs);
-    if (backlog > 0 && backlog == attempt->log_backlog) {
-        attempt->has_left_logs = true;
-        console_say(attempt->console,
-                    "warning: the logs are incomplete, since a write in %s blocks",
-                    attempt->supervision->log_folder);
-        end_if_idle(attempt);
-    }
-    attempt->log_backlog = backlog;
-}
-
-/* The report reads them. Only a job that has been told to stop goes on without. */
-static bool await_logs(struct attempt *attempt)
-{
-    size_t backlog = attempt->has_left_logs ? 0 : log_writer_backlog(attempt->logs);
-    if (backlog == 0) {
-        watch_stop(&attempt->log_deadline);
-        check_logs(attempt);
-    } else if (attempt->signalled_at_ms && !attempt->log_deadline) {
-        attempt->log_backlog = backlog;
-        attempt->log_deadline = watch_timer(LOG_PATIENCE_MS, on_log_deadline, attempt);
-    }
-    return backlog > 0;
-}
-
-static void end_if_idle(struct attempt *attempt)
-{
-    if (attempt->busy_hosts > 0 || await_logs(attempt))
+    if (attempt->busy_hosts > 0 || logs_await(attempt))
         return;
     if (!attempt->has_reported) {
         attempt->has_reported = true;
@@ -307,7 +263,7 @@ static void on_signal(void *context, int signal)
         stop_everywhere(attempt, SIGKILL, 0, STOP_PLAIN);
     }
     fail(attempt, CAUSE_SIGNAL, EXIT_SIGNAL_BASE + signal, NULL, NULL);
-    end_if_idle(attempt);
+    attempt_end_if_idle(attempt);
 }
 
 static void give_credit(struct attempt *attempt, struct host *host)
@@ -326,11 +282,11 @@ static void give_credit(struct attempt *attempt, struct host *host)
 static void on_written(void *context)
 {
     struct attempt *attempt = context;
-    check_logs(attempt);
+    logs_check(attempt);
     check_output(attempt);
     for (size_t i = 0; i < attempt->cluster->count; i++)
         give_credit(attempt, &attempt->cluster->hosts[i]);
-    end_if_idle(attempt);
+    attempt_end_if_idle(attempt);
 }
 
 static bool on_output(struct attempt *attempt, struct host *host, struct task *task,
@@ -471,7 +427,7 @@ static bool on_frame(void *context, struct host *host, struct frame *frame)
         if (!attempt->is_stopping && !have_all_exited(share))
             return false;
         retire_host(attempt, host);
-        end_if_idle(attempt);
+        attempt_end_if_idle(attempt);
         return true;
     }
     if (frame->type == AGENT_SIGNALLED) {
@@ -514,7 +470,7 @@ static void on_lost(void *context, struct host *host)
     }
     fail(attempt, CAUSE_HOST_LOST, EXIT_HOST_LOST, NULL, NULL);
     blame_maintenance(attempt, host);
-    end_if_idle(attempt);
+    attempt_end_if_idle(attempt);
 }
 
 static void put_argv(struct buf *out, const struct attempt *attempt, const struct task *task)
@@ -584,22 +540,6 @@ static void create_tasks(struct attempt *attempt, const char **labels)
     }
 }
 
-/* Whatever has become of the folder, only a lack of descriptors is worse than having no log. */
-static int open_logs(struct attempt *attempt, struct error *err)
-{
-    for (size_t i = 0; i < attempt->plan->count; i++) {
-        struct task *task = &attempt->tasks[i];
-        int fd = task_open_log(task, attempt->supervision->log_folder);
-        if (fd < 0 && (errno == EMFILE || errno == ENFILE))
-            return error_errno(err, "cannot create %s", task->log_path);
-        task->has_lost_output = fd < 0;
-        if (fd < 0)
-            say(GAP_WARNING, task->log_path, error_cause(errno).text);
-        log_writer_adopt(attempt->logs, i, fd);
-    }
-    return 0;
-}
-
 static void run(struct attempt *attempt, const char *const *labels)
 {
     /* As under nohup. What `exec` prints is an answer, which must be whole. */
@@ -655,7 +595,7 @@ int attempt_run(struct cluster *cluster, const struct plan *plan,
     create_tasks(&attempt, labels);
 
     attempt.logs = log_writer_start(plan->count, on_written, &attempt);
-    int result = open_logs(&attempt, err);
+    int result = logs_open(&attempt, err);
     if (result == 0)
         run(&attempt, labels);
     log_writer_stop(attempt.logs);

@@ -11,6 +11,8 @@
 #include "view/status.h"
 #include "wire/wire.h"
 
+#define GAP_WARNING "warning: cannot write %s: %s; the job goes on, and that log will have a gap"
+
 enum { MAX_LOG_BACKLOG = 16 << 20 }; /* beyond which no more output is asked for */
 
 struct attempt_host {
@@ -130,3 +132,17 @@ struct watchdog *watchdog_start(struct attempt *attempt, void (*on_hang)(struct 
 bool watchdog_take_frame(struct watchdog *watchdog, const struct host *host, struct frame *frame);
 
 void watchdog_stop(struct watchdog *watchdog);
+
+/* attempt.c */
+
+void attempt_end_if_idle(struct attempt *attempt);
+
+/* logs.c */
+
+int logs_open(struct attempt *attempt, struct error *err);
+
+/* Warns of each log that has newly failed. */
+void logs_check(struct attempt *attempt);
+
+/* Whether the attempt must still wait for them. */
+bool logs_await(struct attempt *attempt);
