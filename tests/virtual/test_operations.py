@@ -13,7 +13,7 @@ SCRIPTS = Path(__file__).parent / "scripts"
 
 def launch(slicerun, slice_type, jax, script):
     python = JAX_PYTHONS[jax]
-    flags = "--virtual", slice_type, "--python", python, "--no-compile-cache"
+    flags = "--virtual", slice_type, "--python", python
     env = {"SLICERUN_VIRTUAL_PYTHON": str(python)}
     return slicerun("launch", *flags, SCRIPTS / script, env=env)
 

@@ -22,7 +22,7 @@ def run_jax(slicerun, python, *command):
 
 def test_the_oldest_jax_under_launch(slicerun):
     python = JAX_PYTHONS["oldest"]
-    flags = "--virtual", "v4-8", "--python", python, "--no-compile-cache"
+    flags = "--virtual", "v4-8", "--python", python
     said = run_jax(slicerun, python, "launch", *flags, SCRIPTS / "jax_pallas.py", "one_way")
     assert "Pallas kernel one_way: its devices do not all send at the same places" in said
 

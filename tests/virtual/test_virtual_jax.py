@@ -14,7 +14,7 @@ SCRIPTS = Path(__file__).parent / "scripts"
 @pytest.mark.parametrize("jax", JAX_PYTHONS)
 def test_one_host(slicerun, jax):
     python = JAX_PYTHONS[jax]
-    flags = "--virtual", "v4-8", "--python", python, "--no-compile-cache"
+    flags = "--virtual", "v4-8", "--python", python
     env = {"SLICERUN_VIRTUAL_PYTHON": str(python)}
     run = slicerun("launch", *flags, SCRIPTS / "jax_one_host.py", env=env)
     assert "printed 42.0" in run.stdout
