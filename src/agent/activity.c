@@ -14,7 +14,8 @@ static bool exceeds(uint64_t before, uint64_t now, uint64_t per_second, uint64_t
 static bool is_busy(struct proc_usage before, struct proc_usage now, uint64_t ms,
                     bool counts_main_thread)
 {
-    return exceeds(before.cpu_ns, now.cpu_ns, BUSY_CPU_NS, ms) ||
+    return now.child_faults != before.child_faults ||
+           exceeds(before.cpu_ns, now.cpu_ns, BUSY_CPU_NS, ms) ||
            exceeds(before.io_bytes, now.io_bytes, BUSY_IO_BYTES, ms) ||
            (counts_main_thread &&
             exceeds(before.main_thread_ns, now.main_thread_ns, BUSY_MAIN_THREAD_NS, ms));

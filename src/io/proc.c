@@ -28,14 +28,22 @@ static struct start read_start(pid_t pid, const char *name)
     return start;
 }
 
+enum stat_field { STAT_STATE, STAT_PARENT, STAT_CHILD_FAULTS = 8 };
+
 /* The line reads "pid (name) state parent ...", and the name may hold anything. */
+static const char *stat_field(const struct start *stat, enum stat_field field)
+{
+    const char *space = strrchr(stat->text, ')');
+    for (int passed = 0; space && passed <= (int)field; passed++)
+        space = strchr(space + 1, ' ');
+    return space ? space + 1 : "";
+}
+
 struct proc_status proc_status(pid_t pid)
 {
     struct start stat = read_start(pid, "stat");
-    const char *name_end = strrchr(stat.text, ')');
-    if (!name_end || strlen(name_end) <= 4)
-        return (struct proc_status){0};
-    return (struct proc_status){name_end[2], (pid_t)strtol(name_end + 4, NULL, 10)};
+    return (struct proc_status){*stat_field(&stat, STAT_STATE),
+                                (pid_t)strtol(stat_field(&stat, STAT_PARENT), NULL, 10)};
 }
 
 bool proc_is_stopped(pid_t pid)
@@ -54,9 +62,11 @@ struct proc_usage proc_usage(pid_t pid)
 {
     struct start io = read_start(pid, "io");
     struct start schedule = read_start(pid, "schedstat");
-    struct proc_usage usage = {.main_thread_ns = number_after(schedule.text, ""),
-                               .io_bytes = number_after(io.text, "rchar:") +
-                                           number_after(io.text, "wchar:")};
+    struct start stat = read_start(pid, "stat");
+    struct proc_usage usage = {
+        .main_thread_ns = number_after(schedule.text, ""),
+        .io_bytes = number_after(io.text, "rchar:") + number_after(io.text, "wchar:"),
+        .child_faults = strtoull(stat_field(&stat, STAT_CHILD_FAULTS), NULL, 10)};
     clockid_t clock;
     struct timespec time;
     if (clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &time) == 0)

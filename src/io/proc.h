@@ -20,6 +20,7 @@ struct proc_usage {
     uint64_t cpu_ns;
     uint64_t main_thread_ns;
     uint64_t io_bytes;
+    uint64_t child_faults; /* page faults of ended children: it grows with each, however brief */
 };
 
 struct proc_usage proc_usage(pid_t pid);

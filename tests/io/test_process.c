@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "io/proc.h"
 #include "io/process.h"
 
 #include <errno.h>
@@ -193,6 +194,17 @@ TEST(a_question_that_outlasts_its_patience_is_ended)
     assert_contains(err.message, "within 0.05 s");
 }
 
+TEST(a_child_that_has_come_and_gone_shows_in_its_parents_usage)
+{
+    uint64_t before = proc_usage(getpid()).child_faults;
+    assert_int_equal(proc_usage(getpid()).child_faults, before);
+    struct error err;
+    assert_succeeds(process_ask(STRINGS("true"), (struct env){0}, 60000, NULL, NULL, &err), &err);
+    assert_true(proc_usage(getpid()).child_faults > before);
+    assert_int_equal(proc_status(getpid()).state, 'R');
+    assert_int_equal(proc_status(getpid()).parent, getppid());
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -206,6 +218,7 @@ int main(void)
         cmocka_unit_test(a_child_can_lead_its_own_session),
         cmocka_unit_test(an_orphan_gets_its_signal),
         cmocka_unit_test(capture_drains_both_streams_at_once),
+        cmocka_unit_test(a_child_that_has_come_and_gone_shows_in_its_parents_usage),
         cmocka_unit_test(ends_are_described_in_words),
     };
     return cmocka_run_group_tests_name("process", tests, NULL, NULL);
