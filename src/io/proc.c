@@ -28,7 +28,7 @@ static struct start read_start(pid_t pid, const char *name)
     return start;
 }
 
-enum stat_field { STAT_STATE, STAT_PARENT, STAT_CHILD_FAULTS = 8 };
+enum stat_field { STAT_STATE = 0, STAT_PARENT = 1, STAT_CHILD_FAULTS = 8 };
 
 /* The line reads "pid (name) state parent ...", and the name may hold anything. */
 static const char *stat_field(const struct start *stat, enum stat_field field)
