@@ -1,9 +1,7 @@
 #include "supervisor/attempt_state.h"
 
 #include "base/text.h"
-#include "base/timeouts.h"
 #include "io/process.h"
-#include "plan/surprise.h"
 #include "view/view.h"
 #include "wire/lists.h"
 
@@ -18,125 +16,7 @@ enum {
     MAX_BACKLOG = 1 << 20,  /* printed text beyond which no more output is asked for */
     MAX_WINDOW = 1 << 20,   /* output on its way from one host */
     ALL_WINDOWS = 16 << 20, /* and from all of them */
-    SAME_REQUEST_MS = 50,
 };
-
-static void set_deadline(struct attempt *attempt, uint64_t ms, loop_callback *callback)
-{
-    watch_stop(&attempt->deadline);
-    attempt->deadline = watch_timer(ms, callback, attempt);
-}
-
-static void on_last_words_over(UNUSED void *context)
-{
-    loop_stop();
-}
-
-static void on_stop_overdue(void *context)
-{
-    struct attempt *attempt = context;
-    for (size_t i = 0; i < attempt->cluster->count; i++) {
-        struct host *host = &attempt->cluster->hosts[i];
-        if (!attempt->hosts[i].is_busy)
-            continue;
-        bool is_silent = host->route->is_remote &&
-                         (host->heard_at_ms <= attempt->stopped_at_ms || host->silent_beats > 2);
-        attempt->is_overdue = !is_silent;
-        host_give_up(host, is_silent ? "it was silent when the job had to stop"
-                                     : "it still has processes that SIGKILL has not ended");
-    }
-}
-
-static void stop_everywhere(struct attempt *attempt, int signal, int grace_ms,
-                            enum stop_reason reason)
-{
-    attempt->is_stopping = true;
-    attempt->is_terminated = reason == STOP_FOR_OUTSIDER;
-    attempt->stopped_at_ms = loop_now_ms();
-    for (size_t i = 0; i < attempt->cluster->count; i++) {
-        struct host *host = &attempt->cluster->hosts[i];
-        if (!attempt->hosts[i].is_busy)
-            continue;
-        /* A task that has announced its failure is left to run its exit handlers. */
-        bool has_culprit = attempt->culprit && attempt->culprit->host == host;
-        size_t start = wire_begin(&host->channel.outgoing, AGENT_STOP);
-        wire_put_u32(&host->channel.outgoing, (uint32_t)signal);
-        wire_put_u32(&host->channel.outgoing, (uint32_t)grace_ms);
-        wire_put_u32(&host->channel.outgoing,
-                     has_culprit ? (uint32_t)(attempt->culprit - attempt->hosts[i].tasks)
-                                 : UINT32_MAX);
-        if (reason != STOP_PLAIN)
-            wire_put_u32(&host->channel.outgoing, reason);
-        host_send(host, start);
-    }
-    if (attempt->busy_hosts > 0)
-        set_deadline(attempt, (uint64_t)grace_ms + UNKILLABLE_AFTER_MS, on_stop_overdue);
-}
-
-/* A grace period that the user has chosen holds for an outsider's signal too. */
-static int outsiders_grace_ms(const struct attempt *attempt, int otherwise_ms)
-{
-    return attempt->spec->is_grace_chosen ? attempt->spec->grace_ms : otherwise_ms;
-}
-
-static void stop_for_termination(struct attempt *attempt)
-{
-    int grace_ms = outsiders_grace_ms(attempt, TERMINATION_GRACE_MS);
-    stop_everywhere(attempt, SIGTERM, grace_ms, STOP_FOR_OUTSIDER);
-}
-
-static bool is_stop_by_user(const struct attempt *attempt, int signal)
-{
-    return signal == SIGINT || attempt->cluster->is_told_to_stop;
-}
-
-static void stop_for_signal(struct attempt *attempt, int signal)
-{
-    int grace_ms = attempt->spec->grace_ms;
-    if (is_stop_by_user(attempt, signal))
-        stop_everywhere(attempt, signal, grace_ms, STOP_PLAIN);
-    else if (signal == SIGTERM)
-        stop_everywhere(attempt, signal, outsiders_grace_ms(attempt, SENDERS_GRACE_MS),
-                        STOP_FOR_OUTSIDER);
-    else
-        stop_everywhere(attempt, signal, grace_ms, STOP_FOR_OUTSIDER);
-}
-
-static void fail(struct attempt *attempt, enum end_cause cause, int status,
-                 const struct task *culprit, const char *detail)
-{
-    if (attempt->cause == CAUSE_NONE) {
-        attempt->cause = cause;
-        attempt->status = status;
-        attempt->culprit = culprit;
-        attempt->detail = detail;
-    }
-    bool is_local_matter = cause == CAUSE_TASK_FAILED || cause == CAUSE_HOST_LOST;
-    if (attempt->is_stopping || (is_local_matter && attempt->spec->keeps_going))
-        return;
-    if (cause == CAUSE_SIGNAL)
-        stop_for_signal(attempt, status - EXIT_SIGNAL_BASE);
-    else if (cause == CAUSE_TASK_FAILED && status == EXIT_SIGNAL_BASE + SIGTERM)
-        stop_for_termination(attempt); /* the others may have had it too, and be saving */
-    else
-        stop_everywhere(attempt, SIGTERM, attempt->spec->grace_ms, STOP_PLAIN);
-}
-
-static void blame_preemption(struct attempt *attempt, const struct host *host)
-{
-    attempt->cause = CAUSE_PREEMPTED;
-    attempt->status = EXIT_PREEMPTED;
-    attempt->detail = host_describe(host);
-}
-
-/* The host has been signalled or lost, which is how announced maintenance begins. */
-static void blame_maintenance(struct attempt *attempt, const struct host *host)
-{
-    bool may_follow = attempt->is_terminated || attempt->cause == CAUSE_HOST_LOST;
-    if (host->is_maintenance_due && may_follow && !attempt->spec->keeps_going &&
-        attempt->cause != CAUSE_PREEMPTED)
-        blame_preemption(attempt, host);
-}
 
 static void check_output(struct attempt *attempt)
 {
@@ -149,9 +29,9 @@ static void check_output(struct attempt *attempt)
                         error_cause(failure).text);
         attempt->has_told_of_gap = true;
     } else if (failure == EPIPE && attempt->busy_hosts > 0) {
-        fail(attempt, CAUSE_OUTPUT_FAILED, EXIT_SIGNAL_BASE + SIGPIPE, NULL, NULL);
+        attempt_fail(attempt, CAUSE_OUTPUT_FAILED, EXIT_SIGNAL_BASE + SIGPIPE, NULL, NULL);
     } else if (failure && failure != EPIPE && attempt->cause == CAUSE_NONE) {
-        fail(attempt, CAUSE_OUTPUT_FAILED, EXIT_FAILURE, NULL, NULL);
+        attempt_fail(attempt, CAUSE_OUTPUT_FAILED, EXIT_FAILURE, NULL, NULL);
         console_say(attempt->console, "error: cannot write standard output: %s",
                     error_cause(failure).text);
     }
@@ -180,90 +60,8 @@ void attempt_end_if_idle(struct attempt *attempt)
     check_output(attempt); /* the last write may be the one that failed, and this may print */
     if (is_written && printer_backlog(attempt->printer) == 0)
         loop_stop();
-    else if (attempt->signalled_at_ms && !attempt->deadline)
-        set_deadline(attempt, LAST_WORDS_MS, on_last_words_over);
-}
-
-static void on_notice(void *context, struct host *host)
-{
-    struct attempt *attempt = context;
-    bool may_explain = attempt->cause == CAUSE_TASK_FAILED && !attempt->signalled_at_ms;
-    if ((attempt->is_stopping && !attempt->is_terminated && !may_explain) ||
-        attempt->busy_hosts == 0 || attempt->spec->keeps_going)
-        return;
-    int grace_ms = attempt->spec->preemption_grace_ms;
-    console_say(attempt->console,
-                "%s has a preemption notice; every rank gets SIGTERM and %g s to save",
-                host_describe(host), grace_ms / 1000.0);
-    stop_everywhere(attempt, SIGTERM, grace_ms, STOP_FOR_PREEMPTION);
-    blame_preemption(attempt, host);
-}
-
-/* It may be an hour off, and the platform signals the job when it is time. */
-static void on_maintenance(void *context, struct host *host)
-{
-    struct attempt *attempt = context;
-    struct attempt_host *share = &attempt->hosts[host->index];
-    if (attempt->busy_hosts == 0 || attempt->spec->keeps_going)
-        return;
-    if (!share->has_told_of_maintenance)
-        console_say(attempt->console,
-                    "warning: %s has a maintenance notice; the job runs until the host is stopped",
-                    host_describe(host));
-    share->has_told_of_maintenance = true;
-    if (attempt->is_terminated)
-        blame_maintenance(attempt, host);
-}
-
-static void on_agent_signalled(struct attempt *attempt, const struct host *host)
-{
-    if (!attempt->is_stopping && !attempt->spec->keeps_going)
-        stop_for_termination(attempt);
-    fail(attempt, CAUSE_HOST_LOST, EXIT_HOST_LOST, NULL, host_describe(host));
-    blame_maintenance(attempt, host);
-}
-
-static void on_hang(struct attempt *attempt)
-{
-    fail(attempt, CAUSE_HUNG, EXIT_HUNG, NULL, NULL);
-}
-
-static void pass_signal_on(struct attempt *attempt, int signal)
-{
-    for (size_t i = 0; i < attempt->cluster->count; i++) {
-        struct host *host = &attempt->cluster->hosts[i];
-        if (attempt->hosts[i].is_busy) {
-            size_t start = wire_begin(&host->channel.outgoing, AGENT_SIGNAL);
-            wire_put_u32(&host->channel.outgoing, signal == SIGUSR1 ? 1 : 2);
-            host_send(host, start);
-        }
-    }
-}
-
-/* One request often comes as two signals: timeout(1) sends one to us and one to our group. */
-static void on_signal(void *context, int signal)
-{
-    struct attempt *attempt = context;
-    if (signal == SIGUSR1 || signal == SIGUSR2) {
-        pass_signal_on(attempt, signal);
-        return;
-    }
-    if (attempt->is_terminated && is_stop_by_user(attempt, signal))
-        stop_for_signal(attempt, signal);
-    /* A scheduler signals every process of the job, in any order. */
-    if (attempt->is_terminated && !attempt->signalled_at_ms && attempt->cause != CAUSE_PREEMPTED &&
-        !attempt->has_reported)
-        attempt->cause = CAUSE_NONE;
-    if (!attempt->signalled_at_ms) {
-        attempt->signalled_at_ms = loop_now_ms();
-        if (attempt->busy_hosts > 0)
-            console_say(attempt->console, "%s: stopping the job%s", strsignal(signal),
-                        signal == SIGINT ? "; Ctrl-C again kills it" : "");
-    } else if (signal == SIGINT && loop_now_ms() - attempt->signalled_at_ms > SAME_REQUEST_MS) {
-        stop_everywhere(attempt, SIGKILL, 0, STOP_PLAIN);
-    }
-    fail(attempt, CAUSE_SIGNAL, EXIT_SIGNAL_BASE + signal, NULL, NULL);
-    attempt_end_if_idle(attempt);
+    else
+        stopping_await_last_words(attempt);
 }
 
 static void give_credit(struct attempt *attempt, struct host *host)
@@ -326,19 +124,6 @@ static void tell_everyone(struct attempt *attempt, const char *line)
     }
 }
 
-/* The task waits for its end. SIGTERM would have a script save a checkpoint of nothing. */
-static void on_surprise(struct attempt *attempt, const char *text)
-{
-    size_t size = strcspn(text, " ");
-    const struct surprise *what = surprise_find(arena_strndup(attempt->arena, text, size));
-    if (!what || !text[size] || attempt->is_stopping)
-        return;
-    attempt->surprise =
-        (struct job_surprise){what, arena_strdup(attempt->cluster->arena, text + size + 1)};
-    stop_everywhere(attempt, SIGKILL, 0, STOP_PLAIN);
-    fail(attempt, CAUSE_SURPRISE, EXIT_USAGE, NULL, NULL);
-}
-
 /* The lines are listed in python/slicerun/_task/status.py. */
 static void on_status(struct attempt *attempt, struct task *task, const char *line)
 {
@@ -359,11 +144,12 @@ static void on_status(struct attempt *attempt, struct task *task, const char *li
         task->ending = arena_printf(attempt->arena, "failed with status %d", status);
         if (attempt->plan->count > 1 ||
             attempt->plan->hosts.count > 1) /* else nobody waits for it */
-            fail(attempt, CAUSE_TASK_FAILED, status, task, NULL);
+            attempt_fail(attempt, CAUSE_TASK_FAILED, status, task, NULL);
     } else if (refused) {
-        fail(attempt, CAUSE_TASK_REFUSED, EXIT_USAGE, task, arena_strdup(attempt->arena, refused));
+        attempt_fail(attempt, CAUSE_TASK_REFUSED, EXIT_USAGE, task,
+                     arena_strdup(attempt->arena, refused));
     } else if (surprise) {
-        on_surprise(attempt, surprise);
+        stopping_on_surprise(attempt, surprise);
     } else if (used) {
         device_use_add(task, used);
     } else if (oom) {
@@ -391,11 +177,10 @@ static void on_exited(struct attempt *attempt, struct task *task, struct frame *
         task->ending = arena_printf(
             attempt->arena, "%s, and was killed before it had finished exiting", task->ending);
     if (problem && !attempt->spec->keeps_going)
-        fail(attempt, CAUSE_TASK_REFUSED, task->status, task, problem);
+        attempt_fail(attempt, CAUSE_TASK_REFUSED, task->status, task, problem);
     else if (task->status != 0)
-        fail(attempt, CAUSE_TASK_FAILED, task->status, task, NULL);
-    if (attempt->is_terminated)
-        blame_maintenance(attempt, task->host);
+        attempt_fail(attempt, CAUSE_TASK_FAILED, task->status, task, NULL);
+    stopping_on_exited(attempt, task->host);
 }
 
 static void retire_host(struct attempt *attempt, const struct host *host)
@@ -431,7 +216,7 @@ static bool on_frame(void *context, struct host *host, struct frame *frame)
         return true;
     }
     if (frame->type == AGENT_SIGNALLED) {
-        on_agent_signalled(attempt, host);
+        stopping_on_agent_signalled(attempt, host);
         return true;
     }
     if (frame->type == AGENT_PULSE || frame->type == AGENT_STACKS)
@@ -462,14 +247,7 @@ static void on_lost(void *context, struct host *host)
         return;
     retire_host(attempt, host);
     attempt->hosts[host->index].is_lost = true;
-    /* Ranks notice that a peer has gone sooner than the launcher can, and fail because of it. */
-    if (attempt->cause == CAUSE_TASK_FAILED && attempt->is_stopping &&
-        attempt->culprit->host != host && !attempt->is_overdue) {
-        attempt->cause = CAUSE_HOST_LOST;
-        attempt->status = EXIT_HOST_LOST;
-    }
-    fail(attempt, CAUSE_HOST_LOST, EXIT_HOST_LOST, NULL, NULL);
-    blame_maintenance(attempt, host);
+    stopping_on_lost(attempt, host);
     attempt_end_if_idle(attempt);
 }
 
@@ -550,13 +328,17 @@ static void run(struct attempt *attempt, const char *const *labels)
     attempt->console = console_open(attempt->printer, labels, attempt->plan->count);
     if (attempt->spec->folds && attempt->plan->count > 1)
         attempt->fold = fold_open(attempt->console, cluster_workers(attempt->cluster));
-    attempt->watchdog = watchdog_start(attempt, on_hang);
+    attempt->watchdog = watchdog_start(attempt);
     attempt->traces = traces_open(attempt);
     attempt->view = job_view_start(attempt);
     if (attempt->supervision->observer)
         attempt->supervision->observer->on_start(attempt->supervision->observer->context, attempt);
-    attempt->cluster->listener =
-        (struct cluster_listener){attempt, on_frame, on_lost, on_notice, on_signal, on_maintenance};
+    attempt->cluster->listener = (struct cluster_listener){attempt,
+                                                           on_frame,
+                                                           on_lost,
+                                                           stopping_on_notice,
+                                                           stopping_on_signal,
+                                                           stopping_on_maintenance};
     for (size_t i = 0; i < attempt->cluster->count; i++) {
         if (attempt->hosts[i].task_count > 0)
             start_host(attempt, &attempt->cluster->hosts[i]);

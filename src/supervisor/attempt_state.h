@@ -70,9 +70,6 @@ void attempt_report(struct attempt *attempt);
 
 /* device_use.c */
 
-struct attempt;
-struct task;
-
 /* Takes what follows "used " in a status line. */
 void device_use_add(struct task *task, const char *count);
 
@@ -102,6 +99,25 @@ struct job_status job_status(struct arena *arena, const struct attempt *attempt,
 void stall_report(struct attempt *attempt, const struct stacks *stacks, int seconds,
                   bool is_detailed);
 
+/* stopping.c */
+
+/* `culprit` and `detail` may be NULL. */
+void attempt_fail(struct attempt *attempt, enum end_cause cause, int status,
+                  const struct task *culprit, const char *detail);
+
+/* For the cluster's listener, whose context is the attempt. */
+void stopping_on_notice(void *context, struct host *host);
+void stopping_on_maintenance(void *context, struct host *host);
+void stopping_on_signal(void *context, int signal);
+
+void stopping_on_agent_signalled(struct attempt *attempt, const struct host *host);
+void stopping_on_lost(struct attempt *attempt, const struct host *host);
+void stopping_on_exited(struct attempt *attempt, const struct host *host);
+void stopping_on_surprise(struct attempt *attempt, const char *text);
+
+/* After a signal, output that nobody reads holds up the end only briefly. */
+void stopping_await_last_words(struct attempt *attempt);
+
 /* traces.c */
 
 /* NULL if the job is not traced. The other functions then do nothing. */
@@ -120,13 +136,8 @@ void traces_close(struct attempt *attempt);
 
 /* watchdog.c */
 
-struct attempt;
-struct host;
-struct watchdog;
-
-/* NULL if the job's description asks for none, which every other function accepts. `on_hang` fires
- * once the timeout has passed and the report is out. */
-struct watchdog *watchdog_start(struct attempt *attempt, void (*on_hang)(struct attempt *attempt));
+/* NULL if the job's description asks for none, which every other function accepts. */
+struct watchdog *watchdog_start(struct attempt *attempt);
 
 /* Takes AGENT_PULSE and AGENT_STACKS. */
 bool watchdog_take_frame(struct watchdog *watchdog, const struct host *host, struct frame *frame);

@@ -16,7 +16,6 @@ struct watched {
 
 struct watchdog {
     struct attempt *attempt;
-    void (*on_hang)(struct attempt *attempt);
     struct watch *timer;
     int tick_ms;
     struct watched *tasks;
@@ -97,7 +96,7 @@ static void report(struct watchdog *watchdog)
             console_say(attempt->console, "the job goes on; --hang-timeout would end it");
         watchdog->has_reported = true;
         if (is_over)
-            watchdog->on_hang(attempt);
+            attempt_fail(attempt, CAUSE_HUNG, EXIT_HUNG, NULL, NULL);
     }
     watchdog->stacks = NULL;
     arena_free(&watchdog->arena);
@@ -184,7 +183,7 @@ bool watchdog_take_frame(struct watchdog *watchdog, const struct host *host, str
     return true;
 }
 
-struct watchdog *watchdog_start(struct attempt *attempt, void (*on_hang)(struct attempt *attempt))
+struct watchdog *watchdog_start(struct attempt *attempt)
 {
     if (!attempt->spec->hang_warning_ms && !attempt->spec->hang_timeout_ms)
         return NULL;
@@ -192,7 +191,6 @@ struct watchdog *watchdog_start(struct attempt *attempt, void (*on_hang)(struct 
     struct watchdog *watchdog = arena_array(attempt->arena, 1, sizeof *watchdog);
     *watchdog = (struct watchdog){
         .attempt = attempt,
-        .on_hang = on_hang,
         .timer = watch_timer((uint64_t)tick_ms, on_tick, watchdog),
         .tick_ms = tick_ms,
         .tasks = arena_array(attempt->arena, attempt->plan->count, sizeof *watchdog->tasks),
