@@ -1,6 +1,7 @@
 #include "supervisor/attempt_state.h"
 
 #include "base/text.h"
+#include "base/timeouts.h"
 #include "io/process.h"
 #include "view/view.h"
 #include "wire/lists.h"
@@ -270,7 +271,7 @@ static void start_host(struct attempt *attempt, struct host *host)
     traces_request(attempt, host);
     size_t start = wire_begin(out, AGENT_GRACES);
     wire_put_u32(out, (uint32_t)attempt->spec->preemption_grace_ms);
-    wire_put_u32(out, (uint32_t)outsiders_grace_ms(attempt, TERMINATION_GRACE_MS));
+    wire_put_u32(out, (uint32_t)stopping_grace_ms(attempt, TERMINATION_GRACE_MS));
     wire_end(out, start);
     start = wire_begin(out, AGENT_START);
     wire_put_u32(out, attempt->window);

@@ -105,6 +105,9 @@ void stall_report(struct attempt *attempt, const struct stacks *stacks, int seco
 void attempt_fail(struct attempt *attempt, enum end_cause cause, int status,
                   const struct task *culprit, const char *detail);
 
+/* After an outsider's signal. A grace period that the user has chosen holds for that too. */
+int stopping_grace_ms(const struct attempt *attempt, int otherwise_ms);
+
 /* For the cluster's listener, whose context is the attempt. */
 void stopping_on_notice(void *context, struct host *host);
 void stopping_on_maintenance(void *context, struct host *host);

@@ -62,15 +62,14 @@ static void stop_everywhere(struct attempt *attempt, int signal, int grace_ms,
         set_deadline(attempt, (uint64_t)grace_ms + UNKILLABLE_AFTER_MS, on_stop_overdue);
 }
 
-/* A grace period that the user has chosen holds for an outsider's signal too. */
-static int outsiders_grace_ms(const struct attempt *attempt, int otherwise_ms)
+int stopping_grace_ms(const struct attempt *attempt, int otherwise_ms)
 {
     return attempt->spec->is_grace_chosen ? attempt->spec->grace_ms : otherwise_ms;
 }
 
 static void stop_for_termination(struct attempt *attempt)
 {
-    int grace_ms = outsiders_grace_ms(attempt, TERMINATION_GRACE_MS);
+    int grace_ms = stopping_grace_ms(attempt, TERMINATION_GRACE_MS);
     stop_everywhere(attempt, SIGTERM, grace_ms, STOP_FOR_OUTSIDER);
 }
 
@@ -85,7 +84,7 @@ static void stop_for_signal(struct attempt *attempt, int signal)
     if (is_stop_by_user(attempt, signal))
         stop_everywhere(attempt, signal, grace_ms, STOP_PLAIN);
     else if (signal == SIGTERM)
-        stop_everywhere(attempt, signal, outsiders_grace_ms(attempt, SENDERS_GRACE_MS),
+        stop_everywhere(attempt, signal, stopping_grace_ms(attempt, SENDERS_GRACE_MS),
                         STOP_FOR_OUTSIDER);
     else
         stop_everywhere(attempt, signal, grace_ms, STOP_FOR_OUTSIDER);
