@@ -205,7 +205,8 @@ _in_progress: dict[str, Compilation] = {}
 
 def _run_pass(data: bytes) -> bytes | None:
     module = Proto(data)
-    compilation = _in_progress[module.text(Module.NAME)]
+    if not (compilation := _in_progress.get(module.text(Module.NAME))):
+        return None
     try:
         return compilation.rewrite(module)
     except DeviceError as error:

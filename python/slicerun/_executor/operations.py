@@ -24,7 +24,7 @@ _KNOWN_TO_THE_CPU = re.compile(
     | Qr | Eigh | ProductOfElementaryHouseholderReflectors | TopK | lapack_\w+_ffi
     | CreateBuffer | Pin | Unpin
     | (all-gather|all-reduce|all-to-all|collective-permute|reduce-scatter)-(start|done)
-    | ragged_all_to_all""",
+    | ragged_all_to_all | CustomSPMDPartitioning""",
     re.VERBOSE,
 )
 
@@ -37,10 +37,6 @@ _HINTS = (
     "compute-on-done",
     "xla.async_dynamic_update_slice_done",
 )
-
-_ADVICE = {
-    "CustomSPMDPartitioning": "It comes from custom_partitioning. Use shard_map instead.",
-}
 
 
 def _drop_hint(call: Any) -> None:
@@ -77,8 +73,8 @@ def adapt_custom_call(call: Any, target: str) -> None:
     if target in _ADAPTERS:
         _ADAPTERS[target](call)
     elif not _KNOWN_TO_THE_CPU.fullmatch(target):
-        message = f"The virtual TPU cannot run the custom call {target}. {_ADVICE.get(target, '')}"
-        raise DeviceError(Code.UNIMPLEMENTED, message.strip())
+        message = f"The virtual TPU cannot run the custom call {target}."
+        raise DeviceError(Code.UNIMPLEMENTED, message)
 
 
 def adapt_composite(module: ir.Module, composite: Any) -> None:

@@ -66,9 +66,22 @@ def cpu_options(options: bytes, device_ids: NDArray[Any], flags: Sequence[tuple[
     return parsed
 
 
+def option_overrides(options: bytes) -> list[tuple[str, Any]]:
+    return list(_jax.CompileOptions.ParseFromString(options).env_option_overrides)
+
+
+def options_for_one(device: Any, flags: Sequence[tuple[str, Any]]) -> Any:
+    return cpu_options(_jax.CompileOptions().SerializeAsString(), np.array([[device.id]]), flags)
+
+
 def add_last_pass(name: str, transform: Callable[[bytes], bytes | None]) -> None:
     """`transform` gets each scheduled HloModuleProto, and returns another, or None to keep it."""
     _xla.register_xla_transform(name, _AFTER_SCHEDULING, transform)
+
+
+def add_partitioner(target: str, *callbacks: Callable[..., Any]) -> None:
+    """The callbacks propagate a sharding backwards, partition, and propagate one forwards."""
+    xla_client.register_custom_call_partitioner(target, *callbacks, True)
 
 
 def hlo_to_stablehlo(module: bytes) -> bytes:

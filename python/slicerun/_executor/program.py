@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from jaxlib.mlir import ir
 
-from . import description, detour, flags, from_hlo, hlo, private, rewrite, saved, wire
+from . import description, detour, flags, from_hlo, hlo, limits, private, rewrite, saved, wire
 from .collectives import Site
 from .core import Core, cpu_device_ids
 from .flags import Flags
@@ -91,6 +91,11 @@ def _reusable(module: Proto, donors: set[int]) -> set[int]:
     return paired
 
 
+def _has_token(module: Proto) -> bool:
+    """jaxlib 0.10.2 may crash when it serializes a program with ordered effects."""
+    return any(shape.element is hlo.TOKEN for shape in hlo.arguments(module) + hlo.outputs(module))
+
+
 def _has_uneven_output(module: Any, executable: Any) -> bool:
     """jaxlib aborts when it serializes such a program. Only torch_xla makes them."""
     results = ir.SymbolTable(module.operation)["main"].type.results
@@ -145,8 +150,8 @@ class Program:
             else:
                 rewritten = rewrite.for_cpu(code, set())
             self._host_calls = rewritten.host_calls
-            executable, module = self._compile_on(core, rewritten.module, self._sites)
-            if _has_uneven_output(rewritten.module, executable):
+            executable, module = self._compile_on(core, rewritten, self._sites)
+            if _has_token(module) or _has_uneven_output(rewritten.module, executable):
                 self._uncopyable = rewritten
             else:  # now, because a sort that has run can no longer be serialized
                 self._machine_code = executable.serialize()
@@ -178,8 +183,13 @@ class Program:
         )
         return saved.encode(self._identity, compiled)
 
-    def _compile_on(self, core: Core, module: Any, sites: list[Site]) -> tuple[Any, Proto]:
-        with detour.around_collectives(module, self._ranks(core), sites) as compilation:
+    def _compile_on(
+        self, core: Core, rewritten: rewrite.Rewritten, sites: list[Site]
+    ) -> tuple[Any, Proto]:
+        module = rewritten.module
+        with rewritten.partitioning.fully_answered(), detour.around_collectives(
+            module, self._ranks(core), sites
+        ) as compilation:
             executable = self._load(core, core.client.compile_and_load, module)
         self._loaded[core.rank] = executable
         return executable, compilation.module
@@ -187,7 +197,7 @@ class Program:
     def on(self, core: Core) -> Any:
         if core.rank not in self._loaded and self._uncopyable:
             with self._lock:
-                self._compile_on(core, self._uncopyable.module, [])
+                self._compile_on(core, self._uncopyable, [])
         elif core.rank not in self._loaded:
             self._loaded[core.rank] = self._load(
                 core, core.client.deserialize_executable, self._machine_code
@@ -259,6 +269,7 @@ class Programs:
         """Returns the program and its description. `cores` are those of the asking process."""
         if kind not in ("hlo", "mlir"):
             raise DeviceError(Code.INVALID_ARGUMENT, f"Unknown program format '{kind}'.")
+        limits.check_options(cores[0].client, options)
         placement = Placement.from_options(options)
         # A program for one device is the same on any of them.
         ranks = placement.ranks if placement.ranks.size > 1 else np.array([[0]])

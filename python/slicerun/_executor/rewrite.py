@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from . import editing, inspection, kernels, operations, private, signature
+from . import editing, inspection, kernels, limits, operations, private, signature
 from .custom_calls import SUBSTITUTES
 from .detour import CALLBACK_TARGET, FIRST_HOST_CALLBACK
 from .inspection import Inspection
+from .partitioning import Partitioning
 from .wire import Code, DeviceError
 
 _CUSTOM_CALL = "stablehlo.custom_call"
@@ -28,6 +30,7 @@ class Rewritten(NamedTuple):
     signature: signature.Signature
     host_calls: list[HostCall]
     inspections: list[Inspection]
+    partitioning: Partitioning
 
 
 def _replace_custom_call(module: ir.Module, call: Any, inspections: list[Inspection]) -> None:
@@ -91,21 +94,27 @@ def _deserialize(code: bytes, context: ir.Context) -> ir.Module:
             raise DeviceError(Code.INVALID_ARGUMENT, message) from error
 
 
+def _adapt(module: ir.Module, host_calls: list[HostCall], inspections: list[Inspection]) -> None:
+    kernels.substitute(module)
+    for composite in editing.find(module, "stablehlo.composite"):
+        operations.adapt_composite(module, composite)
+    for operation in editing.find(module, _CUSTOM_CALL, "stablehlo.send", "stablehlo.recv"):
+        if operation.name == _CUSTOM_CALL:
+            _replace_custom_call(module, operation, inspections)
+        else:
+            _replace_host_transfer(operation, host_calls)
+
+
 def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
     host_calls: list[HostCall] = []
     inspections: list[Inspection] = []
+    adapt = functools.partial(_adapt, host_calls=host_calls, inspections=inspections)
     with private.ir_context() as context, ir.Location.unknown():
         module = _deserialize(code, context)
-        kernels.substitute(module)
-        for composite in editing.find(module, "stablehlo.composite"):
-            operations.adapt_composite(module, composite)
-        for operation in editing.find(module, _CUSTOM_CALL, "stablehlo.send", "stablehlo.recv"):
-            if operation.name == _CUSTOM_CALL:
-                _replace_custom_call(module, operation, inspections)
-            else:
-                _replace_host_transfer(operation, host_calls)
         symbols = ir.SymbolTable(module.operation)
         if "main" not in symbols:
             raise DeviceError(Code.INVALID_ARGUMENT, "The program has no function `main`.")
-        main = symbols["main"]
-        return Rewritten(module, signature.take_from(main, donors), host_calls, inspections)
+        limits.check_program(module, symbols["main"])
+        taken = signature.take_from(symbols["main"], donors)
+        adapt(module)
+        return Rewritten(module, taken, host_calls, inspections, Partitioning(module, adapt))

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 
 from jaxlib.mlir import ir
 
-from . import editing, private
+from . import editing, layouts, private
 from .hlo import ProgramShape, Shape
 from .proto import Proto, field, fields
 
 _MEMORY_KINDS = ("device", "pinned_host", "unpinned_host")  # numbered as in the plugin
 _MEMORY_SPACE = 8  # a field of XLA's LayoutProto
 _HOST_SPACE = 5
+_LAYOUT = "mhlo.layout_mode"
 
 
 class Place(NamedTuple):
@@ -39,9 +40,22 @@ def _attribute_lists(function: Any, name: str, count: int) -> list[dict[str, Any
     return [editing.named(ir.DictAttr(item)) for item in function.attributes[name]]
 
 
+def _choose_layouts(
+    main: Any, arguments: list[dict[str, Any]], results: list[dict[str, Any]]
+) -> None:
+    def mode(attributes: dict[str, Any]) -> str:
+        return str(getattr(attributes.get(_LAYOUT), "value", "default"))
+
+    given = [layout if layout.startswith("{") else "" for layout in map(mode, arguments)]
+    operations = main.body.blocks[0].operations
+    for attributes, value in zip(results, operations[len(operations) - 1].operands, strict=True):
+        if mode(attributes) == "auto" and isinstance(value.type, ir.RankedTensorType):
+            attributes[_LAYOUT] = ir.StringAttr.get(layouts.automatic(value, given) or "default")
+
+
 def _take_place(attributes: dict[str, Any], tensor: Any) -> Place:
     memory = getattr(attributes.pop("mhlo.memory_kind", None), "value", "device")
-    layout = getattr(attributes.pop("mhlo.layout_mode", None), "value", "default")
+    layout = getattr(attributes.pop(_LAYOUT, None), "value", "default")
     if layout in ("default", "auto"):
         layout = ""
     elif ":" not in layout and 1 < (bits := getattr(tensor.element_type, "width", 8)) < 8:
@@ -55,6 +69,7 @@ def take_from(main: Any, donors: set[int]) -> Signature:
     results = _attribute_lists(main, "res_attrs", len(main.type.results))
     for index in donors:
         arguments[index]["jax.buffer_donor"] = ir.BoolAttr.get(True)
+    _choose_layouts(main, arguments, results)
     taken = []
     for name, lists, types in (
         ("arg_attrs", arguments, main.type.inputs),

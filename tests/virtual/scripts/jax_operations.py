@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from checks import raises, run_checks
 from jax import lax
-from jax.experimental import compute_on
+from jax.experimental import compute_on, io_callback
 from jax.experimental.custom_partitioning import custom_partitioning
 from jax.experimental.layout import Format, Layout, with_layout_constraint
 from jax.sharding import Mesh, NamedSharding
@@ -54,12 +54,74 @@ def check_unknown_custom_calls_are_named():
     for target in "my_kernel", "xla_ffi_python_cpu_callback":
         with raises(jax.errors.JaxRuntimeError, match=f"cannot run the custom call {target}"):
             jax.ffi.ffi_call(target, jax.typeof(MATRIX))(MATRIX, index=np.uint64(0))
-    twice = custom_partitioning(lambda x: x * 2)
-    twice.def_partition(
-        lambda mesh, *_: (mesh, lambda x: x * 2, ROWS, (ROWS,)), sharding_rule="i j -> i j"
-    )
-    with raises(jax.errors.JaxRuntimeError, match="custom_partitioning"):
-        jax.jit(twice)(jax.device_put(MATRIX, ROWS))
+
+
+def check_custom_partitioning():
+    """The callback's own function must run, so each shard's is not the whole array's."""
+    seen = set()
+
+    def partition(mesh, arguments, _results):
+        def on_shard(x):
+            return x + lax.axis_index("x"), lax.psum(jnp.linalg.det(x[:, :2]), "x")
+
+        seen.add(arguments[0].sharding.spec)
+        return mesh, on_shard, (ROWS, NamedSharding(mesh, P())), (ROWS,)
+
+    split = custom_partitioning(lambda x: (x, x.sum()))
+    split.def_partition(partition, sharding_rule="i j -> i j, ")
+    rows, total = jax.jit(lambda x: split(split(x)[0] * 2))(jax.device_put(MATRIX, ROWS))
+    index = np.arange(8)[:, None] // 2
+    inner = (MATRIX + index) * 2
+    close(rows, inner + index)
+    close(total, np.linalg.det(inner[:, :2].reshape(4, 2, 2)).sum())
+    assert seen == {P("x", None)}, seen
+    split.def_partition(lambda *_: 1 / 0, sharding_rule="i j -> i j, ")
+    with raises(ZeroDivisionError, match="division"):
+        jax.jit(lambda x: split(x + 1))(jax.device_put(MATRIX, ROWS))
+
+
+def check_what_a_tpu_refuses():
+    def compile_with(**options):
+        return jax.jit(jnp.negative).lower(MATRIX).compile(options)
+
+    refused = functools.partial(raises, jax.errors.JaxRuntimeError)
+    with jax.enable_x64(True):
+        with refused("C128 is not supported"):
+            jnp.square(np.ones(2, np.complex128))
+        with refused("FFT of 64-bit"):
+            jax.jit(lambda x: abs(jnp.fft.rfft(x)))(np.ones(4))
+    with refused("algorithm F32_F32_F32 is not supported"):
+        lax.dot(MATRIX, MATRIX.T, precision="F32_F32_F32")
+    close(lax.dot(MATRIX, MATRIX.T, precision="BF16_BF16_F32_X6"), MATRIX @ MATRIX.T)
+    equal(compile_with(xla_tpu_scoped_vmem_limit_kib=65536)(MATRIX), -MATRIX)
+    with refused("No such compile option: 'typo'"):
+        compile_with(typo=True)
+    with refused("not a valid bool"):
+        compile_with(xla_embed_ir_in_executable="perhaps")
+
+
+def check_ordered_callbacks_over_several_devices():
+    seen = []
+
+    @jax.jit
+    def report(x):
+        for value in x, x + 1:
+            io_callback(seen.append, None, value, ordered=True)
+
+    report(jax.device_put(MATRIX, ROWS))
+    jax.effects_barrier()
+    equal(seen, [MATRIX, MATRIX + 1])
+
+
+def check_narrow_types_cross_devices_and_callbacks():
+    narrow = [np.arange(8).astype(dtype) for dtype in (jnp.int2, jnp.uint4, jnp.float4_e2m1fn)]
+
+    @jax.jit
+    def reverse(arrays):
+        return jax.pure_callback(lambda x: [a[::-1] for a in x], arrays, arrays)
+
+    for result, array in zip(reverse(jax.device_put(narrow, ROWS)), narrow, strict=True):
+        equal(np.float32(result), np.float32(array[::-1]))
 
 
 def check_automatic_layouts():
@@ -67,6 +129,7 @@ def check_automatic_layouts():
     flip = jax.jit(jnp.transpose, in_shardings=auto, out_shardings=auto)
     flip = flip.lower(jax.ShapeDtypeStruct(MATRIX.shape, MATRIX.dtype)).compile()
     flipped = flip(jax.device_put(MATRIX, flip.input_formats[0][0]))
+    assert flipped.format.layout.major_to_minor == (1, 0), flipped.format
     equal(flipped + 1, MATRIX.T + 1)
 
 
@@ -85,6 +148,8 @@ def check_chosen_layouts():
     placed = jax.device_put(MATRIX, Format(tiled, HBM))
     assert placed.format.layout.tiling == tiled.tiling
     equal(placed, MATRIX)
+    narrow = jax.device_put(MATRIX.astype(jnp.int4), Format(Layout((1, 0), tiled.tiling, 4), HBM))
+    equal(narrow.astype(np.int32), MATRIX.astype(np.int32))
     equal(jax.jit(lambda x: with_layout_constraint(x.T, by_column) + 1)(placed), MATRIX.T + 1)
 
 
