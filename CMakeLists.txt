@@ -35,6 +35,15 @@ include(cmake/old_glibc.cmake)
 add_library(slicerun_host MODULE src/virtual/preload/preload.c src/virtual/preload/network.c)
 target_link_libraries(slicerun_host PRIVATE ${CMAKE_DL_LIBS} old_glibc)
 
+# Nor is the executor's library, which a plain Python loads. -O3 makes its sums use vectors.
+file(GLOB executor_sources CONFIGURE_DEPENDS src/virtual/executor/*.c)
+add_library(slicerun_executor MODULE ${executor_sources} src/wire/wire.c src/base/buf.c
+            src/base/file.c)
+target_compile_options(slicerun_executor PRIVATE -O3)
+target_link_libraries(slicerun_executor PRIVATE Threads::Threads old_glibc)
+target_link_options(slicerun_executor PRIVATE
+    LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/virtual/executor/exports.map)
+
 if(SLICERUN_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)
@@ -165,7 +174,7 @@ if(SKBUILD)
 endif()
 install(TARGETS slicerun DESTINATION ${ROOT}/bin)
 install(TARGETS slicerun-probe slicerun_host slicerun_tpu slicerun_trace slicerun_cache
-        DESTINATION ${ROOT}/${PRIVATE_FOLDER})
+        slicerun_executor DESTINATION ${ROOT}/${PRIVATE_FOLDER})
 install(DIRECTORY python DESTINATION ${ROOT}/${PRIVATE_FOLDER} PATTERN __pycache__ EXCLUDE)
 install(TARGETS libslicerun DESTINATION ${ROOT}/lib)
 install(DIRECTORY include ${CMAKE_BINARY_DIR}/share DESTINATION ${ROOT})

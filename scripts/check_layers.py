@@ -11,7 +11,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)/')
 # These are linked on their own. From a layer that it does not link, each takes only constants.
 UNLAYERED = {
     name: {name, "base", "wire"} for name in ("base/compat", "virtual/preload", "library/probe")
-}
+} | {"virtual/executor": {"virtual/executor", "base", "wire", "pjrt"}}
 
 
 def read_layers(cmake: str) -> dict[str, set[str]]:

@@ -17,6 +17,7 @@ int install_find(struct arena *arena, struct install *install, struct error *err
     const char *prefix = install->prefix = arena_strdup(arena, dirname(dirname(path)));
     install->boot = arena_printf(arena, "%s/lib/slicerun/python/boot.py", prefix);
     install->plugin = arena_printf(arena, "%s/lib/slicerun/libslicerun_tpu.so", prefix);
+    install->executor = arena_printf(arena, "%s/lib/slicerun/libslicerun_executor.so", prefix);
     install->preload = arena_printf(arena, "%s/lib/slicerun/libslicerun_host.so", prefix);
     install->probe = arena_printf(arena, "%s/" INSTALL_PROBE, prefix);
     install->tracer = arena_printf(arena, "%s/" INSTALL_TRACER, prefix);

@@ -12,10 +12,11 @@
 struct install {
     const char *prefix;
     const char *executable;
-    const char *boot;    /* the Python entry point */
-    const char *plugin;  /* the virtual TPU */
-    const char *preload; /* the virtual host */
-    const char *probe;   /* the program that opens a real or virtual TPU */
+    const char *boot;     /* the Python entry point */
+    const char *plugin;   /* the virtual TPU */
+    const char *executor; /* the library of its executor */
+    const char *preload;  /* the virtual host */
+    const char *probe;    /* the program that opens a real or virtual TPU */
     const char *tracer;
 };
 

@@ -275,9 +275,15 @@ class Connection:
                 output.array = shards[0]
             self._send_done(request)  # before any reader of the results is answered
 
-        if program.has_collectives:
-            launch = self._gate.halting_on_failure(core.rank)(launch)
-        core.post(functools.partial(self._settle, request, ready, launch))
+        def guarded() -> None:
+            try:
+                launch()
+            except Exception as error:
+                if program.has_collectives:
+                    self._gate.halt_for(core.rank, error)
+                raise
+
+        core.post(functools.partial(self._settle, request, ready, guarded))
 
     def _on_free(self, fields: Fields) -> None:
         for handle in fields.u64_list():

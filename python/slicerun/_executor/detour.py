@@ -1,4 +1,4 @@
-"""A last compiler pass, which turns every collective into a call to Python.
+"""A last compiler pass, which turns every collective into a call to src/virtual/executor.
 
 XLA's CPU collectives check nothing, so ranks that disagree would get wrong numbers. They also take
 a trip through TCP for each step of a ring, although all cores share this process.
@@ -12,19 +12,17 @@ from contextlib import contextmanager
 
 from jaxlib.mlir import ir
 
-from . import collectives, hlo, private, ragged
-from .collectives import Site
+from . import collectives, gate, hlo, private, ragged
 from .groups import Assignment
 from .hlo import Computation, Instruction, Literal, Module, Shape
 from .proto import Proto, field, fields
 from .reducers import Reducer
 from .wire import DeviceError
 
-CALLBACK_TARGET = "xla_ffi_python_cpu_callback"
-FIRST_HOST_CALLBACK = 1  # collectives go to the one before it
-
 _TYPED_FFI = 4
 _S32 = hlo.array_shape(hlo.S32.in_xla)
+_U32 = hlo.array_shape(8)
+_CALLERS = ("call", "conditional", "while")
 
 
 class _Splice:
@@ -50,27 +48,30 @@ class _Splice:
         return self.add("get-tuple-element", shape, [source], position, is_last=is_last)
 
     def fence(self, operand: int, replicas: int, reducer: int) -> int:
-        """XLA's runtime keeps the order of collectives, and not that of callbacks. So a chain of
-        callbacks sits between two real all-reduces, in which each device is alone."""
+        """XLA's runtime keeps the order of collectives, and not that of custom calls. So a chain
+        of them sits between two real all-reduces, in which each device is alone."""
         alone = fields(Instruction.GROUPS, (field(1, replica) for replica in range(replicas)))
         return self.add("all-reduce", _S32, [operand], alone, field(Instruction.CALLS, reducer))
 
-    def begin_chain(self, number: int, replicas: int, reducer: int) -> int:
-        literal = field(
-            Instruction.LITERAL, field(Literal.SHAPE, _S32) + field(Literal.S32S, number)
-        )
-        return self.fence(self.add("constant", _S32, [], literal), replicas, reducer)
+    def first_link(self) -> int:
+        literal = field(Instruction.LITERAL, field(Literal.SHAPE, _S32) + field(Literal.S32S, 0))
+        return self.add("constant", _S32, [], literal)
 
-    def build(self, before: int) -> int:
-        """`before` computes this site's number, and the result computes the next one's."""
+    def position(self) -> list[int]:
+        """The machine code is the same on every device, so it must ask where it runs."""
+        return [self.add(opcode, _U32, []) for opcode in ("replica-id", "partition-id")]
+
+    def build(self, before: int, position: list[int], site: bytes) -> int:
+        """The call runs after the link `before`, and the result is the next link."""
+        config = '{site = "\\' + site.hex("\\") + '"}'
         shape = self._original.child(Instruction.SHAPE)
         results = shape.blobs(Shape.ELEMENTS) or [shape.data]
         call = self.add(
             "custom-call",
             field(Shape.TYPE, hlo.TUPLE) + fields(Shape.ELEMENTS, [*results, _S32]),
-            [before, *self._original.integers(Instruction.OPERANDS)],
-            field(Instruction.CALL_TARGET, CALLBACK_TARGET.encode()),
-            field(Instruction.BACKEND_CONFIG, b"{index = 0 : ui64}"),
+            [before, *position, *self._original.integers(Instruction.OPERANDS)],
+            field(Instruction.CALL_TARGET, gate.CALL_TARGET.encode()),
+            field(Instruction.BACKEND_CONFIG, config.encode()),
             field(Instruction.HAS_SIDE_EFFECT, True),
             field(Instruction.API_VERSION, _TYPED_FFI),
         )
@@ -96,9 +97,14 @@ def _chain_ends(schedule: list[Proto]) -> set[int]:
             if is_end:
                 ends.add(instruction.integer(Instruction.ID))
             is_end = False
-        elif opcode in ("call", "conditional", "while"):
+        elif opcode in _CALLERS:
             is_end = True
     return ends
+
+
+def _has_collectives(computation: Proto) -> bool:
+    opcodes = map(hlo.opcode, computation.blobs(Computation.INSTRUCTIONS))
+    return not collectives.OPCODES.isdisjoint(opcodes)
 
 
 def _adder(identity: int) -> bytes:
@@ -123,16 +129,16 @@ def _sequence(computation: int, ids: list[int]) -> bytes:
 
 
 class Compilation:
-    def __init__(self, name: str, assignment: Assignment, sites: list[Site]) -> None:
+    def __init__(self, name: str, assignment: Assignment) -> None:
         self.module = Proto()  # as the compiler left it, with its collectives
         self.refusal: DeviceError | None = None  # which jaxlib would bury in a traceback
+        self.has_collectives = False
         self._name = name
         self._assignment = assignment
-        self._sites = sites
         self._computations: dict[int, Proto] = {}
         self._schedule: dict[int, list[int]] = {}
 
-    def _site(self, instruction: Proto, neighbours: dict[int, Proto]) -> Site:
+    def _site(self, instruction: Proto, neighbours: dict[int, Proto]) -> bytes:
         operands = [
             shape
             for operand in instruction.integers(Instruction.OPERANDS)
@@ -140,14 +146,11 @@ class Compilation:
         ]
         callees = instruction.integers(Instruction.CALLS)
         reducer = Reducer.of(callees[0], self._computations) if callees else None
-        return Site(instruction, operands, reducer, self._assignment)
+        return collectives.encode_site(instruction, operands, reducer, self._assignment)
 
-    def _rewrite_computation(self, identity: int, reducer: int) -> bytes:
+    def _rewrite_computation(self, identity: int, reducer: int | None) -> bytes:
+        """Without a reducer for fences, all its collectives form one chain."""
         computation = self._computations[identity]
-        if collectives.OPCODES.isdisjoint(
-            map(hlo.opcode, computation.blobs(Computation.INSTRUCTIONS))
-        ):
-            return computation.data
         by_id = {
             instruction.integer(Instruction.ID) & hlo.LOCAL_ID: instruction
             for instruction in computation.children(Computation.INSTRUCTIONS)
@@ -156,17 +159,21 @@ class Compilation:
         rewritten: dict[int, bytes] = {}
         schedule = [by_id[scheduled & hlo.LOCAL_ID] for scheduled in self._schedule[identity]]
         ends = _chain_ends(schedule)
+        replicas = len(self._assignment)
         link = None
+        position: list[int] = []
         for instruction in schedule:
             if instruction.text(Instruction.OPCODE) in collectives.OPCODES:
                 splice = _Splice(instruction, local_ids)
+                position = position or splice.position()
                 if link is None:
-                    link = splice.begin_chain(len(self._sites), len(self._assignment), reducer)
-                link = splice.build(link)
-                if instruction.integer(Instruction.ID) in ends:
-                    splice.fence(link, len(self._assignment), reducer)
+                    link = splice.first_link()
+                    if reducer is not None:
+                        link = splice.fence(link, replicas, reducer)
+                link = splice.build(link, position, self._site(instruction, by_id))
+                if reducer is not None and instruction.integer(Instruction.ID) in ends:
+                    splice.fence(link, replicas, reducer)
                     link = None
-                self._sites.append(self._site(instruction, by_id))
                 rewritten.update(splice.instructions)
             else:
                 rewritten[instruction.integer(Instruction.ID)] = instruction.data
@@ -186,15 +193,24 @@ class Compilation:
             entry.integer(1): entry.child(2).integers(1)
             for entry in module.child(Module.SCHEDULE).children(1)
         }
-        reducer = max(self._computations) + 1
-        computations = [self._rewrite_computation(c, reducer) for c in self._computations]
-        if not self._sites:
+        affected = {key for key, each in self._computations.items() if _has_collectives(each)}
+        if not affected:
             return None
-        self._schedule[reducer] = [reducer << 32 | local for local in range(3)]
+        self.has_collectives = True
+        computations = []
+        reducer = None
+        if affected != {module.integer(Module.ENTRY_ID)}:
+            reducer = max(self._computations) + 1
+            computations.append(_adder(reducer))
+            self._schedule[reducer] = [reducer << 32 | local for local in range(3)]
+        computations += [
+            self._rewrite_computation(key, reducer) if key in affected else each.data
+            for key, each in self._computations.items()
+        ]
         sequences = itertools.starmap(_sequence, self._schedule.items())
         return (
             module.without(Module.COMPUTATIONS, Module.SCHEDULE)
-            + fields(Module.COMPUTATIONS, [_adder(reducer), *computations])
+            + fields(Module.COMPUTATIONS, computations)
             + field(Module.SCHEDULE, fields(1, sequences))
         )
 
@@ -218,15 +234,11 @@ private.add_last_pass("detour", _run_pass)
 
 
 @contextmanager
-def around_collectives(
-    module: ir.Module, assignment: Assignment, sites: list[Site]
-) -> Iterator[Compilation]:
-    """Fills `sites` as the module compiles. Its callback gets an index into them and then the
-    operands, and returns the results and then the next index."""
+def around_collectives(module: ir.Module, assignment: Assignment) -> Iterator[Compilation]:
+    """The module must compile inside this."""
     attributes = module.operation.attributes
     name = ir.StringAttr(attributes["sym_name"]).value if "sym_name" in attributes else "main"
-    sites.clear()
-    compilation = Compilation(name, assignment, sites)
+    compilation = Compilation(name, assignment)
     key = f"program_{id(compilation)}"
     attributes["sym_name"] = ir.StringAttr.get(key, module.context)
     _in_progress[key] = compilation

@@ -1,54 +1,24 @@
-"""Where the cores meet for a collective, and where those that disagree or never come are named."""
+"""Watches the cores meet in src/virtual/executor, and names those that disagree or never come."""
 
 from __future__ import annotations
 
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
-from .collectives import Array, Collective
+import jax
+
+from . import collectives, native
+from .collectives import Collective
 from .wire import Code, DeviceError
+
+CALL_TARGET = "slicerun_collective"
 
 _TICK = 0.25
 _WARN_AFTER = 20.0
 _EXIT_GRACE = 0.5  # lets the rank that left be the first to fail, so that it gets the blame
 _BUSY_CPU_SHARE = 0.1
-
-
-class _Offer:
-    """A bare lock carries the result, since a Future costs more than a small collective."""
-
-    def __init__(self, collective: Collective, array: Array) -> None:
-        self.collective = collective
-        self.array = array
-        self._outcome: Array | Exception = array
-        self._pending = threading.Lock()
-        self._pending.acquire()
-
-    def settle(self, outcome: Array | Exception) -> None:
-        self._outcome = outcome
-        self._pending.release()
-
-    def wait(self) -> None:
-        self._pending.acquire()
-
-    def result(self) -> Array:
-        if isinstance(self._outcome, Exception):
-            raise self._outcome
-        return self._outcome
-
-
-def _exchange(offers: Sequence[_Offer]) -> None:
-    try:
-        results = offers[0].collective.compute([offer.array for offer in offers])
-    except Exception as error:
-        for offer in offers:
-            offer.settle(error)
-    else:
-        for offer, result in zip(offers, results, strict=True):
-            offer.settle(result)
 
 
 class Gate:
@@ -64,36 +34,30 @@ class Gate:
         self._on_note = on_note
         self._on_halt = on_halt
         self._lock = threading.Lock()
-        self._offers: dict[int, deque[_Offer]] = {rank: deque() for rank in workers}
+        self._heads: dict[int, Collective] = {}  # what each rank waited in at the last look
         self._gone: set[int] = set()
         self._stalled_for = 0.0
-        self._halt: DeviceError | None = None
+        self._is_halted = False
+        self._callback = native.Compute(self._compute)
+        native.library().executor_compute_with(self._callback)
+        handler = jax.ffi.pycapsule(native.library().executor_collective)
+        jax.ffi.register_ffi_target(CALL_TARGET, handler, platform="cpu")
 
-    def meet(self, rank: int, parts: Sequence[tuple[Collective, Array]]) -> list[Array]:
-        """Blocks until each part has its result. The last member to come does the arithmetic."""
-        offers = [_Offer(collective, array) for collective, array in parts]
-        with self._lock:
-            if self._halt:
-                raise self._halt
-            self._offers[rank].extend(offers)
-            self._stalled_for = 0.0
-            complete = list(self._match(rank))
-        for meeting in complete:
-            _exchange(meeting)
-        for offer in offers:
-            offer.wait()
-        return [offer.result() for offer in offers]
-
-    @contextmanager
-    def halting_on_failure(self, rank: int) -> Iterator[None]:
-        """Peers would otherwise pair this program's collectives with those of the rank's next."""
+    def _compute(self, members: int, descriptions: Any, buffers: Any, count: int) -> None:
         try:
-            yield
+            parts = [collectives.read_part(bytes(each)) for each in descriptions[:members]]
+            addresses = [buffers[index * count : (index + 1) * count] for index in range(members)]
+            collectives.compute(parts, addresses)
         except Exception as error:
+            cause = DeviceError.of(error)
             with self._lock:
-                cause = DeviceError.of(error)
-                self._fail(cause.code, f"A program failed on {self._name([rank])}: {cause}")
-            raise
+                self._fail(cause.code, str(cause))
+
+    def halt_for(self, rank: int, error: Exception) -> None:
+        """Peers would otherwise pair a failed program's collectives with those of the next."""
+        cause = DeviceError.of(error)
+        with self._lock:
+            self._fail(cause.code, f"A program failed on {self._name([rank])}: {cause}")
 
     def leave(self, rank: int) -> None:
         with self._lock:
@@ -102,41 +66,42 @@ class Gate:
 
     def watch(self) -> None:
         """Reports ranks that never come. Time counts only while the executor has nothing to do."""
-        cpu_time = time.process_time()
+        cpu_time, arrivals = time.process_time(), 0
+        visitor = native.Visitor(self._note_waiting)
         while True:
             time.sleep(_TICK)
             previous, cpu_time = cpu_time, time.process_time()
             with self._lock:
-                if deadlocked := self._deadlocked():
-                    self._fail(Code.FAILED_PRECONDITION, self._disagreement(deadlocked))
-                if cpu_time - previous < _TICK * _BUSY_CPU_SHARE:
+                self._heads.clear()
+                earlier, arrivals = arrivals, native.library().executor_visit_waiting(visitor)
+                if stuck := self._mismatched() or self._deadlocked():
+                    self._fail(Code.FAILED_PRECONDITION, self._disagreement(stuck))
+                elif arrivals != earlier:
+                    self._stalled_for = 0.0
+                elif cpu_time - previous < _TICK * _BUSY_CPU_SHARE:
                     self._stalled_for += _TICK
                     self._check_stall()
 
-    def _head(self, rank: int) -> Collective | None:
-        offers = self._offers[rank]
-        return offers[0].collective if offers else None
+    def _note_waiting(self, rank: int, group: Any, description: Any) -> None:
+        collective = collectives.read_part(bytes(description.contents)).collective
+        self._heads[rank] = collective._replace(group=tuple(bytes(group.contents)))
 
     def _absent(self, collective: Collective) -> Iterator[int]:
         """The members whose next collective is not over the same group."""
-        heads = ((rank, self._head(rank)) for rank in collective.group)
+        heads = ((rank, self._heads.get(rank)) for rank in collective.group)
         return (rank for rank, head in heads if not head or head.group != collective.group)
 
-    def _match(self, rank: int) -> Iterator[list[_Offer]]:
-        to_visit = {rank}
-        while to_visit:
-            head = self._head(to_visit.pop())
-            if not head or next(self._absent(head), None) is not None:
-                continue
-            if any(self._head(member) != head for member in head.group):
-                self._fail(Code.FAILED_PRECONDITION, self._disagreement(head.group))
-                return
-            yield [self._offers[member].popleft() for member in head.group]
-            to_visit.update(head.group)
+    def _mismatched(self) -> tuple[int, ...]:
+        """A group whose members have all come, for different collectives."""
+        for head in dict.fromkeys(self._heads.values()):
+            is_complete = next(self._absent(head), None) is None
+            if is_complete and any(self._heads[rank] != head for rank in head.group):
+                return head.group
+        return ()
 
     def _deadlocked(self) -> list[int]:
         """The ranks that wait, at some remove, for each other."""
-        heads = {rank: head for rank in self._workers if (head := self._head(rank))}
+        heads = self._heads
         absent = {head: list(self._absent(head)) for head in set(heads.values())}
         stuck = set(heads)
         while free := {rank for rank in stuck if stuck.isdisjoint(absent[heads[rank]])}:
@@ -145,11 +110,11 @@ class Gate:
 
     def _check_stall(self) -> None:
         seconds = self._stalled_for
-        for head in dict.fromkeys(filter(None, map(self._head, sorted(self._workers)))):
+        for head in dict.fromkeys(self._heads.values()):
             absent = list(self._absent(head))
             present = [rank for rank in head.group if rank not in absent]
             # A rank that is held up by another collective is reported there.
-            late = [rank for rank in absent if not self._head(rank)]
+            late = [rank for rank in absent if rank not in self._heads]
             gone = [rank for rank in late if rank in self._gone]
             waiting = f"{self._name(present)} in {head}"
             if gone and seconds >= _EXIT_GRACE:
@@ -164,13 +129,13 @@ class Gate:
                 )
             elif late and seconds == _WARN_AFTER:
                 self._on_note(present[0], f"{self._name(late)} has not yet joined {waiting}")
-            if self._halt:
+            if self._is_halted:
                 return
 
     def _disagreement(self, ranks: Iterable[int]) -> str:
         alike: dict[Collective, list[int]] = {}
         for rank in ranks:
-            alike.setdefault(self._offers[rank][0].collective, []).append(rank)
+            alike.setdefault(self._heads[rank], []).append(rank)
         same_group = len({head.group for head in alike}) == 1
         lines = [
             f"{self._name(members)}: {head}"
@@ -186,10 +151,7 @@ class Gate:
         return f"ranks {', '.join(map(str, ordered))}"
 
     def _fail(self, code: Code, message: str) -> None:
-        if self._halt:
-            return
-        self._halt = DeviceError(code, message)
-        self._on_halt(self._halt)
-        for offers in self._offers.values():
-            while offers:
-                offers.pop().settle(self._halt)
+        if not self._is_halted:
+            self._is_halted = True
+            self._on_halt(DeviceError(code, message))
+            native.library().executor_halt(code, message.encode(errors="replace"))

@@ -17,10 +17,8 @@ import numpy as np
 from jaxlib.mlir import ir
 
 from . import description, detour, flags, from_hlo, hlo, limits, private, rewrite, saved, wire
-from .collectives import Site
 from .core import Core, cpu_device_ids
 from .flags import Flags
-from .gate import Gate
 from .groups import Assignment
 from .hlo import Module
 from .proto import Proto
@@ -109,8 +107,7 @@ def _has_uneven_output(module: Any, executable: Any) -> bool:
 
 
 class Program:
-    def __init__(self, fingerprint: str, options: bytes, placement: Placement, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self, fingerprint: str, options: bytes, placement: Placement) -> None:
         self._fingerprint = fingerprint
         self._identity = ""
         self._options = options
@@ -118,10 +115,10 @@ class Program:
         self._lock = threading.Lock()
         self._loaded: dict[int, Any] = {}
         self._host_calls: list[rewrite.HostCall] = []
-        self._sites: list[Site] = []
         self._machine_code = b""
         self._uncopyable: rewrite.Rewritten | None = None  # if each core must compile it anew
         self._flags: Flags = ()
+        self.has_collectives = False
         self.output_count = 0
         self.donated: set[int] = set()
         self.description = b""
@@ -150,7 +147,7 @@ class Program:
             else:
                 rewritten = rewrite.for_cpu(code, set())
             self._host_calls = rewritten.host_calls
-            executable, module = self._compile_on(core, rewritten, self._sites)
+            executable, module = self._compile_on(core, rewritten)
             if _has_token(module) or _has_uneven_output(rewritten.module, executable):
                 self._uncopyable = rewritten
             else:  # now, because a sort that has run can no longer be serialized
@@ -163,7 +160,7 @@ class Program:
 
     def _restore(self, compiled: saved.Compiled) -> None:
         self._machine_code = compiled.machine_code
-        self._sites = compiled.sites
+        self.has_collectives = compiled.has_collectives
         self._host_calls = compiled.host_calls
         self.donated = compiled.donated
         self.output_count = compiled.output_count
@@ -175,7 +172,7 @@ class Program:
             return b""
         compiled = saved.Compiled(
             self._machine_code,
-            self._sites,
+            self.has_collectives,
             self._host_calls,
             self.donated,
             self.output_count,
@@ -183,30 +180,25 @@ class Program:
         )
         return saved.encode(self._identity, compiled)
 
-    def _compile_on(
-        self, core: Core, rewritten: rewrite.Rewritten, sites: list[Site]
-    ) -> tuple[Any, Proto]:
+    def _compile_on(self, core: Core, rewritten: rewrite.Rewritten) -> tuple[Any, Proto]:
         module = rewritten.module
         with rewritten.partitioning.fully_answered(), detour.around_collectives(
-            module, self._ranks(core), sites
+            module, self._ranks(core)
         ) as compilation:
             executable = self._load(core, core.client.compile_and_load, module)
         self._loaded[core.rank] = executable
+        self.has_collectives = compilation.has_collectives
         return executable, compilation.module
 
     def on(self, core: Core) -> Any:
         if core.rank not in self._loaded and self._uncopyable:
             with self._lock:
-                self._compile_on(core, self._uncopyable, [])
+                self._compile_on(core, self._uncopyable)
         elif core.rank not in self._loaded:
             self._loaded[core.rank] = self._load(
                 core, core.client.deserialize_executable, self._machine_code
             )
         return self._loaded[core.rank]
-
-    @property
-    def has_collectives(self) -> bool:
-        return bool(self._sites)
 
     def _ranks(self, core: Core) -> Assignment:
         ranks = self._placement.ranks
@@ -221,8 +213,7 @@ class Program:
     def _load(self, core: Core, loader: Callable[..., Any], code: Any) -> Any:
         ranks = self._ranks(core)
         # Not methods: an executable that held its program would never be freed.
-        callbacks = [functools.partial(_meet, self._gate, self._sites, core.rank)]
-        callbacks += [functools.partial(_call_host, core, call) for call in self._host_calls]
+        callbacks = [functools.partial(_call_host, core, call) for call in self._host_calls]
         devices = core.device_list(ranks)
         return flags.with_known(
             self._flags,
@@ -243,11 +234,6 @@ class Program:
         )
 
 
-def _meet(gate: Gate, sites: list[Site], rank: int, number: Any, *operands: Any) -> tuple[Any, ...]:
-    site = sites[int(number)]
-    return *site.run(rank, operands, gate.meet), np.array(int(number) + 1, np.int32)
-
-
 def _call_host(core: Core, call: rewrite.HostCall, *operands: Any) -> tuple[Any, ...]:
     return core.call_host(call, operands)
 
@@ -255,9 +241,8 @@ def _call_host(core: Core, call: rewrite.HostCall, *operands: Any) -> tuple[Any,
 class Programs:
     """Every program that some process still holds, by content."""
 
-    def __init__(self, cores: list[Core], gate: Gate) -> None:
+    def __init__(self, cores: list[Core]) -> None:
         self._cores = cores
-        self._gate = gate
         self._lock = threading.Lock()
         self._known: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
         # torch_xla compiles and drops a small program for each sharded tensor that it reads.
@@ -276,9 +261,7 @@ class Programs:
         content = code + _cpu_options(options, ranks).SerializeAsString()
         fingerprint = hashlib.sha256(content).hexdigest()
         with self._lock:
-            program = self._known.setdefault(
-                fingerprint, Program(fingerprint, options, placement, self._gate)
-            )
+            program = self._known.setdefault(fingerprint, Program(fingerprint, options, placement))
             if len(code) < _SMALL_PROGRAM_BYTES and program not in self._recent:
                 self._recent.append(program)
         # A process also compiles the programs that run only on others.

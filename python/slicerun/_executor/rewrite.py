@@ -11,12 +11,12 @@ from jaxlib.mlir.dialects import stablehlo
 
 from . import editing, inspection, kernels, limits, operations, private, signature
 from .custom_calls import SUBSTITUTES
-from .detour import CALLBACK_TARGET, FIRST_HOST_CALLBACK
 from .inspection import Inspection
 from .partitioning import Partitioning
 from .wire import Code, DeviceError
 
 _CUSTOM_CALL = "stablehlo.custom_call"
+_CALLBACK_TARGET = "xla_ffi_python_cpu_callback"
 _SHARDINGS = ("mhlo.sharding", "sdy.sharding")
 
 
@@ -58,9 +58,7 @@ def _replace_host_transfer(transfer: Any, host_calls: list[HostCall]) -> None:
         )
     channel = stablehlo.ChannelHandle(attributes["channel_handle"]).handle
     result = editing.array_type(transfer.results[0]) if transfer.name == "stablehlo.recv" else None
-    index = ir.IntegerAttr.get(
-        ir.IntegerType.get_unsigned(64), FIRST_HOST_CALLBACK + len(host_calls)
-    )
+    index = ir.IntegerAttr.get(ir.IntegerType.get_unsigned(64), len(host_calls))
     host_calls.append(HostCall(channel, result))
     with ir.InsertionPoint(transfer):
         callback = ir.Operation.create(
@@ -68,7 +66,7 @@ def _replace_host_transfer(transfer: Any, host_calls: list[HostCall]) -> None:
             [value.type for value in transfer.results],
             list(transfer.operands),
             {
-                "call_target_name": ir.StringAttr.get(CALLBACK_TARGET),
+                "call_target_name": ir.StringAttr.get(_CALLBACK_TARGET),
                 "has_side_effect": ir.BoolAttr.get(True),
                 "api_version": ir.IntegerAttr.get(ir.IntegerType.get_signless(32), 1),
                 "mhlo.backend_config": ir.DictAttr.get({"index": index}),

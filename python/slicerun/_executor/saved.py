@@ -12,7 +12,6 @@ from typing import NamedTuple
 import jax
 import jaxlib
 
-from .collectives import Site
 from .rewrite import HostCall
 
 _SEAL_SIZE = hashlib.sha256().digest_size
@@ -20,7 +19,7 @@ _SEAL_SIZE = hashlib.sha256().digest_size
 
 class Compiled(NamedTuple):
     machine_code: bytes
-    sites: list[Site]
+    has_collectives: bool
     host_calls: list[HostCall]
     donated: set[int]
     output_count: int

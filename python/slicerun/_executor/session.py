@@ -52,7 +52,7 @@ def serve(timeout: float, members: Sequence[Member]) -> NoReturn:
             connection.send(Message.HALT, error.encode())
 
     gate = Gate(workers, timeout, note, halt)
-    programs, crossing = Programs(cores.all, gate), Crossing()
+    programs, crossing = Programs(cores.all), Crossing()
     version = [wire.u32(int(part)) for part in stablehlo.get_current_version().split(".")]
     readers = []
     for member in members:

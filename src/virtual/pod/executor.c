@@ -9,7 +9,7 @@
 enum { FIRST_SOCKET_FD = 3 };
 
 /* The job's settings for JAX and XLA are meant for a TPU. */
-static struct env executor_env(struct arena *arena)
+static struct env executor_env(struct arena *arena, const struct install *install)
 {
     struct env inherited = env_from_strings(arena, environ);
     struct env edits = {0};
@@ -21,6 +21,7 @@ static struct env executor_env(struct arena *arena)
     }
     env_set(arena, &edits, "JAX_PLATFORMS", "cpu");
     env_set(arena, &edits, "JAX_ENABLE_X64", "1");
+    env_set(arena, &edits, "SLICERUN_EXECUTOR_LIBRARY", install->executor);
     return edits;
 }
 
@@ -46,7 +47,7 @@ pid_t executor_start(const struct pod_options *options, const char *python, cons
         strings_push(&arena, &argv, arena_copy_buf(&arena, &member));
     }
     return process_spawn(&(struct spawn){.argv = argv,
-                                         .edits = executor_env(&arena),
+                                         .edits = executor_env(&arena, options->install),
                                          .fds = fds,
                                          .fd_count = (size_t)(FIRST_SOCKET_FD + tasks),
                                          .signal_if_orphaned = SIGKILL},

@@ -135,7 +135,8 @@ static int check_options(struct arena *arena, const struct pod_options *options,
         return error_hint(err, "choose a smaller type, or add --dry-run to see the plan");
     }
     const char *preload = options->install->preload;
-    if (install_check_file(options->install->plugin, err) < 0)
+    if (install_check_file(options->install->plugin, err) < 0 ||
+        install_check_file(options->install->executor, err) < 0)
         return -1;
     return install_check_file(preload, err);
 }
