@@ -37,7 +37,7 @@ def _inline_kernel(module: ir.Module, call: Any) -> None:
         raise DeviceError(
             Code.UNIMPLEMENTED,
             f"The virtual TPU cannot run the Pallas kernel {name} (tpu_custom_call), which has "
-            "come as code for a real TPU. The job itself must trace it, with JAX 0.10.2 or later "
+            "come as code for a real TPU. The job itself must trace it, with JAX 0.7.1 or later "
             "and not through jax.export. Or pass interpret=True to pallas_call.",
         )
     body = ir.Module.parse(config["stablehlo"])

@@ -16,7 +16,7 @@ from jax import lax
 from jax._src import core
 from jax._src.pallas.mosaic import pipeline
 
-from . import memory
+from . import memory, older
 from .memory import Unsupported
 from .peers import Peers
 
@@ -71,7 +71,7 @@ class Step:
             return [memory.allocate(equation.outvars[0].aval)]
         if primitive.name in ("prng_seed", "prng_random_bits"):
             raise Unsupported("it uses the TPU's own random number generator")
-        results = primitive.bind(*operands, **primitive.get_bind_params(parameters))
+        results = older.bind(primitive, operands, parameters)
         return list(results) if primitive.multiple_results else [results]
 
 
@@ -101,7 +101,7 @@ def _equations(jaxpr: Any) -> Iterator[Any]:
 def _is_remote(equation: Any) -> bool:
     if equation.primitive.name == "dma_start":
         kinds = [atom.aval for atom in equation.invars]
-        return equation.params["tree"].unflatten(kinds)[4] is not None
+        return older.parts_of_copy(equation.params["tree"], kinds)[4] is not None
     if equation.primitive.name == "semaphore_signal":
         return equation.params["args_tree"].unflatten(equation.invars)[3] is not None
     return False
@@ -119,7 +119,7 @@ def _cond(step: Step, operands: Values, branches: Any, **_: Any) -> Values:
 def _while(step: Step, operands: Values, cond_nconsts: int, body_nconsts: int, **p: Any) -> Values:
     first = cond_nconsts + body_nconsts
     return list(
-        lax.while_loop(
+        older.while_loop(
             lambda carry: step.run(p["cond_jaxpr"], [*operands[:cond_nconsts], *carry])[0],
             lambda carry: step.run(p["body_jaxpr"], [*operands[cond_nconsts:first], *carry]),
             list(operands[first:]),
@@ -170,7 +170,7 @@ def _wait(step: Step, semaphore: Any, amount: Any, decrements: Any = True) -> No
 
 
 def _start_copy(step: Step, operands: Values, tree: Any, device_id_type: Any, **p: Any) -> None:
-    source, target, arrived, sent, device = tree.unflatten(operands)
+    source, target, arrived, sent, device = older.parts_of_copy(tree, operands)
     source, target, arrived, sent = map(memory.view, (source, target, arrived, sent))
     adds, size = p.get("add", False), memory.bits_in(target)
     _add(sent, size)
@@ -192,7 +192,7 @@ def _start_copy(step: Step, operands: Values, tree: Any, device_id_type: Any, **
 
 
 def _wait_for_copy(step: Step, operands: Values, tree: Any, **_: Any) -> None:
-    target, semaphore = map(memory.view, tree.unflatten(operands)[1:3])
+    target, semaphore = map(memory.view, older.parts_of_copy(tree, operands)[1:3])
     _wait(step, semaphore, memory.bits_in(target))
 
 
@@ -227,7 +227,7 @@ _RULES: dict[str, Callable[..., Values | None]] = {
     "scan": _scan,
     "run_scoped": _run_scoped,
     "pipeline_body": _pipeline_body,
-    "new_ref": lambda _step, operands, **_: [jax.new_ref(operands[0])],
+    "new_ref": lambda _step, operands, **_: [older.new_ref(operands[0])],
     "program_id": lambda step, _, axis: [step.indices[axis]],
     "num_programs": lambda step, _, axis: [jnp.int32(step.sizes[axis])],
     "axis_index": _axis_index,
@@ -237,4 +237,5 @@ _RULES: dict[str, Callable[..., Values | None]] = {
     "semaphore_signal": _signal,
     "semaphore_wait": _wait_for_signal,
     "semaphore_read": _read_semaphore,
+    **older.RULES,
 }

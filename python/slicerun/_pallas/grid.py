@@ -6,12 +6,12 @@ import dataclasses
 import math
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jax._src.pallas import core as pallas
+from jax._src.state.indexing import Slice
 
-from . import body, memory
+from . import body, memory, older
 from .body import Step, Values
 from .memory import Unsupported
 from .peers import Peers
@@ -35,10 +35,10 @@ class _Array:
             before, after = zip(*(_overhang(length, m.block_shape[axis]) for m in mappings))
             padding.append((max(before), max(after), 0))
         self.origin = [before for before, _, _ in padding]
-        self.padded = jax.new_ref(lax.pad(value, memory.garbage((), value.dtype), padding))
+        self.padded = older.new_ref(lax.pad(value, memory.garbage((), value.dtype), padding))
         self.whole = self.padded
         if self.padded.shape != value.shape:
-            self.whole = self.padded.at[tuple(map(jax.ds, self.origin, value.shape))]
+            self.whole = self.padded.at[tuple(map(Slice, self.origin, value.shape))]
 
 
 class _Window:
@@ -55,13 +55,13 @@ class _Window:
             for side, size in zip(sides, self._sizes)
         ]
         self._origin = [at - _overhang(0, side)[0] for at, side in zip(array.origin, sides)]
-        self._start = jax.new_ref(jnp.full(len(sides) + 1, -1, jnp.int32))
+        self._start = older.new_ref(jnp.full(len(sides) + 1, -1, jnp.int32))
         self.block = memory.allocate(mapping.block_aval)
 
     def _place(self) -> tuple[Any, ...]:
         start = self._start[...]
         return tuple(
-            jax.ds(self._origin[axis] + start[axis], size) for axis, size in enumerate(self._sizes)
+            Slice(self._origin[axis] + start[axis], size) for axis, size in enumerate(self._sizes)
         )
 
     def move(self, step: Step, arguments: Values) -> None:
@@ -84,7 +84,7 @@ def _first_step(name: str, mesh: dict[Any, int], jaxpr: Any, cores: int) -> Step
     sends = body.sends(jaxpr)
     if sends and (cores > 1 or not mesh):
         raise Unsupported("it sends between the cores of a chip, or from several of them")
-    return Step(jax.new_ref(jnp.int32(0)), Peers(name, mesh) if sends else None)
+    return Step(older.new_ref(jnp.int32(0)), Peers(name, mesh) if sends else None)
 
 
 def _check_core(chip: Any) -> int:
@@ -104,7 +104,7 @@ def _arrays(inputs: Values, mappings: dict[int, Any], aliases: dict[int, int]) -
     """Outputs are numbered after the inputs, and `aliases` gives the input that one shares."""
     arrays: dict[int, _Array] = {}
     for number, mapping in mappings.items():
-        source, kind = aliases.get(number, number), mapping.array_aval
+        source, kind = aliases.get(number, number), older.whole_array(mapping)
         if source in arrays:
             arrays[number] = arrays[source]
             continue
@@ -130,7 +130,7 @@ def run_grid(name: str, mesh: dict[Any, int], call: dict[str, Any], *operands: A
     inputs = operands[grid.num_dynamic_grid_bounds :]
     first = _first_step(name, mesh, jaxpr, _check_core(call["mesh"]))
 
-    refs = [jax.new_ref(array) for array in inputs[: grid.num_index_operands]]
+    refs = [older.new_ref(array) for array in inputs[: grid.num_index_operands]]
     mappings = dict(enumerate(grid.block_mappings, len(refs)))
     aliases = {len(inputs) + output: source for source, output in call["input_output_aliases"]}
     arrays = _arrays(inputs, mappings, aliases)
@@ -174,7 +174,7 @@ def run_cores(name: str, mesh: dict[Any, int], call: dict[str, Any], *inputs: An
     (jaxpr,), (chip,) = call["jaxprs"], call["meshes"]
     first = _first_step(name, mesh, jaxpr, cores)
     refs = [
-        jax.new_ref(array) if hasattr(variable.aval, "inner_aval") else array
+        older.new_ref(array) if hasattr(variable.aval, "inner_aval") else array
         for array, variable in zip(inputs, jaxpr.invars)
     ]
     aliases = {output: source for source, output in call["input_output_aliases"].items()}

@@ -18,7 +18,7 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from .._repairs.patch import Function, Patch
-from . import grid
+from . import grid, older
 from .memory import Unsupported
 
 
@@ -79,7 +79,7 @@ def _substitute(run: Function, kernels_of: Callable[[dict[str, Any]], Any]) -> F
         if context.module_context.lowering_parameters.for_export:
             return original(context, *operands, **parameters)
         _check(original, context, operands, parameters)
-        name = parameters["name"] or kernels_of(parameters)[0].debug_info.func_name
+        name = parameters.get("name") or kernels_of(parameters)[0].debug_info.func_name
         mesh = getattr(context.module_context.axis_context, "mesh", None)
         function = functools.partial(run, name, dict(mesh.shape) if mesh else {}, parameters)
         with _naming(name), config._check_vma(False), jax.numpy_rank_promotion("allow"):
@@ -88,7 +88,7 @@ def _substitute(run: Function, kernels_of: Callable[[dict[str, Any]], Any]) -> F
             plain = context.replace(
                 avals_in=_plain(context.avals_in), avals_out=_plain(context.avals_out)
             )
-            return mlir.lower_fun(function)(plain, *operands)
+            return mlir.lower_fun(older.without_refs(function))(plain, *operands)
 
     return lower
 
@@ -99,6 +99,9 @@ def interpret_kernels(patch: Patch, registration: Any) -> None:
     warnings.filterwarnings("ignore", "libtpu Python package is not installed")
     rule = "pallas_call_tpu_lowering_rule"
     patch.replace(registration, rule, _substitute(grid.run_grid, lambda p: [p["jaxpr"]]))
+    if older.IS_RUNNING:  # and so there is no other rule
+        older.accept_any_libtpu(patch, registration)
+        return
     patch.replace(
         registration,
         "mpmd_map_tpu_lowering_rule",

@@ -11,6 +11,8 @@ import jax.numpy as jnp
 from jax._src.state.indexing import Slice
 from jax._src.state.types import TransformedRef
 
+from . import older
+
 
 class Unsupported(Exception):
     """Says what the kernel does that cannot be run."""
@@ -25,8 +27,8 @@ def garbage(shape: tuple[int, ...], dtype: Any) -> Any:
 
 def allocate(kind: Any) -> Any:
     if "sem" in str(kind.dtype):
-        return jax.new_ref(jnp.zeros(kind.shape, jnp.int32))
-    return jax.new_ref(garbage(kind.shape, kind.dtype))
+        return older.new_ref(jnp.zeros(kind.shape, jnp.int32))
+    return older.new_ref(garbage(kind.shape, kind.dtype))
 
 
 def parts(ref: Any) -> tuple[Any, tuple[Any, ...]]:
@@ -44,7 +46,7 @@ def view(ref: Any, transforms: Any = ()) -> Any:
 
 def bits_in(ref: Any) -> Any:
     """What a copy adds to its semaphores. The count may wrap, so only differences matter."""
-    return jnp.int32(math.prod(ref.shape)) * jax.dtypes.itemsize_bits(ref.dtype)
+    return jnp.int32(math.prod(ref.shape)) * older.bits_of(ref.dtype)
 
 
 def _row(ref: Any, row: Any) -> Any:

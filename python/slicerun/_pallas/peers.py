@@ -16,6 +16,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from . import older
 from .memory import Unsupported
 
 _IN_STEP, _EARLY_WAIT, _NO_SUCH_DEVICE, _APART = range(4)
@@ -37,8 +38,8 @@ class Peers:
         self._kernel = kernel
         self._mesh = mesh
         self._places = itertools.count()
-        self._own_fault = jax.new_ref(jnp.int32(_IN_STEP))
-        self._fault = jax.new_ref(jnp.int32(_IN_STEP))  # the same on every device
+        self._own_fault = older.new_ref(jnp.int32(_IN_STEP))
+        self._fault = older.new_ref(jnp.int32(_IN_STEP))  # the same on every device
 
     def _number(self, device: Any, is_logical: bool) -> Any:
         if is_logical:
