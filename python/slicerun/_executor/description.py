@@ -32,7 +32,7 @@ def optimized(
 def _encode_output(shape: ArrayShape, place: Place) -> bytes:
     sizes = [wire.u64(size) for size in shape.sizes]
     head = wire.u32(place.memory) + wire.string(place.layout)
-    return head + wire.u32(shape.element.in_pjrt) + wire.items(sizes)
+    return head + wire.u32(shape.element.in_pjrt) + wire.items(sizes) + wire.u64(shape.dynamic_axes)
 
 
 def _host_bytes(shapes: Sequence[ArrayShape], places: Places, among: Iterable[int]) -> int:
@@ -58,13 +58,14 @@ def figures(executable: Any, module: Proto, rewritten: Rewritten, donated: set[i
     """All that follows the optimized program."""
     parameters = range(len(module.child(Module.PROGRAM_SHAPE).blobs(ProgramShape.PARAMETERS)))
     outputs, places = enumerate(hlo.outputs(module)), rewritten.signature.results
+    shapes = [(i, rewritten.bounded_results.get(i, shape)) for i, shape in outputs]
     costs = executable.cost_analysis().items()
     reports = [report for inspection in rewritten.inspections for report in inspection.reports()]
     return b"".join(
         [
             _encode_memory(executable.get_compiled_memory_stats(), module, rewritten, donated),
             wire.items([wire.u32(index in donated) for index in parameters]),
-            wire.items([_encode_output(shape, places.get(i, Place())) for i, shape in outputs]),
+            wire.items([_encode_output(shape, places.get(i, Place())) for i, shape in shapes]),
             wire.items([wire.string(name) + struct.pack("<f", cost) for name, cost in costs]),
             wire.blob(b"".join(reports)),
         ]

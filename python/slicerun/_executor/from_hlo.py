@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Mapping
 
-from . import hlo, private
+from . import hlo, private, refusals
 from .hlo import Computation, Instruction, Module, Shape
 from .proto import Proto, field, fields
 
@@ -77,7 +77,7 @@ def _split_computations(module: Proto) -> bytes:
 
 def to_stablehlo(module: Proto) -> bytes:
     """Donors and aliases are left out; the converter would drop the one and break the other."""
-    hlo.outputs(module)  # refuses dynamic shapes, which the conversion would pad with garbage
+    refusals.check(module)
     data = module.without(Module.ALIASES, Module.DONORS)
     if any(opcode.encode() in data for opcode in _SPLIT_OPCODES):
         data = _split_computations(Proto(data))

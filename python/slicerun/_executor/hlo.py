@@ -127,6 +127,7 @@ class ArrayShape(NamedTuple):
     element: ElementType
     sizes: tuple[int, ...]
     major_to_minor: tuple[int, ...]
+    dynamic_axes: int = 0  # a bit for each axis whose size is only a bound
 
     @property
     def bytes(self) -> int:

@@ -9,7 +9,7 @@ import jax
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from . import editing, inspection, kernels, limits, operations, private, signature
+from . import bounded, editing, inspection, kernels, limits, operations, private, signature
 from .custom_calls import SUBSTITUTES
 from .inspection import Inspection
 from .partitioning import Partitioning
@@ -31,6 +31,7 @@ class Rewritten(NamedTuple):
     host_calls: list[HostCall]
     inspections: list[Inspection]
     partitioning: Partitioning
+    bounded_results: bounded.Shapes
 
 
 def _replace_custom_call(module: ir.Module, call: Any, inspections: list[Inspection]) -> None:
@@ -113,6 +114,9 @@ def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
         if "main" not in symbols:
             raise DeviceError(Code.INVALID_ARGUMENT, "The program has no function `main`.")
         limits.check_program(module, symbols["main"])
+        bounds = bounded.pack_edges(module, symbols["main"])
         taken = signature.take_from(symbols["main"], donors)
         adapt(module)
-        return Rewritten(module, taken, host_calls, inspections, Partitioning(module, adapt))
+        return Rewritten(
+            module, taken, host_calls, inspections, Partitioning(module, adapt), bounds
+        )

@@ -49,8 +49,10 @@ void buffer_put_shape(struct buf *frame, const PJRT_Buffer *buffer)
 
 void buffer_discard(PJRT_Buffer *buffer)
 {
-    if (buffer)
-        event_release(buffer->ready);
+    if (!buffer)
+        return;
+    event_release(buffer->ready);
+    free(buffer->extent);
     free(buffer);
 }
 
@@ -124,20 +126,6 @@ static PJRT_Error *api_dimensions(PJRT_Buffer_Dimensions_Args *args)
     return NULL;
 }
 
-static PJRT_Error *api_unpadded_dimensions(PJRT_Buffer_UnpaddedDimensions_Args *args)
-{
-    args->unpadded_dims = args->buffer->shape.dims;
-    args->num_dims = args->buffer->shape.rank;
-    return NULL;
-}
-
-static PJRT_Error *api_dynamic_dimensions(PJRT_Buffer_DynamicDimensionIndices_Args *args)
-{
-    args->dynamic_dim_indices = NULL;
-    args->num_dynamic_dims = 0;
-    return NULL;
-}
-
 static PJRT_Error *api_layout(PJRT_Buffer_GetMemoryLayout_Args *args)
 {
     size_t rank = args->buffer->shape.rank;
@@ -196,8 +184,6 @@ void buffer_install(PJRT_Api *api)
     api->PJRT_Buffer_IsOnCpu = api_is_on_cpu;
     api->PJRT_Buffer_ElementType = api_element_type;
     api->PJRT_Buffer_Dimensions = api_dimensions;
-    api->PJRT_Buffer_UnpaddedDimensions = api_unpadded_dimensions;
-    api->PJRT_Buffer_DynamicDimensionIndices = api_dynamic_dimensions;
     api->PJRT_Buffer_GetMemoryLayout = api_layout;
     api->PJRT_Buffer_OnDeviceSizeInBytes = api_size;
     api->PJRT_Buffer_Device = api_device;

@@ -12,7 +12,9 @@ struct PJRT_Buffer {
     PJRT_Event *ready;
     atomic_bool is_deleted;
     struct array_shape shape;
-    const char *layout; /* as XLA prints it, or "" for row-major. The data is always row-major */
+    const char *layout;    /* as XLA prints it, or "" for row-major. The data is always row-major */
+    uint64_t dynamic_axes; /* a bit for each axis whose size is only a bound; see bounded.c */
+    struct extent *extent; /* bounded.c's, once it has been asked for */
     int64_t sizes_then_axis_order[];
 };
 

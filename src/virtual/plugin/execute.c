@@ -92,6 +92,7 @@ static PJRT_Error *create_outputs(struct launch *launch, const execute_args *arg
                                             outputs->layouts[i], launch->request.done);
         if (!output)
             return failure_out_of_memory();
+        output->dynamic_axes = outputs->dynamic_axes[i];
         launch->outputs[launch->output_count++] = output;
         bytes += buffer_hbm_bytes(output);
     }

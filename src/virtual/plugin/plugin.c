@@ -38,6 +38,7 @@ static void install(void)
     layout_install(&api);
     profiler_install(&api);
     transfer_install(&api);
+    bounded_install(&api);
     cross_host_install(&api);
     executable_install(&api);
     execute_install(&api);

@@ -158,7 +158,7 @@ static bool read_costs(PJRT_Executable *program, struct frame *frame)
     return program->costs;
 }
 
-/* A list of (u32 memory kind, string layout, shape). */
+/* A list of (u32 memory kind, string layout, shape, u64 dynamic axes). */
 static bool read_outputs(struct program_outputs *outputs, struct frame *frame)
 {
     size_t count = outputs->count = frame_count(frame, 3 * sizeof(uint32_t));
@@ -166,11 +166,13 @@ static bool read_outputs(struct program_outputs *outputs, struct frame *frame)
     outputs->ranks = calloc(count + 1, sizeof *outputs->ranks);
     outputs->sizes = calloc(frame->left / sizeof(uint64_t) + 1, sizeof *outputs->sizes);
     outputs->layouts = (const char **)calloc(count + 1, sizeof *outputs->layouts);
+    outputs->dynamic_axes = calloc(count + 1, sizeof *outputs->dynamic_axes);
     outputs->memories = calloc(count + 1, sizeof *outputs->memories);
     outputs->memory_names = (const char **)calloc(count + 1, sizeof *outputs->memory_names);
     outputs->memory_name_sizes = calloc(count + 1, sizeof *outputs->memory_name_sizes);
     if (!outputs->types || !outputs->ranks || !outputs->sizes || !outputs->memories ||
-        !outputs->layouts || !outputs->memory_names || !outputs->memory_name_sizes)
+        !outputs->layouts || !outputs->dynamic_axes || !outputs->memory_names ||
+        !outputs->memory_name_sizes)
         return false;
 
     int64_t *sizes = outputs->sizes;
@@ -185,6 +187,7 @@ static bool read_outputs(struct program_outputs *outputs, struct frame *frame)
             sizes[axis] = (int64_t)frame_u64(frame);
         frame->malformed |= !array_is_valid((struct array_shape){outputs->types[i], rank, sizes});
         sizes += rank;
+        outputs->dynamic_axes[i] = frame_u64(frame);
     }
     return true;
 }
@@ -275,6 +278,7 @@ void program_release(PJRT_Executable *program)
     free(program->costs);
     free(program->outputs.types);
     free(program->outputs.ranks);
+    free(program->outputs.dynamic_axes);
     free(program->outputs.sizes);
     free((void *)program->outputs.layouts);
     free(program->outputs.memories);

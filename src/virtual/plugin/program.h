@@ -24,8 +24,9 @@ struct program_outputs {
     size_t count;
     PJRT_Buffer_Type *types;
     size_t *ranks;
-    int64_t *sizes;       /* every output's, one after another */
-    const char **layouts; /* as a buffer has it */
+    int64_t *sizes;         /* every output's, one after another */
+    const char **layouts;   /* as a buffer has it */
+    uint64_t *dynamic_axes; /* likewise */
     enum memory_kind *memories;
     const char **memory_names;
     size_t *memory_name_sizes;

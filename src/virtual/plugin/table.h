@@ -5,6 +5,10 @@
 #include "pjrt/calls.h"
 #include "virtual/plugin/program.h"
 
+/* bounded.c */
+
+void bounded_install(PJRT_Api *api); /* after transfer_install, whose reads it builds on */
+
 /* cross_host.c */
 
 void cross_host_install(PJRT_Api *api);

@@ -165,6 +165,7 @@ static PJRT_Error *copy(const PJRT_Buffer *source, PJRT_Memory *memory, PJRT_Buf
         link_discard_request(request);
         return error;
     }
+    (*result)->dynamic_axes = source->dynamic_axes;
     SCOPED_BUF frame = {0};
     size_t start = wire_begin(&frame, TPU_COPY);
     wire_put_u64(&frame, request->id);

@@ -11,6 +11,7 @@ import torch_xla.core.xla_model as xm
 import torch_xla.debug.metrics as metrics
 from checks import run_checks
 
+os.environ["XLA_EXPERIMENTAL"] = "nonzero:masked_select"
 DEVICE = torch_xla.device()
 torch.manual_seed(0)
 
@@ -96,6 +97,40 @@ def check_more_arguments_than_xla_passes_untupled():
     torch_xla.sync()
     assert stacked.cpu()[:, 0].tolist() == [*range(7), 3306, *range(8, 3300)]
     assert tensors[7].tolist() == [3306, 2]
+
+
+def check_dynamic_shapes():
+    """One program serves every size, and a size lasts from one program to the next."""
+    values = torch.arange(1.0, 7).reshape(2, 3)
+    compilations = []
+    for least in 2, 0, 6, 4:
+        mask = values > least
+        places = mask.to(DEVICE).nonzero()
+        chosen = values.to(DEVICE).masked_select(mask.to(DEVICE))
+        turned, is_large, narrow = places.t(), chosen > 4, chosen.bfloat16()
+        torch_xla.sync()
+        assert places.cpu().tolist() == mask.nonzero().tolist()
+        assert turned.cpu().tolist() == mask.nonzero().t().tolist()
+        assert is_large.cpu().tolist() == (values[mask] > 4).tolist()
+        assert (narrow + 1).sum().item() == (values[mask] + 1).sum().item()
+        compilations.append(metrics.metric_data("CompileTime")[0])
+    assert compilations[0] == compilations[-1]
+    with pytest.raises(RuntimeError, match="cumsum or pooling, along an axis of dynamic size"):
+        chosen.cumsum(0).sum().item()
+
+
+def check_64_bit_operations_that_a_tpu_lacks():
+    longs = torch.full((2, 2), 3).to(DEVICE)
+    doubles = torch.ones(1, 1, 2, 2, dtype=torch.float64).to(DEVICE)
+    for name, compute in {
+        "dot": lambda: longs @ longs,
+        "power": lambda: longs**longs,
+        "ResizeBilinear": lambda: F.interpolate(doubles, (4, 4), mode="bilinear"),
+    }.items():
+        with pytest.raises(RuntimeError, match=f"X64 element types.* {name}"):
+            compute().cpu()
+    assert (longs.int() @ longs.int() + longs * longs).tolist() == [[27, 27]] * 2
+    assert (doubles @ doubles).sum().item() == 8
 
 
 def check_forked_child_cannot_use_the_device():
