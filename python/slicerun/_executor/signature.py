@@ -56,7 +56,7 @@ def _choose_layouts(
 def _take_place(attributes: dict[str, Any], tensor: Any) -> Place:
     memory = getattr(attributes.pop("mhlo.memory_kind", None), "value", "device")
     layout = getattr(attributes.pop(_LAYOUT, None), "value", "default")
-    if layout in ("default", "auto"):
+    if layout in ("default", "auto", "{}"):  # the last is a scalar's, which XLA cannot parse
         layout = ""
     elif ":" not in layout and 1 < (bits := getattr(tensor.element_type, "width", 8)) < 8:
         layout = f"{layout[:-1]}:E({bits})}}"  # JAX expects to be told that these are packed

@@ -21,7 +21,7 @@ int described_build(const char *name, int slices, struct shape *shape, struct me
                     struct error *err)
 {
     SCOPED_ARENA arena = {0};
-    if (read_name(&arena, name, shape, err) < 0)
+    if (*name && read_name(&arena, name, shape, err) < 0)
         return -1;
     if (slices < 1)
         return error_set(err, "Invalid num_slices %d.", slices);

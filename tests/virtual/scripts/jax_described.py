@@ -33,6 +33,8 @@ assert "all-reduce" in compiled.as_text()
 assert compiled.memory_analysis().argument_size_in_bytes == 64 * 4 // 8
 assert "RESOURCE_EXHAUSTED" in refusal(compile_sum, pod, 1 << 36)
 
+assert [device.device_kind for device in describe("")] == ["TPU v4"] * 4
+
 assert "Expected a form such as v4:2x2x2" in refusal(describe, "v4")
 assert "Invalid topology name 'v99:2x2'" in refusal(describe, "v99:2x2")
 assert "at most 128 devices, not 256" in refusal(describe, "v5e:16x16")

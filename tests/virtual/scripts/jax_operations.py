@@ -124,6 +124,12 @@ def check_narrow_types_cross_devices_and_callbacks():
         equal(np.float32(result), np.float32(array[::-1]))
 
 
+def check_mutable_scalar():
+    total = jax.new_ref(jnp.int32(3))
+    jax.jit(lambda x: jax.ref.addupdate(total, (), x))(4)
+    assert total[...] == 7
+
+
 def check_automatic_layouts():
     auto = Format(Layout.AUTO)
     flip = jax.jit(jnp.transpose, in_shardings=auto, out_shardings=auto)
