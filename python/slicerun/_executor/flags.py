@@ -18,7 +18,10 @@ SPARE_MEMORY: Flags = [
     ("xla_disable_hlo_passes", "cpu-all-reduce-combiner"),
 ]
 # Left to itself, it drops barriers and then merges what gradient checkpointing computes twice.
-KEEP_BARRIERS: Flags = [("xla_disable_hlo_passes", "cse_barrier_expander")]
+# It gives small loops to an emitter that aborts at a barrier, so those stay as they are.
+KEEP_BARRIERS: Flags = [
+    ("xla_disable_hlo_passes", "cse_barrier_expander,small-while-loop-hoisting")
+]
 # These make compiling about three times as fast, and loops over elements slower.
 COMPILE_QUICKLY: Flags = [
     ("xla_backend_optimization_level", 0),

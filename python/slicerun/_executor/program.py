@@ -132,7 +132,10 @@ class Program:
                 private.load_lapack()
             source = Proto(code) if kind == "hlo" else None
             spares_memory = kind == "hlo" and self._placement.partitions > 1
-            self._flags = flags.SPARE_MEMORY if spares_memory else flags.KEEP_BARRIERS
+            if spares_memory:
+                self._flags = flags.SPARE_MEMORY
+            elif b"barrier" in code:
+                self._flags = flags.KEEP_BARRIERS
             # The options that a framework loads a program with are not those it compiled it with.
             self._identity = hashlib.sha256(code + self._placement.shape()).hexdigest()
             if compiled := saved.decode(self._identity, cached):
@@ -143,7 +146,7 @@ class Program:
                 offered = set() if spares_memory else donors
                 rewritten = rewrite.for_cpu(from_hlo.to_stablehlo(source), offered)
                 if not spares_memory and _has_tiny_arrays(rewritten.module):
-                    self._flags = [*flags.KEEP_BARRIERS, *flags.COMPILE_QUICKLY]
+                    self._flags = [*self._flags, *flags.COMPILE_QUICKLY]
             else:
                 rewritten = rewrite.for_cpu(code, set())
             self._host_calls = rewritten.host_calls

@@ -130,6 +130,12 @@ def check_mutable_scalar():
     assert total[...] == 7
 
 
+def check_checkpoint_in_a_small_loop():
+    step = jax.checkpoint(lambda x, _: (jnp.sin(x), None))
+    gradient = jax.jit(jax.grad(lambda x: lax.scan(step, x, length=2)[0]))(4.0)
+    close(gradient, np.cos(4) * np.cos(np.sin(4)))
+
+
 def check_automatic_layouts():
     auto = Format(Layout.AUTO)
     flip = jax.jit(jnp.transpose, in_shardings=auto, out_shardings=auto)
