@@ -15,7 +15,7 @@ SCRIPTS = Path(__file__).parent / "scripts"
 def test_one_process(slicerun):
     script = SCRIPTS / "torch_one_process.py"
     run = slicerun("exec", "--virtual", "v4-8", "--", "python", script)
-    assert "passed 11 checks" in run.stdout
+    assert "passed 14 checks" in run.stdout
 
 
 @pytest.mark.parametrize(

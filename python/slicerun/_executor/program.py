@@ -16,7 +16,19 @@ from typing import Any
 import numpy as np
 from jaxlib.mlir import ir
 
-from . import description, detour, flags, from_hlo, hlo, limits, private, rewrite, saved, wire
+from . import (
+    description,
+    detour,
+    flags,
+    from_hlo,
+    hlo,
+    limits,
+    private,
+    products,
+    rewrite,
+    saved,
+    wire,
+)
 from .core import Core, cpu_device_ids
 from .flags import Flags
 from .groups import Assignment
@@ -145,6 +157,7 @@ class Program:
                 donors = hlo.offered_arguments(source) | hlo.aliased_arguments(source)
                 offered = set() if spares_memory else donors
                 rewritten = rewrite.for_cpu(from_hlo.to_stablehlo(source), offered)
+                products.adapt(rewritten.module)
                 if not spares_memory and _has_tiny_arrays(rewritten.module):
                     self._flags = [*self._flags, *flags.COMPILE_QUICKLY]
             else:

@@ -29,9 +29,13 @@ def _check_integers(instruction: Proto) -> None:
     _check_width(instruction, instruction.text(Instruction.OPCODE), "s64", "u64")
 
 
-def _check_resize(call: Proto) -> None:
-    if (target := call.text(Instruction.CALL_TARGET)).startswith("Resize"):
+def _check_call(call: Proto) -> None:
+    target = call.text(Instruction.CALL_TARGET)
+    if target.startswith("Resize"):
         _check_width(call, target, "f64")
+    elif target.startswith("mhlo.uniform_"):
+        message = f"The virtual TPU cannot run {target}, which torch_xla emits only for export."
+        raise DeviceError(Code.UNIMPLEMENTED, message)
 
 
 def _check_window(instruction: Proto) -> None:
@@ -53,7 +57,7 @@ def _check_window(instruction: Proto) -> None:
 _CHECKS: dict[str, Callable[[Proto], None]] = {
     "dot": _check_integers,
     "power": _check_integers,
-    "custom-call": _check_resize,
+    "custom-call": _check_call,
     "reduce-window": _check_window,
 }
 

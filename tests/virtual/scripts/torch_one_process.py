@@ -9,7 +9,9 @@ import torch.nn.functional as F
 import torch_xla
 import torch_xla.core.xla_model as xm
 import torch_xla.debug.metrics as metrics
+import torch_xla.experimental.quantized
 from checks import run_checks
+from torch_xla.experimental.xla_quantized_matmul import quantized_matmul_xla
 
 os.environ["XLA_EXPERIMENTAL"] = "nonzero:masked_select"
 DEVICE = torch_xla.device()
@@ -131,6 +133,35 @@ def check_64_bit_operations_that_a_tpu_lacks():
             compute().cpu()
     assert (longs.int() @ longs.int() + longs * longs).tolist() == [[27, 27]] * 2
     assert (doubles @ doubles).sum().item() == 8
+
+
+def check_operations_that_are_only_for_export():
+    quantize = torch.ops.quantized_decomposed.quantize_per_tensor
+    with pytest.raises(RuntimeError, match=r"cannot run mhlo\.uniform_quantize"):
+        quantize(torch.ones(2).to(DEVICE), 0.1, 0, -128, 127, torch.int8).cpu()
+
+
+def check_a_bias_is_added_before_rounding():
+    """257 is no bfloat16."""
+    rows, weight, bias = (
+        torch.tensor(values, dtype=torch.bfloat16).to(DEVICE)
+        for values in ([[[256, 1]] * 2] * 3, [[1, 1]] * 2, [-256] * 2)
+    )
+    for result in (
+        F.linear(rows, weight, bias),
+        F.linear(rows[0], weight, bias),
+        torch.einsum("bik,kj->ibj", rows, weight) + bias,
+    ):
+        assert result.dtype == torch.bfloat16
+        assert (result.cpu() == 1).all()
+
+
+def check_int4_weights():
+    inputs, scales = torch.randn(3, 8), torch.rand(5)
+    weights = torch.randint(-8, 8, (5, 8), dtype=torch.int8)
+    tensors = (tensor.to(DEVICE) for tensor in (inputs, weights, scales))
+    result = quantized_matmul_xla(*tensors, int4_weight=True)
+    torch.testing.assert_close(result.cpu(), inputs @ weights.float().T * scales)
 
 
 def check_forked_child_cannot_use_the_device():
