@@ -1,4 +1,4 @@
-"""Chooses a result's automatic layout so that a transpose is free, as a TPU's compiler does."""
+"""Chooses a result's automatic layout as a TPU does: by a constraint, or to make a transpose free."""
 
 from __future__ import annotations
 
@@ -8,7 +8,13 @@ from typing import Any
 from jaxlib.mlir import ir
 
 _ELEMENTWISE = ("add", "subtract", "multiply", "divide", "negate", "convert")
-_KEEP_THE_LAYOUT = {"sdy.sharding_constraint", *(f"stablehlo.{name}" for name in _ELEMENTWISE)}
+_PLACEMENTS = ("sdy.sharding_constraint", "Sharding", "annotate_device_placement")
+_KEEP_THE_LAYOUT = {*_PLACEMENTS, *(f"stablehlo.{name}" for name in _ELEMENTWISE)}
+
+
+def _name(operation: Any) -> str:
+    is_call = operation.name == "stablehlo.custom_call"
+    return str(operation.attributes["call_target_name"].value if is_call else operation.name)
 
 
 def _source(value: Any) -> tuple[Any, list[int]]:
@@ -18,7 +24,7 @@ def _source(value: Any) -> tuple[Any, list[int]]:
         if operation.name == "stablehlo.transpose":
             permutation = list(ir.DenseI64ArrayAttr(operation.attributes["permutation"]))
             axes = [permutation[axis] for axis in axes]
-        elif operation.name not in _KEEP_THE_LAYOUT:
+        elif _name(operation) not in _KEEP_THE_LAYOUT:
             break
         value = operation.operands[0]
     return value, axes
@@ -31,5 +37,7 @@ def automatic(result: Any, arguments: Sequence[str]) -> str:
     if isinstance(source.owner, ir.Block):
         given = arguments[ir.BlockArgument(source).arg_number].strip("{}").partition(":")[0]
         order = [int(axis) for axis in given.split(",")] if given else row_major
+    elif _name(source.owner) == "LayoutConstraint":
+        order = list(ir.DenseIntElementsAttr(source.owner.attributes["result_layouts"][0]))
     order = [axes.index(axis) for axis in order]
     return "" if order == row_major else "{" + ",".join(map(str, order)) + "}"

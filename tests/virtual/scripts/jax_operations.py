@@ -162,7 +162,9 @@ def check_chosen_layouts():
     equal(placed, MATRIX)
     narrow = jax.device_put(MATRIX.astype(jnp.int4), Format(Layout((1, 0), tiled.tiling, 4), HBM))
     equal(narrow.astype(np.int32), MATRIX.astype(np.int32))
-    equal(jax.jit(lambda x: with_layout_constraint(x.T, by_column) + 1)(placed), MATRIX.T + 1)
+    constrained = jax.jit(lambda x: with_layout_constraint(x.T + 1, by_column))(placed)
+    assert constrained.format.layout.major_to_minor == (1, 0), constrained.format
+    equal(constrained, MATRIX.T + 1)
 
 
 def check_host_memory_is_counted_apart():
