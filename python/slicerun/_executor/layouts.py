@@ -1,4 +1,4 @@
-"""Chooses a result's automatic layout as a TPU does: by a constraint, or to make a transpose free."""
+"""Chooses an automatic layout as a TPU does: by a constraint, or to make a transpose free."""
 
 from __future__ import annotations
 
