@@ -85,6 +85,13 @@ $(TOOLS)/bin/uv: requirements/uv.txt
 	@scripts/install-requirements $(TOOLS) .venv-newest $<
 	@touch $@
 
+.venv-maxtext/pyvenv.cfg: | $(TOOLS)/bin/uv
+	scripts/create-venv $(TOOLS)/bin/uv .venv-maxtext 3.12 3.13
+
+.venv-maxtext/.installed: requirements/maxtext.txt | .venv-maxtext/pyvenv.cfg $(TOOLS)/bin/uv
+	@scripts/install-requirements $(TOOLS) .venv-maxtext $< --no-deps
+	@touch $@
+
 .venv-torch-tpu/pyvenv.cfg: | $(TOOLS)/bin/uv
 	scripts/create-venv $(TOOLS)/bin/uv .venv-torch-tpu 3.11 3.12 3.13
 
@@ -160,8 +167,8 @@ set-up: configure-checked $(call installed,lint test)
 
 builds: all checked
 
-environments: env .venv-torch-tpu/.installed $(TORCH_TPU_WHEEL)/.unpacked $(PJRT_HEADER) \
-              $(TOOLCHAIN)/.installed $(TOOLS)/.installed-wheel
+environments: env .venv-maxtext/.installed .venv-torch-tpu/.installed $(PJRT_HEADER) \
+              $(TORCH_TPU_WHEEL)/.unpacked $(TOOLCHAIN)/.installed $(TOOLS)/.installed-wheel
 
 # Under PYTHONDONTWRITEBYTECODE, every process of every test would compile the package again.
 bytecode: | .venv/pyvenv.cfg
@@ -183,7 +190,8 @@ test-endurance: all $(call installed,test)
 test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) --stage abi
 
-test-frameworks: all wheel env bytecode ssh-packages $(TORCH_TPU_WHEEL)/.unpacked
+test-frameworks: all wheel env .venv-maxtext/.installed bytecode ssh-packages \
+                 $(TORCH_TPU_WHEEL)/.unpacked
 	@scripts/install-packages pkg-config:pkg-config
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun TORCH_TPU_WHEEL=$(abspath $(TORCH_TPU_WHEEL)) \
 	    $(PYTEST) $(call in_parallel,2) --stage frameworks

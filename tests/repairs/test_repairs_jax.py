@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from conftest import ROOT
+from cpu_reference import run_on_cpu
 from virtual_support import results
 
 pytestmark = pytest.mark.frameworks
@@ -26,9 +27,10 @@ print("RESULT", [value, events.count("/jax/compilation_cache/cache_hits")])
 
 @pytest.fixture
 def launch(slicerun):
+    slicerun.env["KERAS_HOME"] = str(slicerun.folder)
+
     def launch(script, skipped="", python=NEWEST, status=0):
         env = {"SLICERUN_SKIP_REPAIRS": skipped}
-        env["KERAS_HOME"] = str(slicerun.folder)
         flags = "--virtual", "v4-16", "--python", python
         run = slicerun("launch", *flags, script, env=env, status=status)
         assert "does not fit" not in run.stderr
@@ -37,11 +39,14 @@ def launch(slicerun):
     return launch
 
 
-def test_keras_initializes_and_trains_on_a_pod(launch):
+def test_keras_initializes_and_trains_on_a_pod_as_on_the_cpu(slicerun, launch):
     first, second = results(launch(SCRIPTS / "keras_pod.py"))
     assert first == second
     assert not first["is_numbered_alike"]
-    assert first["losses"][1] < first["losses"][0]
+    [expected] = results(run_on_cpu(slicerun, NEWEST, SCRIPTS / "keras_pod.py"))
+    assert expected["losses"][-1] < expected["losses"][0]
+    for name in "losses", "weights":
+        assert first[name] == pytest.approx(expected[name], abs=1e-5)
 
 
 def test_keras_does_not_initialize_without_the_repair(launch):

@@ -9,14 +9,21 @@ import jax
 import keras
 import numpy as np
 
-keras.distribution.initialize()
-keras.distribution.set_distribution(keras.distribution.DataParallel(auto_shard_dataset=False))
-model = keras.Sequential([keras.Input((4,)), keras.layers.Dense(1)])
-model.compile("sgd", "mse")
-rows = np.ones((8, 4), "float32")
+if os.environ["JAX_PLATFORMS"] != "cpu":
+    keras.distribution.initialize()
+    keras.distribution.set_distribution(keras.distribution.DataParallel(auto_shard_dataset=False))
+unseeded = keras.random.normal((4,)).tolist()
+
+keras.utils.set_random_seed(0)
+layers = keras.layers.Dense(8, "tanh"), keras.layers.BatchNormalization(), keras.layers.Dense(1)
+model = keras.Sequential([keras.Input((4,)), *layers])
+model.compile(keras.optimizers.SGD(0.05, momentum=0.5), "mse")
+rows = np.random.default_rng(0).standard_normal((16, 4), np.float32)
+own = rows[jax.process_index() :: jax.process_count()]
 facts = {
     "is_numbered_alike": jax.process_index() == jax.process_index("cpu"),
-    "first_weights": model.get_weights()[0].tolist(),
-    "losses": [float(model.train_on_batch(rows, rows[:, :1])) for _ in range(2)],
+    "unseeded": unseeded,
+    "losses": [float(model.train_on_batch(own, own[:, :1])) for _ in range(4)],
+    "weights": np.concatenate([array.ravel() for array in model.get_weights()]).tolist(),
 }
 print("RESULT", json.dumps(facts))

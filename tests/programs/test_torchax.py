@@ -1,0 +1,20 @@
+"""torchax, with the newest JAX, gives PyTorch's own losses."""
+
+from pathlib import Path
+
+import pytest
+
+from virtual_support import JAX_PYTHONS, results
+
+pytestmark = pytest.mark.frameworks
+
+SCRIPT = Path(__file__).parent / "scripts/with_torchax.py"
+
+
+def test_training_on_a_pod(slicerun):
+    run = slicerun("launch", "--virtual", "v4-16", "--python", JAX_PYTHONS["newest"], SCRIPT)
+    first, second = results(run)
+    assert first == second
+    assert first["platforms"] == ["tpu"] * 8
+    assert first["on_tpu"] == pytest.approx(first["on_cpu"], rel=1e-5)
+    assert first["on_tpu"][-1] < first["on_tpu"][0] - 0.1
