@@ -15,7 +15,7 @@ SCRIPTS = Path(__file__).parent / "scripts"
 def run_jax(slicerun, python, *command):
     """The script ends with a kernel that must fail."""
     run = slicerun(*command, env={"SLICERUN_VIRTUAL_PYTHON": str(python)}, status=None)
-    assert "passed 14 checks" in run.stdout, run.stderr
+    assert "passed 19 checks" in run.stdout, run.stderr
     assert run.returncode and "wrong numbers" not in run.stdout
     return run.stdout + run.stderr
 

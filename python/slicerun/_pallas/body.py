@@ -14,16 +14,16 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax._src import core
-from jax._src.pallas.mosaic import pipeline
+from jax._src.pallas.mosaic import pipeline, random
 
-from . import memory, older
+from . import arithmetic, memory, older
 from .memory import Unsupported
 from .peers import Peers
 
 Values = Sequence[Any]
 
 _CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint")
-_HINTS = ("delay", "add_dependency", "trace_value", "free_ref")
+_HINTS = ("delay", "add_dependency", "trace_value", "free_ref", "request_p_state")
 
 
 @dataclasses.dataclass
@@ -31,6 +31,7 @@ class Step:
     """One run of the body, and where in the grid it is."""
 
     barrier: Any
+    generator: arithmetic.Generator
     peers: Peers | None  # None if the kernel sends nothing
     indices: Values = ()
     sizes: Values = ()
@@ -65,30 +66,78 @@ class Step:
             return None
         if primitive.name == "emit_pipeline":
             return self.run(_expand_pipeline(equation), operands)
-        if primitive.name in ("get", "swap", "addupdate"):
-            operands, parameters = _through_view(primitive.name, operands, parameters)
         if primitive.name == "empty_ref":
             return [memory.allocate(equation.outvars[0].aval)]
-        if primitive.name in ("prng_seed", "prng_random_bits"):
-            raise Unsupported("it uses the TPU's own random number generator")
+        if primitive.name in _KEY_RULES and (kind := _tpu_key_kind(equation)):
+            return [_KEY_RULES[primitive.name](self, kind, *operands, **parameters)]
         results = older.bind(primitive, operands, parameters)
         return list(results) if primitive.multiple_results else [results]
 
 
 def _expand_pipeline(equation: Any) -> Any:
     """Into loops, copies and `pipeline_body`. In JAX 0.10, emit_pipeline does so by itself."""
+    if not hasattr(pipeline, "emit_pipeline_to_jaxpr"):
+        raise Unsupported("emit_pipeline as a primitive needs a newer JAX")
     kinds = [atom.aval for atom in equation.invars]
     return pipeline.emit_pipeline_to_jaxpr(kinds, grid_names=(), grid_sizes=(), **equation.params)
 
 
-def _through_view(name: str, operands: Values, parameters: Any) -> tuple[Values, Any]:
-    """A pipeline's body gets views where it was traced with whole buffers."""
-    buffer, earlier = memory.parts(operands[0])
-    if not earlier:
-        return operands, parameters
-    first = 1 if name == "get" else 2
-    indices, tree = jax.tree.flatten((*earlier, *parameters["tree"].unflatten(operands[first:])))
-    return [buffer, *operands[1:first], *indices], {**parameters, "tree": tree}
+def _get(_step: Step, operands: Values, tree: Any, **_: Any) -> Values:
+    return [memory.read(memory.view(operands[0], tree.unflatten(operands[1:])))]
+
+
+def _load(_step: Step, operands: Values, args_tree: Any, **_: Any) -> Values:
+    """The TPU's lowering refuses a load with a mask."""
+    return [memory.read(memory.view(*args_tree.unflatten(operands)[:2]))]
+
+
+def _exchange(buffer: Any, transforms: Any, value: Any, mask: Any = None) -> Values:
+    ref = memory.view(buffer, transforms)
+    before = memory.read(ref)
+    memory.write(ref, value, mask)
+    return [before]
+
+
+def _swap(_step: Step, operands: Values, tree: Any, **_: Any) -> Values:
+    return _exchange(operands[0], tree.unflatten(operands[2:]), operands[1])
+
+
+def _store(_step: Step, operands: Values, args_tree: Any, **_: Any) -> Values:
+    return _exchange(*args_tree.unflatten(operands))
+
+
+def _add_to(_step: Step, operands: Values, tree: Any, **_: Any) -> None:
+    ref = memory.view(operands[0], tree.unflatten(operands[2:]))
+    memory.write(ref, memory.read(ref) + operands[1])
+
+
+def _tpu_key_kind(equation: Any) -> Any:
+    """JAX's description of the equation's keys, if they are for the TPU's generator."""
+    atoms = [*equation.invars, *equation.outvars]
+    kind = next(atom.aval.dtype._impl for atom in atoms if arithmetic.is_key(atom.aval))
+    return kind if random.is_pallas_impl(kind) else None
+
+
+def _fold_in(step: Step, kind: Any, *operands: Any) -> Any:
+    return step.run(jax.make_jaxpr(kind.fold_in)(*operands), operands)[0]
+
+
+def _draw(step: Step, kind: Any, key: Any, shape: Any, **_: Any) -> Any:
+    if kind.key_shape:
+        step.generator.seed([key])
+    return step.generator.bits(shape).view(jnp.uint32)
+
+
+def _key_of(words: Any, kind: Any) -> Any:
+    """The stateful functions pass a key around that holds nothing, and cannot be made."""
+    if not kind.key_shape:
+        return None
+    data = jnp.broadcast_to(jnp.array(words).astype(jnp.uint32), kind.key_shape)
+    return jax.random.wrap_key_data(data, impl=kind)
+
+
+def _computed(function: Callable[..., Any]) -> Callable[..., Values]:
+    return lambda _step, operands, **parameters: [function(*operands, **parameters)]
 
 
 def _equations(jaxpr: Any) -> Iterator[Any]:
@@ -170,9 +219,16 @@ def _wait(step: Step, semaphore: Any, amount: Any, decrements: Any = True) -> No
 
 
 def _start_copy(step: Step, operands: Values, tree: Any, device_id_type: Any, **p: Any) -> None:
-    source, target, arrived, sent, device = older.parts_of_copy(tree, operands)
-    source, target, arrived, sent = map(memory.view, (source, target, arrived, sent))
-    adds, size = p.get("add", False), memory.bits_in(target)
+    *refs, device = older.parts_of_copy(tree, operands)
+    is_logical = device_id_type.name == "LOGICAL"
+    memory.with_chosen(
+        functools.partial(_copy, step, device, is_logical, p.get("add", False)), *refs
+    )
+
+
+def _copy(step: Step, device: Any, is_logical: bool, adds: bool, *refs: Any) -> None:
+    source, target, arrived, sent = refs
+    size = memory.bits_in(target)
     _add(sent, size)
     if device is None:
         memory.copy(source, target, adds)
@@ -188,12 +244,13 @@ def _start_copy(step: Step, operands: Values, tree: Any, device_id_type: Any, **
         _add(memory.view(semaphores, their_slot), size)
 
     assert step.peers
-    step.peers.send(device, device_id_type.name == "LOGICAL", (source[...], place, slot), receive)
+    step.peers.send(device, is_logical, (memory.read(source), place, slot), receive)
 
 
 def _wait_for_copy(step: Step, operands: Values, tree: Any, **_: Any) -> None:
-    target, semaphore = map(memory.view, older.parts_of_copy(tree, operands)[1:3])
-    _wait(step, semaphore, memory.bits_in(target))
+    target, semaphore = older.parts_of_copy(tree, operands)[1:3]
+    size = memory.bits_in(target)
+    memory.with_chosen(lambda chosen: _wait(step, chosen, size), semaphore)
 
 
 def _signal(step: Step, operands: Values, args_tree: Any, device_id_type: Any, **_: Any) -> None:
@@ -221,7 +278,18 @@ def _read_semaphore(_step: Step, operands: Values, args_tree: Any, **_: Any) -> 
     return [memory.view(semaphores, slot)[...]]
 
 
+_KEY_RULES: dict[str, Callable[..., Any]] = {
+    "random_seed": lambda _step, kind, seed, **_: _key_of(seed, kind),
+    "random_fold_in": _fold_in,
+    "random_bits": _draw,
+}
+
 _RULES: dict[str, Callable[..., Values | None]] = {
+    "get": _get,
+    "swap": _swap,
+    "addupdate": _add_to,
+    "masked_load": _load,
+    "masked_swap": _store,
     "cond": _cond,
     "while": _while,
     "scan": _scan,
@@ -237,5 +305,12 @@ _RULES: dict[str, Callable[..., Values | None]] = {
     "semaphore_signal": _signal,
     "semaphore_wait": _wait_for_signal,
     "semaphore_read": _read_semaphore,
+    "prng_seed": lambda step, seeds: step.generator.seed(seeds),
+    "prng_random_bits": lambda step, _, shape: [step.generator.bits(shape)],
+    "prng_split": lambda _step, keys: list(jax.random.key_data(keys[0]).ravel()),
+    "prng_join": lambda _step, words, impl: [_key_of(words, impl)],
+    "stochastic_round": _computed(arithmetic.stochastic_round),
+    "pack_elementwise": _computed(arithmetic.pack),
+    "unpack_elementwise": _computed(arithmetic.unpack),
     **older.RULES,
 }

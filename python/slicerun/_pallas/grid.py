@@ -12,6 +12,7 @@ from jax._src.pallas import core as pallas
 from jax._src.state.indexing import Slice
 
 from . import body, memory, older
+from .arithmetic import Generator
 from .body import Step, Values
 from .memory import Unsupported
 from .peers import Peers
@@ -35,10 +36,15 @@ class _Array:
             before, after = zip(*(_overhang(length, m.block_shape[axis]) for m in mappings))
             padding.append((max(before), max(after), 0))
         self.origin = [before for before, _, _ in padding]
-        self.padded = older.new_ref(lax.pad(value, memory.garbage((), value.dtype), padding))
-        self.whole = self.padded
-        if self.padded.shape != value.shape:
+        if not any(map(any, padding)):
+            self.whole = self.padded = older.new_ref(value)
+        else:
+            self.padded = older.new_ref(lax.pad(value, memory.garbage((), value.dtype), padding))
             self.whole = self.padded.at[tuple(map(Slice, self.origin, value.shape))]
+
+
+def _may_be_revisited(mapping: Any) -> bool:
+    return str(getattr(mapping.pipeline_mode, "revisit", None)) == "RevisitMode.ANY"
 
 
 class _Window:
@@ -47,7 +53,7 @@ class _Window:
     def __init__(self, mapping: Any, array: _Array, is_loaded: bool) -> None:
         sides = mapping.block_shape
         self._mapping = mapping
-        self._is_loaded = is_loaded
+        self._is_loaded = is_loaded or _may_be_revisited(mapping)
         self._array = array.padded
         self._sizes = [getattr(side, "block_size", 1) for side in sides]
         self._strides = [
@@ -84,7 +90,7 @@ def _first_step(name: str, mesh: dict[Any, int], jaxpr: Any, cores: int) -> Step
     sends = body.sends(jaxpr)
     if sends and (cores > 1 or not mesh):
         raise Unsupported("it sends between the cores of a chip, or from several of them")
-    return Step(older.new_ref(jnp.int32(0)), Peers(name, mesh) if sends else None)
+    return Step(older.new_ref(jnp.int32(0)), Generator(), Peers(name, mesh) if sends else None)
 
 
 def _check_core(chip: Any) -> int:
@@ -96,8 +102,8 @@ def _check_core(chip: Any) -> int:
     return int(math.prod(chip.shape.values()))
 
 
-def _stays_in_hbm(mapping: Any) -> bool:
-    return str(mapping.block_aval.memory_space).lower() in ("any", "hbm", "host")
+def _stays_in_place(mapping: Any) -> bool:
+    return str(mapping.block_aval.memory_space).lower() in ("any", "hbm", "host", "semaphore_mem")
 
 
 def _arrays(inputs: Values, mappings: dict[int, Any], aliases: dict[int, int]) -> dict[int, _Array]:
@@ -126,7 +132,9 @@ def run_grid(name: str, mesh: dict[Any, int], call: dict[str, Any], *operands: A
     """`call` has the parameters of a pallas_call."""
     jaxpr, grid = call["jaxpr"], call["grid_mapping"]
     bounds = iter(operands[: grid.num_dynamic_grid_bounds])
-    sizes = [jnp.int32(size if isinstance(size, int) else next(bounds)) for size in grid.grid]
+    sizes = [
+        jnp.int32(size if isinstance(size, int) else next(bounds).reshape(())) for size in grid.grid
+    ]
     inputs = operands[grid.num_dynamic_grid_bounds :]
     first = _first_step(name, mesh, jaxpr, _check_core(call["mesh"]))
 
@@ -137,7 +145,7 @@ def run_grid(name: str, mesh: dict[Any, int], call: dict[str, Any], *operands: A
     windows = {
         number: _Window(mapping, arrays[number], number < len(inputs) or number in aliases)
         for number, mapping in mappings.items()
-        if not _stays_in_hbm(mapping)
+        if not _stays_in_place(mapping)
     }
     refs += [windows[n].block if n in windows else arrays[n].whole for n in mappings]
     if any(refs[n].shape != mapping.block_aval.shape for n, mapping in mappings.items()):

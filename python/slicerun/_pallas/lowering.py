@@ -19,7 +19,7 @@ from jaxlib.mlir.dialects import stablehlo
 
 from .._repairs.patch import Function, Patch
 from . import grid, older
-from .memory import Unsupported
+from .memory import Unsupported, stored_type
 
 
 def _check(original: Function, context: Any, operands: Any, parameters: dict[str, Any]) -> None:
@@ -70,7 +70,7 @@ def _as_payload(context: Any, operands: Any, name: str, run: Function) -> Any:
 
 def _plain(arrays: Any) -> list[Any]:
     """Without memory spaces, and without shard_map's record of what varies between devices."""
-    return [jax.core.ShapedArray(array.shape, array.dtype) for array in arrays]
+    return [jax.core.ShapedArray(array.shape, stored_type(array.dtype)) for array in arrays]
 
 
 def _substitute(run: Function, kernels_of: Callable[[dict[str, Any]], Any]) -> Function:

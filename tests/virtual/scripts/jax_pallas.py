@@ -60,13 +60,76 @@ def check_what_a_tpu_refuses():
         split.lower(jax.ShapeDtypeStruct(X.shape, X.dtype))
 
 
-def check_what_cannot_run_is_named():
-    def dice(target):
-        pltpu.prng_seed(1)
-        target[...] = pltpu.prng_random_bits(target.shape).astype(target.dtype)
+def check_random_numbers():
+    def dice(key, target):
+        for row, seed in enumerate([1, 2, 1]):
+            pltpu.prng_seed(seed)
+            target[row] = pltpu.stateful_uniform(TILE.shape)
+        target[3] = pltpu.stateful_uniform(TILE.shape)
+        for row, data in enumerate([1, 2, 1], 4):
+            target[row] = jax.random.uniform(jax.random.fold_in(key[...], data), TILE.shape)
 
-    with raises(NotImplementedError, match="Pallas kernel dice.*random number"):
-        pl.pallas_call(dice, TILE)()
+    shape = jax.ShapeDtypeStruct((7, *TILE.shape), TILE.dtype)
+    call = pl.pallas_call(dice, shape, in_specs=[pl.BlockSpec(memory_space=pltpu.SMEM)])
+    rows = np.asarray(call(pltpu.to_pallas_key(jax.random.key(0)))).reshape(7, -1)
+    assert [(rows == row).all(1).argmax() for row in rows] == [0, 1, 0, 3, 4, 5, 4]
+    np.testing.assert_allclose(np.sort(rows), np.tile(np.linspace(0, 1, 1024), (7, 1)), atol=0.07)
+
+
+def check_rounding_and_packing():
+    def narrow(source, bits, rounded, unpacked):
+        near_one = jnp.full(TILE.shape, -1 - 2**-9)
+        rounded[...] = pltpu.stochastic_round(near_one, bits[...], target_dtype=jnp.bfloat16)
+        packed = pltpu.pack_elementwise([source[...], -source[...]], packed_dtype=jnp.int16)
+        types = {"packed_dtype": jnp.int16, "unpacked_dtype": jnp.int32}
+        unpacked[...] = pltpu.unpack_elementwise(packed, index=1, **types)
+
+    numbers = np.arange(1024, dtype=np.int32).reshape(TILE.shape)
+    shapes = [jax.ShapeDtypeStruct(TILE.shape, kind) for kind in (jnp.bfloat16, jnp.int32)]
+    rounded, unpacked = pl.pallas_call(narrow, shapes)(numbers, numbers.astype(np.uint32) << 22)
+    close(rounded.astype(float), np.where(numbers < 256, -1 - 2**-7, -1))
+    close(unpacked, -numbers)
+
+
+def check_views_that_choose_reshape_and_bitcast():
+    def gather(first, second, target, arrived):
+        @pl.loop(0, 2)
+        def _(i):
+            half = target.reshape(2, 8, 128).at[1 - i]
+            pltpu.async_copy(pl.select_ref(i, first, second), half, arrived).wait()
+
+        words = target.bitcast(jnp.uint32)
+        is_first = jax.lax.broadcasted_iota(jnp.int32, words.shape, 0) < 8
+        pltpu.store(words, pltpu.load(words) ^ jnp.uint32(1 << 31), mask=is_first)
+
+    call = pl.pallas_call(gather, X[:16], in_specs=[IN_HBM] * 2, scratch_shapes=[DMA])
+    close(call(X[:8], X[8:16]), np.concatenate([-X[8:16], X[:8]]))
+
+
+def check_a_copy_that_another_kernel_waits_for():
+    semaphore = pl.BlockSpec(memory_space=pltpu.SEMAPHORE)
+    start = pl.pallas_call(
+        lambda *refs: pltpu.make_async_copy(*refs).start(),
+        (TILE, DMA(())),
+        in_specs=[IN_HBM],
+        out_specs=(IN_HBM, semaphore),
+    )
+    finish = pl.pallas_call(
+        lambda *refs: pltpu.make_async_copy(*refs[:3]).wait(),
+        TILE,
+        in_specs=[IN_HBM, IN_HBM, semaphore],
+        out_specs=IN_HBM,
+        input_output_aliases={1: 0},
+    )
+    close(jax.jit(lambda x: finish(x, *start(x)))(X[:8]), X[:8])
+
+
+def check_what_cannot_run_is_named():
+    def signal(_target, semaphore):
+        pl.semaphore_signal(semaphore, core_index=0)
+
+    with raises(NotImplementedError, match="Pallas kernel signal.*cores of a chip"):
+        pl.pallas_call(signal, TILE, scratch_shapes=[pltpu.SemaphoreType.REGULAR])()
 
 
 def check_an_export_is_for_a_real_tpu():
@@ -96,6 +159,18 @@ def check_an_aliased_block_is_read_as_it_was_last_written():
     blocks = {"grid": (2, 4), "in_specs": [block], "out_specs": block}
     call = pl.pallas_call(triple, X[:30], input_output_aliases={0: 0}, **blocks)
     close(call(X[:30]), 9 * X[:30])
+
+
+def check_an_output_block_that_may_be_revisited():
+    def add(source, total):
+        total[...] = source[...] + jnp.where(pl.program_id(0) == 0, 0, total[...])
+
+    mode = pl.Buffered(1, revisit=pl.RevisitMode.ANY)
+    blocks = {
+        "in_specs": [pl.BlockSpec((8, 128), lambda i, j: (2 * i + j, 0))],
+        "out_specs": pl.BlockSpec((8, 128), lambda _, j: (j, 0), pipeline_mode=mode),
+    }
+    close(pl.pallas_call(add, X[:16], grid=(2, 2), **blocks)(X[:32]), X[:16] + X[16:32])
 
 
 def check_a_kernel_for_each_core():
