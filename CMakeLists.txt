@@ -37,8 +37,8 @@ target_link_libraries(slicerun_host PRIVATE ${CMAKE_DL_LIBS} old_glibc)
 
 # Nor is the executor's library, which a plain Python loads. -O3 makes its sums use vectors.
 file(GLOB executor_sources CONFIGURE_DEPENDS src/virtual/executor/*.c)
-add_library(slicerun_executor MODULE ${executor_sources} src/wire/wire.c src/base/buf.c
-            src/base/file.c)
+add_library(slicerun_executor MODULE ${executor_sources} src/wire/lanes.c src/wire/wire.c
+            src/base/buf.c src/base/file.c)
 target_compile_options(slicerun_executor PRIVATE -O3)
 target_link_libraries(slicerun_executor PRIVATE Threads::Threads old_glibc)
 target_link_options(slicerun_executor PRIVATE

@@ -47,8 +47,22 @@ def compare_steps(contenders, devices, size):
     assert isclose(samples["virtual"][0][1], samples["cpu"][0][1], rel_tol=1e-3), "losses differ"
     virtual, cpu = (median(s[0] for s in samples[name]) * 1e3 for name in ("virtual", "cpu"))
     text = f"{size} step (width {width}, {rows} rows) on {devices}: {virtual:.3f} ms against"
-    ratio = virtual / cpu
-    print(goal(f"{text} {cpu:.3f} ms, {ratio:.2f} times; at most 1.3", ratio <= 1.3))
+    ratio, limit = virtual / cpu, 1.3 if cpu <= 1 else 1.1
+    print(goal(f"{text} {cpu:.3f} ms, {ratio:.2f} times; at most {limit}", ratio <= limit))
+
+
+def compare_types(virtual, name, *order):
+    samples = interleave({bits: partial(virtual, *order, bits) for bits in (16, 32)}, ROUNDS)
+    narrow, wide = (median(s[0] for s in samples[bits]) * 1e3 for bits in (16, 32))
+    text = f"{name} in bfloat16: {narrow:.3f} ms against {wide:.3f} ms in float32"
+    print(goal(f"{text}, {narrow / wide:.2f} times; at most 2", narrow <= 2 * wide))
+
+
+def time_transfers(virtual):
+    samples = interleave({"virtual": partial(virtual, "transfers")}, ROUNDS)["virtual"]
+    for way, rates in zip(("to", "from"), zip(*samples, strict=True), strict=True):
+        text = f"128 MiB {way} a device at {min(rates) / 1e9:.2f} to {max(rates) / 1e9:.2f} GB/s"
+        print(goal(f"{text}; always over 4", min(rates) > 4e9))
 
 
 def run(folder):
@@ -61,6 +75,7 @@ def run(folder):
         for devices in 1, DEVICES:
             for size in SIZES:
                 compare_steps({"virtual": virtual, "cpu": cpu}, devices, size)
-        rates = zip(*(virtual("transfers") for _ in range(ROUNDS)), strict=True)
-        for way, rate in zip(("to", "from"), map(median, rates), strict=True):
-            print(goal(f"128 MiB {way} a device at {rate / 1e9:.2f} GB/s; over 2", rate > 2e9))
+        for size, (width, rows, count) in SIZES.items():
+            compare_types(virtual, f"{size} step", "steps", 1, width, rows, count)
+        compare_types(virtual, "a loop of updates", "updates")
+        time_transfers(virtual)

@@ -15,6 +15,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 LAYERS = 4
 BURST = 8  # steps between reads; with many more in flight, JAX's CPU devices deadlock
 TRANSFER_BYTES = 128 << 20
+FLOATS = {16: jnp.bfloat16, 32: jnp.float32}
 
 
 def loss_of(weights, x):
@@ -29,13 +30,13 @@ def train(weights, x):
     return jax.tree.map(lambda w, g: w - 0.01 * g, weights, gradients), loss
 
 
-def steps(devices, width, rows, count):
+def steps(devices, width, rows, count, bits=32):
     """Seconds for each step, and the last loss. Every device has `rows` of the batch."""
     mesh = Mesh(jax.devices()[:devices], "data")
     whole, split = (NamedSharding(mesh, PartitionSpec(*axes)) for axes in ((), ("data",)))
-    weights = jax.device_put([np.eye(width, dtype=np.float32) for _ in range(LAYERS)], whole)
+    weights = jax.device_put([np.eye(width, dtype=FLOATS[bits]) for _ in range(LAYERS)], whole)
     batch = np.random.default_rng(0).random((rows * devices, width), np.float32)
-    x = jax.device_put(batch, split)
+    x = jax.device_put(batch.astype(FLOATS[bits]), split)
     weights, loss = train(weights, x)
     loss.item()
     started = time.perf_counter()
@@ -45,6 +46,23 @@ def steps(devices, width, rows, count):
             loss.item()
     loss = loss.item()
     return (time.perf_counter() - started) / count, loss
+
+
+@jax.jit
+def write_rows(cache, row):
+    def write(index, cache):
+        return jax.lax.dynamic_update_slice(cache, row, (index, 0))
+
+    return jax.lax.fori_loop(0, 200, write, cache)
+
+
+def updates(bits):
+    """Seconds for a loop that writes one row at a time, as into a KV cache."""
+    operands = jnp.zeros((4096, 1024), FLOATS[bits]), jnp.ones((1, 1024), FLOATS[bits])
+    write_rows(*operands).block_until_ready()
+    started = time.perf_counter()
+    write_rows(*operands).block_until_ready()
+    return (time.perf_counter() - started,)
 
 
 def transfers():
@@ -64,4 +82,5 @@ def transfers():
 with open(sys.argv[1]) as orders:
     for order in orders:
         name, *numbers = order.split()
-        print(*{"steps": steps, "transfers": transfers}[name](*map(int, numbers)), flush=True)
+        measure = {"steps": steps, "updates": updates, "transfers": transfers}[name]
+        print(*measure(*map(int, numbers)), flush=True)

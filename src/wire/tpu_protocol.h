@@ -5,9 +5,10 @@
  *
  * A `list` is a u32 count and that many items. A `shape` is a u32 PJRT element type and a list of
  * u64 sizes. `data` is a u64 size; the bytes themselves follow the frame, so that arrays are
- * neither copied into one nor limited by its size. The plugin numbers requests, buffers and
- * programs from one u64 counter, so it never waits for a handle. A `route` is a u32 source
- * device, a u32 target device and a u64 that both ends give to one transfer. */
+ * neither copied into one nor limited by its size. From LANES_MIN_BYTES on they go through the
+ * lanes that the executor offers after TPU_READY, and not through the socket. The plugin numbers
+ * requests, buffers and programs from one u64 counter, so it never waits for a handle. A `route` is
+ * a u32 source device, a u32 target device and a u64 that both ends give to one transfer. */
 #pragma once
 
 /* The folder that stands for a virtual host, and the pod's socket within it. */
@@ -21,7 +22,7 @@
 #define VIRTUAL_DRIVER_VARIABLE "SLICERUN_VIRTUAL_DRIVER"
 
 enum {
-    TPU_PROTOCOL_VERSION = 3,
+    TPU_PROTOCOL_VERSION = 4,
     TPU_MAX_DEVICES = 128, /* each is a jaxlib client, with threads of its own */
     TPU_ONLY_SLICE = 0xffff,
 };

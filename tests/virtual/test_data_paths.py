@@ -16,4 +16,4 @@ def test_data_paths(slicerun, jax):
     python = JAX_PYTHONS[jax]
     env = {"SLICERUN_VIRTUAL_PYTHON": str(python)}
     run = slicerun("launch", "--virtual", "v4-8", "--python", python, SCRIPT, env=env)
-    assert "passed 2 checks" in run.stdout
+    assert "passed 4 checks" in run.stdout

@@ -27,6 +27,12 @@ def test_the_executor_numbers_messages_as_the_plugin_does():
     assert members(PYTHON / "_executor/wire.py", "Message") == messages
 
 
+def test_the_executor_numbers_kernels_as_its_library_does():
+    kernels = constants((ROOT / "src/virtual/executor/exchange.h").read_text(), "KERNEL_")
+    assert kernels
+    assert members(PYTHON / "_executor/collectives.py", "Kernel") == kernels
+
+
 def test_the_executors_error_codes_are_pjrts():
     header = ROOT / "src/pjrt/abi.h"
     codes = members(PYTHON / "_executor/wire.py", "Code")

@@ -1,24 +1,21 @@
-"""Serves one process of the slice.
-
-One thread reads its requests and never waits for a result; another writes the answers.
-"""
+"""Serves one process of the slice. One thread reads its requests, and never waits for a result."""
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
-import io
 import queue
-import socket
-import threading
+import struct
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import hlo, wire
+from .buffer import SUCCEEDED, Buffer, Outcome
+from .channel import Bytes, Channel
 from .core import Core, aligned_bytes
 from .crossing import Crossing, Route
 from .gate import Gate
@@ -26,64 +23,41 @@ from .program import Program, Programs
 from .rewrite import HostCall
 from .wire import Code, DeviceError, Fields, Message
 
-_READ_BUFFER = 1 << 16
-_SEND_BUFFER = 1 << 20  # as in src/virtual/plugin/join.c
-_Bytes = NDArray[np.uint8]
+_LAUNCH = struct.Struct("<QQIQ")
 
 
-class Buffer:
-    """An array that may not have been computed yet."""
-
-    __slots__ = ("array", "ready")
-
-    def __init__(self, ready: Future[None], array: Any = None) -> None:
-        self.ready = ready
-        self.array = array
-
-    def get(self) -> Any:
-        if self.array is None:
-            self.ready.result()
-        return self.array
+class _Compiled(NamedTuple):
+    program: Program
+    wrappers: dict[Core, list[Any]]  # for `Core.run`
 
 
-_READY: Future[None] = Future()
-_READY.set_result(None)
-
-
-def _as_bytes(array: Any) -> _Bytes:
-    """A view. While it lives, jaxlib copies the array if a program would overwrite it."""
+def _as_bytes(array: Any) -> Bytes:
     return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
 
 
 class Connection:
     def __init__(
-        self, fd: int, cores: Sequence[Core], programs: Programs, gate: Gate, crossing: Crossing
+        self,
+        channel: Channel,
+        cores: Sequence[Core],
+        programs: Programs,
+        gate: Gate,
+        crossing: Crossing,
     ) -> None:
-        self._socket = socket.socket(fileno=fd)
-        self._socket.setblocking(True)
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
-        self._send_lock = threading.Lock()
-        self._stream = io.BufferedReader(io.FileIO(fd, closefd=False), _READ_BUFFER)
+        self._channel = channel
         self._cores = {core.rank: core for core in cores}
         self._programs = programs
         self._gate = gate
         self._crossing = crossing
         self._compiler = ThreadPoolExecutor(len(cores), "compiler")
         self._handles: dict[int, Any] = {}
-        self._outbox: queue.SimpleQueue[tuple[bytes, _Bytes | None]] = queue.SimpleQueue()
-        self._host_answers: dict[int, queue.SimpleQueue[tuple[str, _Bytes]]] = {
+        self._host_answers: dict[int, queue.SimpleQueue[tuple[str, Bytes]]] = {
             rank: queue.SimpleQueue() for rank in self._cores
         }
-        threading.Thread(target=self._write_answers, daemon=True).start()
-
-    def send(self, kind: Message, *fields: bytes, data: _Bytes | None = None) -> None:
-        if data is not None:
-            fields += (wire.u64(data.size),)
-        self._outbox.put((wire.frame(kind, *fields), data))
 
     def serve(self) -> None:
         """Returns when the process has gone. What it had queued still runs, for its peers' sake."""
-        handlers: dict[Message, Callable[[Fields], None]] = {
+        handlers: dict[int, Callable[[Fields], None]] = {
             Message.COMPILE: self._on_compile,
             Message.SAVE: self._on_save,
             Message.WRITE: self._on_write,
@@ -96,63 +70,23 @@ class Connection:
             Message.HOST_DATA: self._on_host_data,
         }
         with contextlib.suppress(EOFError, ConnectionError):
-            while True:
-                kind, fields = wire.read_frame(self._stream)
-                handlers[kind](fields)
+            for kind, payload in self._channel.frames():
+                handlers[kind](Fields(payload))
         self._handles.clear()
         self._crossing.leave(self._cores)
         for rank, core in self._cores.items():
             self._host_answers[rank].put(("the process has exited", aligned_bytes(0)))
             core.post(functools.partial(self._gate.leave, rank))
 
-    def _write_answers(self) -> None:
-        while True:
-            frame, data = self._outbox.get()
-            with self._send_lock, contextlib.suppress(ConnectionError):
-                self._socket.sendall(frame)
-                if data is not None:
-                    self._socket.sendall(data.data)
-            del data
-
-    def _send_done(self, request: int) -> None:
-        """Waking the writer costs more than a small launch, so it is left for a busy socket."""
-        frame = wire.frame(Message.DONE, wire.u64(request))
-        if self._outbox.empty() and self._send_lock.acquire(blocking=False):
-            try:
-                self._socket.send(frame, socket.MSG_DONTWAIT)  # so short a frame is never split
-                return
-            except OSError:
-                pass
-            finally:
-                self._send_lock.release()
-        self._outbox.put((frame, None))
-
-    def _read_data(self, fields: Fields) -> _Bytes:
-        data = aligned_bytes(fields.u64())
-        if self._stream.readinto(data.data) < data.size:
-            raise EOFError
-        return data
-
     def _fail(self, request: int, error: BaseException) -> None:
-        self.send(Message.FAILED, wire.u64(request), DeviceError.of(error).encode())
-
-    def _settle(self, request: int, ready: Future[None], work: Callable[[], None]) -> None:
-        """`work` reports its own success."""
-        try:
-            work()
-        except Exception as error:
-            ready.set_exception(DeviceError.of(error))
-            self._fail(request, error)
-        else:
-            ready.set_result(None)
+        self._channel.send(Message.FAILED, wire.u64(request), DeviceError.of(error).encode())
 
     def _buffer(self, handle: int) -> Buffer:
         """A handle can be missing if one thread deletes a buffer while another uses it."""
-        buffer = self._handles.get(handle)
-        if not isinstance(buffer, Buffer):
-            buffer = Buffer(Future())
-            message = "Buffer has been deleted or donated."
-            buffer.ready.set_exception(DeviceError(Code.INVALID_ARGUMENT, message))
+        buffer: Buffer | None = self._handles.get(handle)
+        if buffer is None:
+            error = DeviceError(Code.INVALID_ARGUMENT, "Buffer has been deleted or donated.")
+            return Buffer(Outcome().settle(error))
         return buffer
 
     def _on_compile(self, fields: Fields) -> None:
@@ -165,18 +99,18 @@ class Connection:
             except Exception as error:
                 self._fail(request, error)
             else:
-                self._handles[request] = program
-                self.send(Message.DONE, wire.u64(request), description)
+                self._handles[request] = _Compiled(program, collections.defaultdict(list))
+                self._channel.send(Message.DONE, wire.u64(request), description)
 
         self._compiler.submit(compile_program)
 
     def _on_save(self, fields: Fields) -> None:
         request = fields.u64()
-        program: Program = self._handles[fields.u64()]
+        program: Program = self._handles[fields.u64()].program
 
         def save() -> None:
             try:
-                self.send(Message.DONE, wire.u64(request), wire.blob(program.save()))
+                self._channel.send(Message.DONE, wire.u64(request), wire.blob(program.save()))
             except Exception as error:
                 self._fail(request, error)
 
@@ -185,52 +119,59 @@ class Connection:
     def _on_write(self, fields: Fields) -> None:
         handle, core = fields.u64(), self._cores[fields.u32()]
         element, sizes = hlo.BY_PJRT_TYPE[fields.u32()], fields.u64_list()
-        array = self._read_data(fields).view(element.dtype)
+        array = self._channel.read_data(fields.u64()).view(element.dtype)
         shape = (0,) if element is hlo.TOKEN else sizes
-        self._handles[handle] = Buffer(_READY, core.put(array.reshape(shape)))
+        self._handles[handle] = Buffer(SUCCEEDED, core.put(array.reshape(shape)))
 
     def _on_read(self, fields: Fields) -> None:
         request, buffer = fields.u64(), self._buffer(fields.u64())
 
         # Runs as the result is set, and so before any later launch can take it as a donation.
-        def answer(_: object) -> None:
+        def answer() -> None:
             try:
-                self.send(Message.DONE, wire.u64(request), data=_as_bytes(buffer.get()))
+                self._channel.send(Message.DONE, wire.u64(request), data=_as_bytes(buffer.view()))
             except Exception as error:
                 self._fail(request, error)
 
-        _when_ready(buffer.ready, answer)
+        buffer.outcome.then(answer)
 
     def _on_copy(self, fields: Fields) -> None:
         request, handle, core = fields.u64(), fields.u64(), self._cores[fields.u32()]
         source = self._buffer(fields.u64())
-        self._fill(request, handle, source.ready, lambda: core.put(np.array(source.get())))
+        source.outcome.then(self._filler(request, handle, lambda: core.put(source.view().copy())))
 
-    def _fill(self, request: int, handle: int, after: Future[Any], make: Callable[[], Any]) -> None:
-        buffer = self._handles[handle] = Buffer(Future())
+    def _filler(self, request: int, handle: int, make: Callable[[], Any]) -> Callable[[], None]:
+        """Makes a buffer, and returns what gives it its array."""
+        buffer = self._handles[handle] = Buffer(Outcome())
 
-        def work() -> None:
-            array = make()
-            self._send_done(request)
-            buffer.array = array
+        def fill() -> None:
+            try:
+                array = make()
+            except Exception as error:
+                self._fail(request, error)
+                buffer.outcome.settle(DeviceError.of(error))
+            else:
+                self._channel.send_done(request)
+                buffer.array = array
+                buffer.outcome.settle()
 
-        _when_ready(after, lambda _: self._settle(request, buffer.ready, work))
+        return fill
 
     def _on_send(self, fields: Fields) -> None:
         request, source = fields.u64(), self._buffer(fields.u64())
         parcel = self._crossing.send(Route(fields.u32(), fields.u32(), fields.u64()))
 
-        def post(_: object) -> None:
+        def post() -> None:
             try:
-                array = np.array(source.get())
+                array = source.view().copy()
             except Exception as error:
                 parcel.set_exception(error)
                 self._fail(request, error)
             else:
                 parcel.set_result(array)
-                self._send_done(request)
+                self._channel.send_done(request)
 
-        _when_ready(source.ready, post)
+        source.outcome.then(post)
 
     def _on_receive(self, fields: Fields) -> None:
         request, handle = fields.u64(), fields.u64()
@@ -249,41 +190,40 @@ class Connection:
                 )
             return self._cores[route.target].put(array)
 
-        self._fill(request, handle, parcel, unpack)
+        fill = self._filler(request, handle, unpack)
+        arrival = Outcome()  # a future keeps its callbacks for ever, and they would keep the array
+        arrival.then(fill)
+        parcel.add_done_callback(lambda _: arrival.settle())
 
     def _on_execute(self, fields: Fields) -> None:
-        request = fields.u64()
-        program: Program = self._handles[fields.u64()]
-        core, first_output = self._cores[fields.u32()], fields.u64()
-        arguments = [self._buffer(handle) for handle in fields.u64_list()]
+        request, handle, rank, first_output = fields.unpack(_LAUNCH)
+        handles, core = self._handles, self._cores[rank]
+        program, wrappers = handles[handle]
+        arguments = [handles.get(each) or self._buffer(each) for each in fields.u64_list()]
         kept = fields.u32_list()
-        ready: Future[None] = Future()
-        outputs = [Buffer(ready) for _ in range(program.output_count)]
-        self._handles.update(enumerate(outputs, first_output))
+        outcome = Outcome()
+        outputs = [Buffer(outcome) for _ in range(program.output_count)]
+        handles.update(enumerate(outputs, first_output))
 
         def launch() -> None:
-            arrays = [argument.get() for argument in arguments]
-            for index in program.donated.intersection(kept):
-                arrays[index] = core.put(np.array(arrays[index]))
-            executable = program.on(core)
-            core.call_host = lambda call, operands: self._call_host(request, core, call, operands)
-            results = executable.execute_sharded(arrays, with_tokens=True)
-            results.consume_token().block_until_ready()
-            for output, shards in zip(
-                outputs, results.disassemble_into_single_device_arrays(), strict=True
-            ):
-                output.array = shards[0]
-            self._send_done(request)  # before any reader of the results is answered
-
-        def guarded() -> None:
             try:
-                launch()
+                arrays = [argument.get() for argument in arguments]
+                for index in program.donated.intersection(kept) if kept else ():
+                    arrays[index] = core.put(arguments[index].view().copy())
+                core.call_host = functools.partial(self._call_host, request, core)
+                results = core.run(program.on(core), arrays, wrappers[core])
             except Exception as error:
                 if program.has_collectives:
-                    self._gate.halt_for(core.rank, error)
-                raise
+                    self._gate.halt_for(rank, error)
+                self._fail(request, error)
+                outcome.settle(DeviceError.of(error))
+            else:
+                for output, array in zip(outputs, results, strict=True):
+                    output.array = array
+                self._channel.send_done(request)  # before any reader of the results is answered
+                outcome.settle()
 
-        core.post(functools.partial(self._settle, request, ready, guarded))
+        core.post(launch)
 
     def _on_free(self, fields: Fields) -> None:
         for handle in fields.u64_list():
@@ -295,10 +235,10 @@ class Connection:
         """The last operand and the last result are the token that orders the calls."""
         address = wire.u64(request) + wire.u64(call.channel)
         if call.result is None:
-            self.send(Message.HOST_SEND, address, data=_as_bytes(operands[0]))
+            self._channel.send(Message.HOST_SEND, address, data=_as_bytes(operands[0]))
         else:
             size = call.result.size * call.result.dtype.itemsize
-            self.send(Message.HOST_RECV, address, wire.u64(size))
+            self._channel.send(Message.HOST_RECV, address, wire.u64(size))
         problem, data = self._host_answers[core.rank].get()
         if problem:
             raise DeviceError(Code.INTERNAL, problem)
@@ -308,14 +248,4 @@ class Connection:
 
     def _on_host_data(self, fields: Fields) -> None:
         rank, problem = fields.u32(), fields.string()
-        self._host_answers[rank].put((problem, self._read_data(fields)))
-
-
-def _when_ready(ready: Future[Any], action: Callable[[object], None]) -> None:
-    """A future keeps its callbacks for ever, and they would keep the arrays that they name."""
-    pending = [action]
-
-    def run_once(future: object) -> None:
-        pending.pop()(future)
-
-    ready.add_done_callback(run_once)
+        self._host_answers[rank].put((problem, self._channel.read_data(fields.u64())))

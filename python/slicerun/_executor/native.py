@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
-from ctypes import CFUNCTYPE, POINTER, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 
 _PATH_VARIABLE = "SLICERUN_EXECUTOR_LIBRARY"
 
@@ -24,6 +24,9 @@ Visitor = CFUNCTYPE(None, c_int, POINTER(String), POINTER(String))
 _SIGNATURES = {
     "executor_compute_with": (None, Compute),
     "executor_halt": (None, c_int, c_char_p),
+    "executor_offer_lanes": (c_void_p, c_int),
+    "executor_receive": (c_bool, c_void_p, c_void_p, c_size_t),
+    "executor_send": (c_bool, c_void_p, c_void_p, c_size_t),
     "executor_visit_waiting": (c_uint64, Visitor),
 }
 
@@ -31,7 +34,7 @@ _SIGNATURES = {
 @functools.cache
 def library() -> ctypes.CDLL:
     """Its calls let other threads run."""
-    loaded = ctypes.CDLL(os.environ[_PATH_VARIABLE])
+    loaded = ctypes.CDLL(os.environ[_PATH_VARIABLE], use_errno=True)
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(loaded, name)
         function.restype, function.argtypes = result, arguments

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 _LOOPBACK = "127.0.0.1"
 _NEVER = 10**7  # seconds; the clients share a process, so heartbeats tell them nothing
 _AFTER_SCHEDULING = 1
+_CHECKS_RESULTS = "_skip_checks" in (_jax.array_result_handler.__doc__ or "")
 
 lu_decomposition: Callable[..., Any] = _lu_python
 ir_context: Callable[[], Any] = mlir.make_ir_context
@@ -55,6 +56,16 @@ def only_on(device: Any) -> Any:
 def adopt(array: NDArray[Any], sharding: Any, device: Any) -> Any:
     shape = jax.core.ShapedArray(array.shape, array.dtype)
     return _jax.batched_device_put(shape, sharding, [array], [device], enable_x64=True)
+
+
+def result_wrapper(like: Any, sharding: Any) -> Any:
+    """For `consume_with_handlers`. Its arrays can go to another program, or to `own_shard`."""
+    unchecked = {"_skip_checks": True} if _CHECKS_RESULTS else {}
+    return _jax.array_result_handler(like.aval, sharding, committed=True, **unchecked)
+
+
+def own_shard(array: Any) -> Any:
+    return array._arrays[0]
 
 
 def cpu_options(options: bytes, device_ids: NDArray[Any], flags: Sequence[tuple[str, Any]]) -> Any:

@@ -9,7 +9,17 @@ import jax
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
-from . import bounded, editing, inspection, kernels, limits, operations, private, signature
+from . import (
+    bounded,
+    editing,
+    in_place,
+    inspection,
+    kernels,
+    limits,
+    operations,
+    private,
+    signature,
+)
 from .custom_calls import SUBSTITUTES
 from .inspection import Inspection
 from .partitioning import Partitioning
@@ -110,6 +120,7 @@ def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
     adapt = functools.partial(_adapt, host_calls=host_calls, inspections=inspections)
     with private.ir_context() as context, ir.Location.unknown():
         module = _deserialize(code, context)
+        in_place.update_bfloat16_as_bits(module)
         symbols = ir.SymbolTable(module.operation)
         if "main" not in symbols:
             raise DeviceError(Code.INVALID_ARGUMENT, "The program has no function `main`.")

@@ -12,6 +12,7 @@ from typing import NamedTuple, NoReturn
 from jaxlib.mlir.dialects import stablehlo
 
 from . import wire
+from .channel import Channel
 from .connection import Connection
 from .core import Cores
 from .crossing import Crossing
@@ -42,14 +43,14 @@ def serve(timeout: float, members: Sequence[Member]) -> NoReturn:
     threading.excepthook = lambda failure: _die_of(failure.exc_value)
     workers = {rank: member.worker for member in members for rank in member.ranks}
     cores = Cores(len(workers))
-    owners: dict[int, Connection] = {}
+    owners: dict[int, Channel] = {}
 
     def note(rank: int, text: str) -> None:
         owners[rank].send(Message.NOTE, wire.string(text))
 
     def halt(error: DeviceError) -> None:
-        for connection in set(owners.values()):
-            connection.send(Message.HALT, error.encode())
+        for channel in set(owners.values()):
+            channel.send(Message.HALT, error.encode())
 
     gate = Gate(workers, timeout, note, halt)
     programs, crossing = Programs(cores.all), Crossing()
@@ -57,9 +58,9 @@ def serve(timeout: float, members: Sequence[Member]) -> NoReturn:
     readers = []
     for member in members:
         owned = [cores.all[rank] for rank in member.ranks]
-        connection = Connection(member.fd, owned, programs, gate, crossing)
-        connection.send(Message.READY, wire.items(version))
-        owners.update(dict.fromkeys(member.ranks, connection))
+        channel = Channel(member.fd, wire.frame(Message.READY, wire.items(version)))
+        connection = Connection(channel, owned, programs, gate, crossing)
+        owners.update(dict.fromkeys(member.ranks, channel))
         readers.append(threading.Thread(target=connection.serve))
 
     threading.Thread(target=gate.watch, daemon=True).start()

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import enum
+import functools
 import struct
 from collections.abc import Sequence
-from typing import BinaryIO
 
 HEADER = struct.Struct("<IB")
+_U32 = struct.Struct("<I")
+_U64 = struct.Struct("<Q")
 
 
 class Message(enum.IntEnum):
@@ -88,6 +90,11 @@ def frame(kind: Message, *fields: bytes) -> bytes:
     return HEADER.pack(len(payload), kind) + payload
 
 
+@functools.lru_cache(maxsize=1024)
+def _list_layout(count: int, code: str) -> struct.Struct:
+    return struct.Struct(f"<{count}{code}")
+
+
 class Fields:
     """A payload that is being read."""
 
@@ -99,11 +106,16 @@ class Fields:
         self._offset += size
         return self._payload[self._offset - size : self._offset]
 
+    def unpack(self, layout: struct.Struct) -> tuple[int, ...]:
+        start = self._offset
+        self._offset = start + layout.size
+        return layout.unpack_from(self._payload, start)
+
     def u32(self) -> int:
-        return int.from_bytes(self._take(4), "little")
+        return self.unpack(_U32)[0]
 
     def u64(self) -> int:
-        return int.from_bytes(self._take(8), "little")
+        return self.unpack(_U64)[0]
 
     def blob(self) -> bytes:
         return self._take(self.u32())
@@ -111,22 +123,13 @@ class Fields:
     def string(self) -> str:
         return self.blob()[:-1].decode(errors="replace")
 
+    def _list(self, code: str) -> tuple[int, ...]:
+        (count,) = _U32.unpack_from(self._payload, self._offset)
+        self._offset += _U32.size
+        return self.unpack(_list_layout(count, code)) if count else ()
+
     def u32_list(self) -> tuple[int, ...]:
-        count = self.u32()
-        return struct.unpack(f"<{count}I", self._take(4 * count))
+        return self._list("I")
 
     def u64_list(self) -> tuple[int, ...]:
-        count = self.u32()
-        return struct.unpack(f"<{count}Q", self._take(8 * count))
-
-
-def read_exactly(stream: BinaryIO, size: int) -> bytes:
-    data = stream.read(size)
-    if len(data) < size:
-        raise EOFError
-    return data
-
-
-def read_frame(stream: BinaryIO) -> tuple[Message, Fields]:
-    size, kind = HEADER.unpack(read_exactly(stream, HEADER.size))
-    return Message(kind), Fields(read_exactly(stream, size))
+        return self._list("Q")

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "virtual/executor/ffi.h"
-
-#include <stdbool.h>
+#include "wire/lanes.h"
 
 #pragma GCC visibility push(default)
 
@@ -25,5 +24,10 @@ typedef void executor_visitor(int rank, const struct ffi_string *group,
 
 /* Visits the ranks that wait, while none can move. Returns how often a rank has come so far. */
 uint64_t executor_visit_waiting(executor_visitor *visit);
+
+/* As in lanes.h. */
+struct lanes *executor_offer_lanes(int socket);
+bool executor_send(struct lanes *lanes, const void *data, size_t size);
+bool executor_receive(struct lanes *lanes, void *data, size_t size);
 
 #pragma GCC visibility pop

@@ -157,24 +157,32 @@ static void put_launch(struct buf *out, const struct launch *launch, const execu
     wire_end(out, start);
 }
 
-/* The launch may be gone by the time this returns. */
-static PJRT_Event *submit(struct launch *launch, const execute_args *args)
+/* Takes the launches. Threads wait for slots in one order, lest each hold what another needs. */
+static void submit(struct launch *const *launches, const execute_args *args)
 {
-    PJRT_Device *device = launch->device;
-    PJRT_Buffer *const *arguments = launch->arguments;
-    while (sem_wait(&device->launch_slots) < 0 && errno == EINTR) {
+    struct request *requests[TPU_MAX_DEVICES];
+    PJRT_Device *devices[TPU_MAX_DEVICES] = {0};
+    SCOPED_BUF frames = {0};
+    for (size_t i = 0; i < args->num_devices; i++) {
+        struct launch *launch = launches[i];
+        launch->request.receive = receive;
+        launch->request.finish = finish;
+        put_launch(&frames, launch, args);
+        requests[i] = &launch->request;
+        devices[launch->device->description.id] = launch->device;
+        if (args->device_complete_events)
+            args->device_complete_events[i] = event_retain(launch->request.done);
     }
-    launch->request.receive = receive;
-    launch->request.finish = finish;
+    for (size_t id = 0; id < TPU_MAX_DEVICES; id++) {
+        while (devices[id] && sem_wait(&devices[id]->launch_slots) < 0 && errno == EINTR) {
+        }
+    }
+    link_request_all(args->executable->program->client->link, requests, args->num_devices, &frames);
 
-    SCOPED_BUF frame = {0};
-    put_launch(&frame, launch, args);
-    PJRT_Event *done = link_request(device->link, &launch->request, &frame);
-    for (size_t i = 0; i < args->num_args; i++) {
-        if (is_donated(args, i))
-            buffer_donate(arguments[i]);
+    for (size_t argument = 0; argument < args->num_args; argument++) {
+        for (size_t i = 0; i < args->num_devices && is_donated(args, argument); i++)
+            buffer_donate(args->argument_lists[i][argument]);
     }
-    return done;
 }
 
 static PJRT_Error *api_execute(execute_args *args)
@@ -192,14 +200,10 @@ static PJRT_Error *api_execute(execute_args *args)
         error = prepare(launches[count], args, count);
     }
 
-    for (size_t i = 0; i < count; i++) {
-        if (error)
-            discard(launches[i]);
-        else if (args->device_complete_events)
-            args->device_complete_events[i] = submit(launches[i], args);
-        else
-            event_release(submit(launches[i], args));
-    }
+    for (size_t i = 0; error && i < count; i++)
+        discard(launches[i]);
+    if (!error && count > 0)
+        submit(launches, args);
     return error;
 }
 

@@ -3,8 +3,10 @@
 #include "base/file.h"
 #include "pjrt/failure.h"
 #include "virtual/plugin/event.h"
+#include "wire/lanes.h"
 #include "wire/tpu_protocol.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +18,7 @@ enum { MAX_DEFERRED_BYTES = 1 << 20 };
 
 struct link {
     int socket;
+    struct lanes *lanes;
     pid_t owner;
     atomic_uint_fast64_t last_id;
     bool has_receiver;
@@ -150,6 +153,14 @@ static PJRT_Error *receive_until_halted(struct link *link)
     return connection_lost();
 }
 
+/* Releases any thread that sends or receives. */
+static void shut_down(struct link *link)
+{
+    shutdown(link->socket, SHUT_RDWR);
+    if (link->lanes)
+        lanes_shut_down(link->lanes);
+}
+
 static void *receive(void *argument)
 {
     struct link *link = argument;
@@ -161,7 +172,7 @@ static void *receive(void *argument)
     link->pending = NULL;
     pthread_mutex_unlock(&link->lock);
 
-    shutdown(link->socket, SHUT_RDWR); /* releases any sender */
+    shut_down(link);
     while (request) {
         struct request *next = request->next_pending;
         request->error = failure_copy(halt);
@@ -184,7 +195,8 @@ PJRT_Error *link_create(int socket, struct link **link)
                              .lock = PTHREAD_MUTEX_INITIALIZER,
                              .last_pending = &created->pending};
 
-    int cause = task_queue_start(&created->completions);
+    created->lanes = lanes_accept(socket);
+    int cause = created->lanes ? task_queue_start(&created->completions) : errno;
     if (cause == 0)
         cause = task_queue_start(&created->host_calls);
     if (cause == 0)
@@ -192,7 +204,8 @@ PJRT_Error *link_create(int socket, struct link **link)
     if (cause != 0) {
         link_destroy(created);
         return failure_create(PJRT_Error_Code_RESOURCE_EXHAUSTED,
-                              "The virtual TPU cannot start a thread: %s", strerror(cause));
+                              "The virtual TPU cannot connect to its executor: %s",
+                              strerror(cause));
     }
     created->has_receiver = true;
     *link = created;
@@ -203,12 +216,13 @@ void link_destroy(struct link *link)
 {
     if (!link)
         return;
-    shutdown(link->socket, SHUT_RDWR);
+    shut_down(link);
     if (link->has_receiver)
         pthread_join(link->receiver, NULL);
     task_queue_finish(&link->completions);
     task_queue_finish(&link->host_calls);
     close(link->socket);
+    lanes_destroy(link->lanes);
     failure_destroy(link->halt);
     buf_free(&link->freed_ids);
     free(link);
@@ -226,10 +240,16 @@ static void take_deferred_frees(struct link *link, struct buf *out)
     link->freed_bytes = 0;
 }
 
-/* An error means that `request` was not registered. A write that fails is none: the receiver is
+static bool send_data(struct link *link, const void *data, size_t size)
+{
+    return size < LANES_MIN_BYTES ? wire_send(link->socket, data, size) == 0
+                                  : lanes_send(link->lanes, data, size);
+}
+
+/* An error means that no request was registered. A write that fails is none: the receiver is
  * about to learn why, and fails all that is pending and all that comes later. */
-static PJRT_Error *transmit(struct link *link, struct request *request, const struct buf *frames,
-                            const void *data, size_t size)
+static PJRT_Error *transmit(struct link *link, struct request *const *requests, size_t count,
+                            const struct buf *frames, const void *data, size_t size)
 {
     if (link_is_inherited(link))
         return used_after_fork();
@@ -239,38 +259,47 @@ static PJRT_Error *transmit(struct link *link, struct request *request, const st
     SCOPED_BUF frees = {0};
     pthread_mutex_lock(&link->lock);
     PJRT_Error *error = failure_copy(link->halt);
-    if (!error && request) {
-        *link->last_pending = request;
-        link->last_pending = &request->next_pending;
+    for (size_t i = 0; !error && i < count; i++) {
+        *link->last_pending = requests[i];
+        link->last_pending = &requests[i]->next_pending;
     }
     take_deferred_frees(link, &frees);
     pthread_mutex_unlock(&link->lock);
     if (error)
         return error;
 
+    /* One write wakes the executor once. */
+    if (frees.size > 0 && frames->size > 0)
+        buf_append(&frees, frames->data, frames->size);
+    const struct buf *all = frees.size > 0 && !frees.failed ? &frees : frames;
     pthread_mutex_lock(&link->send_lock);
-    if (wire_send(link->socket, frees.data, frees.failed ? 0 : frees.size) < 0 ||
-        wire_send(link->socket, frames->data, frames->size) < 0 ||
-        wire_send(link->socket, data, size) < 0)
-        shutdown(link->socket, SHUT_RDWR);
+    if (wire_send(link->socket, all->data, all->size) < 0 || !send_data(link, data, size))
+        shut_down(link);
     pthread_mutex_unlock(&link->send_lock);
     return NULL;
+}
+
+void link_request_all(struct link *link, struct request *const *requests, size_t count,
+                      const struct buf *frames)
+{
+    PJRT_Error *error = transmit(link, requests, count, frames, NULL, 0);
+    for (size_t i = 0; error && i < count; i++) {
+        requests[i]->error = failure_copy(error);
+        complete_request(&requests[i]->task);
+    }
+    failure_destroy(error);
 }
 
 PJRT_Event *link_request(struct link *link, struct request *request, const struct buf *frames)
 {
     PJRT_Event *done = event_retain(request->done);
-    PJRT_Error *error = transmit(link, request, frames, NULL, 0);
-    if (error) {
-        request->error = error;
-        complete_request(&request->task);
-    }
+    link_request_all(link, &request, 1, frames);
     return done;
 }
 
 PJRT_Error *link_send(struct link *link, const struct buf *frames, const void *data, size_t size)
 {
-    return transmit(link, NULL, frames, data, size);
+    return transmit(link, NULL, 0, frames, data, size);
 }
 
 void link_free_handle(struct link *link, uint64_t id, size_t bytes)
@@ -289,7 +318,8 @@ void link_free_handle(struct link *link, uint64_t id, size_t bytes)
 
 bool link_read_data(struct link *link, void *data, size_t size)
 {
-    return fd_read_exactly(link->socket, data, size) == 0;
+    return size < LANES_MIN_BYTES ? fd_read_exactly(link->socket, data, size) == 0
+                                  : lanes_receive(link->lanes, data, size);
 }
 
 void link_post_host_call(struct link *link, struct task *task)

@@ -46,6 +46,10 @@ void link_discard_request(struct request *request);
 /* Sends the frames and takes the request. Every failure arrives through the returned event. */
 PJRT_Event *link_request(struct link *link, struct request *request, const struct buf *frames);
 
+/* The same for several requests at once. Their events must have been retained before. */
+void link_request_all(struct link *link, struct request *const *requests, size_t count,
+                      const struct buf *frames);
+
 /* Sends frames that get no answer, and the data that follows them. */
 PJRT_Error *link_send(struct link *link, const struct buf *frames, const void *data, size_t size);
 

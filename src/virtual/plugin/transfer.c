@@ -44,7 +44,7 @@ static PJRT_Error *write_strided(const PJRT_Buffer *buffer, const void *data,
     return error;
 }
 
-/* The bytes are in the socket on return, and the stream keeps their order, so nothing waits. */
+/* The bytes have been copied on return, and the stream keeps their order, so nothing waits. */
 static PJRT_Error *api_from_host(PJRT_Client_BufferFromHostBuffer_Args *args)
 {
     struct array_shape shape = {args->type, args->num_dims, args->dims};

@@ -49,4 +49,29 @@ def check_moves():
         assert np.array_equal(swapped, x.swapaxes(0, 1)), x.dtype
 
 
+def check_transfers():
+    """Sizes around those at which an array leaves the socket, fills a slot and laps the ring."""
+    sizes = 0, 65535, 65536, 1 << 19, (1 << 19) + 1, 3, (5 << 20) + 7
+    arrays = [RANDOM.integers(0, 256, size, np.uint8) for size in sizes]
+    for sent, back in zip(arrays, jax.device_get(jax.device_put(arrays)), strict=True):
+        assert np.array_equal(sent, back), sent.size
+
+
+def check_bfloat16_is_updated_in_place():
+    def fill(cache, rows):
+        def write(index, cache):
+            cache = lax.dynamic_update_slice(cache, rows[index][None], (index, 0 * index))
+            return cache.at[jnp.array([40, 50]) + index].set(-rows[index])
+
+        return lax.fori_loop(0, len(rows), write, cache)
+
+    cache = np.ones((4096, 64), jnp.bfloat16)
+    rows = RANDOM.normal(size=(5, 64)).astype(jnp.bfloat16)
+    compiled = jax.jit(fill).lower(cache, rows).compile()
+    expected = cache.copy()
+    expected[:5], expected[40:45], expected[50:55] = rows, -rows, -rows
+    assert np.array_equal(compiled(cache, rows), expected)
+    assert compiled.memory_analysis().temp_size_in_bytes < 2 * cache.nbytes, "it was widened"
+
+
 run_checks(globals())
