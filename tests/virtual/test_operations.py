@@ -20,7 +20,7 @@ def launch(slicerun, slice_type, jax, script):
 
 @pytest.mark.parametrize("jax", JAX_PYTHONS)
 def test_jax_operations(slicerun, jax):
-    assert "passed 18 checks" in launch(slicerun, "v4-8", jax, "jax_operations.py").stdout
+    assert "passed 19 checks" in launch(slicerun, "v4-8", jax, "jax_operations.py").stdout
 
 
 @pytest.mark.parametrize("jax", JAX_PYTHONS)

@@ -46,7 +46,7 @@ def replace(operation: Any, values: Any) -> None:
 
 
 def replace_with_call(operation: Any, callee: str) -> None:
-    with ir.InsertionPoint(operation):
+    with ir.InsertionPoint(operation), operation.location:
         call = ir.Operation.create(
             "func.call",
             [result.type for result in operation.results],

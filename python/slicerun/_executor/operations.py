@@ -22,7 +22,7 @@ _KNOWN_TO_THE_CPU = re.compile(
     r"""Sharding | SPMDFullToShardShape | SPMDShardToFullShape | xla\.sdy\..*
     | (mhlo|chlo|stablehlo)\..* | shape_assertion
     | Qr | Eigh | ProductOfElementaryHouseholderReflectors | TopK | lapack_\w+_ffi
-    | CreateBuffer | Pin | Unpin
+    | CreateBuffer | Pin | Unpin | dce_sink
     | (all-gather|all-reduce|all-to-all|collective-permute|reduce-scatter)-(start|done)
     | ragged_all_to_all | CustomSPMDPartitioning""",
     re.VERBOSE,
@@ -63,6 +63,7 @@ def _update_at_once(call: Any) -> None:
 
 _ADAPTERS: dict[str, Callable[[Any], None]] = {
     **dict.fromkeys(_HINTS, _drop_hint),
+    "control_dep": lambda call: call.erase(),  # it only orders two computations
     "ApproxTopK": _sort_for_top_k,
     "compute-on-start": _compute_at_once,
     "xla.async_dynamic_update_slice_start": _update_at_once,

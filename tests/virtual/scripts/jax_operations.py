@@ -1,6 +1,7 @@
 """What JAX emits only for a TPU, against NumPy or JAX's own CPU backend."""
 
 import functools
+import re
 import tempfile
 from pathlib import Path
 
@@ -136,6 +137,18 @@ def check_checkpoint_in_a_small_loop():
     close(gradient, np.cos(4) * np.cos(np.sin(4)))
 
 
+def check_calls_that_only_steer_the_compiler():
+    def steer(x):
+        lax.dce_sink(jnp.tanh(x), prevent_mlir_dce=True)
+        first, second = x + 1, x * 2
+        jax.ffi.ffi_call("control_dep", (), has_side_effect=True)(first, second)
+        return first + second
+
+    compiled = jax.jit(steer).lower(MATRIX).compile()
+    assert "tanh" in compiled.as_text()
+    close(compiled(MATRIX), 3 * MATRIX + 1)
+
+
 def check_automatic_layouts():
     auto = Format(Layout.AUTO)
     flip = jax.jit(jnp.transpose, in_shardings=auto, out_shardings=auto)
@@ -216,6 +229,7 @@ def check_ragged_all_to_all():
 def check_ragged_dot():
     assert jax.config.jax_ragged_dot_use_ragged_dot_instruction
 
+    @jax.named_scope("experts_scope")
     def loss(tokens, experts):
         return jnp.sin(lax.ragged_dot(tokens, experts, np.int32([3, 0, 4]))).sum()
 
@@ -223,6 +237,7 @@ def check_ragged_dot():
     experts = np.stack([MATRIX[:6, :2], MATRIX[1:7, 2:4], MATRIX[2:, 4:]])
     expected = step(*jax.device_put((MATRIX, experts), CPU))
     jax.tree.map(close, step(jax.device_put(MATRIX, ROWS), experts), expected)
+    assert re.search(r" dot\(.*experts_scope", step.lower(MATRIX, experts).compile().as_text())
 
 
 def check_any_function_reduces_across_devices():
