@@ -15,7 +15,7 @@ SCRIPTS = Path(__file__).parent / "scripts"
 def run_jax(slicerun, python, *command):
     """The script ends with a kernel that must fail."""
     run = slicerun(*command, env={"SLICERUN_VIRTUAL_PYTHON": str(python)}, status=None)
-    assert "passed 19 checks" in run.stdout, run.stderr
+    assert "passed 20 checks" in run.stdout, run.stderr
     assert run.returncode and "wrong numbers" not in run.stdout
     return run.stdout + run.stderr
 
@@ -23,8 +23,8 @@ def run_jax(slicerun, python, *command):
 def test_the_oldest_jax_under_launch(slicerun):
     python = JAX_PYTHONS["oldest"]
     flags = "--virtual", "v4-8", "--python", python
-    said = run_jax(slicerun, python, "launch", *flags, SCRIPTS / "jax_pallas.py", "one_way")
-    assert "Pallas kernel one_way: its devices do not all send at the same places" in said
+    said = run_jax(slicerun, python, "launch", *flags, SCRIPTS / "jax_pallas.py", "uneven")
+    assert "Pallas kernel uneven: its devices do not all go through a loop that sends" in said
 
 
 def test_the_newest_jax_on_a_pod_under_exec(slicerun):

@@ -36,6 +36,7 @@ class Step:
     indices: Values = ()
     sizes: Values = ()
     named: dict[Any, Any] = dataclasses.field(default_factory=dict)
+    is_taken: Any = True  # an array, in a branch that all devices go through; see `_cond`
 
     def run(self, jaxpr: Any, arguments: Values) -> list[Any]:
         """`arguments` may begin with values for the jaxpr's constants."""
@@ -58,6 +59,15 @@ class Step:
 
     def _apply(self, equation: Any, operands: Values) -> Values | None:
         primitive, parameters = equation.primitive, equation.params
+        if self.is_taken is not True and not _is_for_all_devices(equation):
+            inside = dataclasses.replace(self, is_taken=True)
+            return list(
+                lax.cond(
+                    self.is_taken,
+                    lambda: list(inside._apply(equation, operands) or ()),
+                    lambda: [memory.garbage(v.aval.shape, v.aval.dtype) for v in equation.outvars],
+                )
+            )
         if primitive.name in _RULES:
             return _RULES[primitive.name](self, operands, **parameters)
         if primitive.name in _CALLS:
@@ -160,9 +170,29 @@ def sends(jaxpr: Any) -> bool:
     return any(map(_is_remote, _equations(jaxpr)))
 
 
+def _is_for_all_devices(equation: Any) -> bool:
+    """Whether a device runs this even in a branch that it does not take."""
+    if equation.primitive.name == "while":
+        return False
+    inner = core.jaxprs_in_params(equation.params)
+    allocates = equation.primitive.name in ("new_ref", "empty_ref", "get_barrier_semaphore")
+    return allocates or _is_remote(equation) or any(map(sends, inner))
+
+
 def _cond(step: Step, operands: Values, branches: Any, **_: Any) -> Values:
-    runs = [functools.partial(step.run, branch, operands[1:]) for branch in branches]
-    return list(lax.switch(operands[0], runs))
+    """A send is a collective, so all devices go through a branch with one, and skip the rest."""
+    index, *arguments = operands
+    if not any(sends(getattr(branch, "jaxpr", branch)) for branch in branches):
+        return list(
+            lax.switch(index, [functools.partial(step.run, b, arguments) for b in branches])
+        )
+    results = [
+        dataclasses.replace(step, is_taken=step.is_taken & (jnp.int32(index) == number)).run(
+            branch, arguments
+        )
+        for number, branch in enumerate(branches)
+    ]
+    return [lax.select_n(index, *options) for options in zip(*results)]
 
 
 def _while(step: Step, operands: Values, cond_nconsts: int, body_nconsts: int, **p: Any) -> Values:
@@ -229,7 +259,7 @@ def _start_copy(step: Step, operands: Values, tree: Any, device_id_type: Any, **
 def _copy(step: Step, device: Any, is_logical: bool, adds: bool, *refs: Any) -> None:
     source, target, arrived, sent = refs
     size = memory.bits_in(target)
-    _add(sent, size)
+    _add(sent, size * step.is_taken)
     if device is None:
         memory.copy(source, target, adds)
         _add(arrived, size)
@@ -244,7 +274,7 @@ def _copy(step: Step, device: Any, is_logical: bool, adds: bool, *refs: Any) -> 
         _add(memory.view(semaphores, their_slot), size)
 
     assert step.peers
-    step.peers.send(device, is_logical, (memory.read(source), place, slot), receive)
+    step.peers.send(step.is_taken, device, is_logical, (memory.read(source), place, slot), receive)
 
 
 def _wait_for_copy(step: Step, operands: Values, tree: Any, **_: Any) -> None:
@@ -265,7 +295,9 @@ def _signal(step: Step, operands: Values, args_tree: Any, device_id_type: Any, *
         receive((slot, amount))
     else:
         assert step.peers
-        step.peers.send(device, device_id_type.name == "LOGICAL", (slot, amount), receive)
+        step.peers.send(
+            step.is_taken, device, device_id_type.name == "LOGICAL", (slot, amount), receive
+        )
 
 
 def _wait_for_signal(step: Step, operands: Values, args_tree: Any, **p: Any) -> None:

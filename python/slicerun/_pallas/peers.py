@@ -1,8 +1,8 @@
 """Copies and signals between devices, as collectives.
 
 The devices go through the kernel in step, and whatever one sends arrives at once. That is one of
-the orders that a TPU could take, provided that all devices send at the same places and that no wait
-comes too early. Both are checked as the kernel runs.
+the orders that a TPU could take, provided that all devices repeat a loop that sends equally often,
+and that no wait comes too early. Both are checked as the kernel runs.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _IN_STEP, _EARLY_WAIT, _NO_SUCH_DEVICE, _APART = range(4)
 _FAULTS = {
     _EARLY_WAIT: "a device waits for a copy or signal that is sent later, or never",
     _NO_SUCH_DEVICE: "a device sends to one that is not in the mesh",
-    _APART: "its devices do not all send at the same places",
+    _APART: "its devices do not all go through a loop that sends equally often",
 }
 
 
@@ -63,15 +63,17 @@ class Peers:
     def _gather(self, value: Any) -> Any:
         return lax.all_gather(jnp.asarray(value), tuple(self._mesh))
 
-    def _meet(self, target: Any, then: Callable[[Any], None]) -> None:
+    def _meet(self, is_sender: Any, target: Any, then: Callable[[Any], None]) -> None:
         """Every place begins with the same collective, so devices at different ones find out."""
         place = jnp.int32(next(self._places))
 
         def meet() -> None:
             # Passing the last verdict on keeps XLA from putting the meetings in another order.
             fault = jnp.maximum(self._own_fault[...], self._fault[...])
-            places, targets, faults = self._gather(jnp.stack([place, target, fault])).T
-            is_astray = jnp.any((targets < 0) | (targets >= len(targets)))
+            own = jnp.stack([place, jnp.int32(is_sender), target, fault])
+            places, senders, targets, faults = self._gather(own).T
+            is_astray = jnp.any((senders == 1) & ((targets < 0) | (targets >= len(targets))))
+            targets = jnp.where(senders == 1, targets, -1)
             fault = jnp.where(is_astray, _NO_SUCH_DEVICE, faults.max())
             self._fault[...] = jnp.where(jnp.any(places != place), _APART, fault)
             lax.cond(self._fault[...] == _IN_STEP, lambda: then(targets), lambda: None)
@@ -79,7 +81,12 @@ class Peers:
         lax.cond(self._fault[...] == _IN_STEP, meet, lambda: None)
 
     def send(
-        self, device: Any, is_logical: bool, message: Any, receive: Callable[[Any], None]
+        self,
+        is_sender: Any,
+        device: Any,
+        is_logical: bool,
+        message: Any,
+        receive: Callable[[Any], None],
     ) -> None:
         """`receive` runs on `device`, and gets this one's `message`, which is a tree of arrays."""
 
@@ -93,13 +100,13 @@ class Peers:
 
             lax.fori_loop(0, len(targets), take, None)
 
-        self._meet(self._number(device, is_logical), deliver)
+        self._meet(is_sender, self._number(device, is_logical), deliver)
 
     def note_wait(self, is_early: Any) -> None:
         self._own_fault[...] = jnp.where(is_early, _EARLY_WAIT, self._own_fault[...])
 
     def finish(self) -> None:
-        self._meet(jnp.int32(0), lambda _: None)
+        self._meet(False, jnp.int32(0), lambda _: None)
         fault = self._fault[...]
         fail = functools.partial(_fail, self._kernel)
         lax.cond(fault == _IN_STEP, lambda: None, lambda: jax.debug.callback(fail, fault))

@@ -275,8 +275,23 @@ def check_remote_copies_from_all_to_one():
     close(exchange(gather, X.shape), np.tile(X, (COUNT, 1)))
 
 
-def one_way(*refs):
-    pl.when(jax.lax.axis_index("x") == 0)(lambda: to_next_row(*refs).start())
+def check_a_remote_copy_one_way():
+    def one_way(source, target, *semaphores):
+        row = jax.lax.axis_index("x")
+
+        @pl.when(row == 0)
+        def _():
+            to_next_row(source, target, *semaphores).start()
+            to_next_row(source, target, *semaphores).wait_send()
+            pltpu.sync_copy(source, target)
+
+        pl.when(row == 1)(lambda: to_next_row(source, target, *semaphores).wait_recv())
+
+    close(exchange(one_way), np.tile(X[: len(X) // 2], (2, 1)))
+
+
+def uneven(*refs):
+    pl.loop(0, jax.lax.axis_index("x"))(lambda _: to_next_row(*refs).start())
 
 
 def relay(*refs):
