@@ -73,6 +73,7 @@ extern const struct framework *const FRAMEWORKS[];
 
 /* Those that other code has reason to name. The last is in no table. */
 extern const struct framework TORCH_XLA;
+extern const struct framework TORCH_TPU;
 extern const struct framework JAX;
 extern const struct framework UNKNOWN_FRAMEWORK;
 
@@ -85,3 +86,7 @@ bool framework_may_be(const struct framework *planned, const struct framework *f
 
 bool traits_use(const struct traits *traits, const struct framework *framework);
 const struct framework *traits_framework(const struct traits *traits);
+
+/* Most torch scripts, and Accelerate, run on either backend. Gives them to TorchTPU if it is the
+ * only one among `installed`, a set of framework_bit. */
+void traits_choose_backend(struct traits *traits, unsigned installed);

@@ -1,7 +1,5 @@
 #include "framework/framework.h"
 
-extern const struct framework TORCH_TPU;
-
 /* JAX scripts borrow torch's data loader, and torch scripts borrow JAX's kernels. */
 const struct framework *const FRAMEWORKS[] = {&TORCH_XLA, &TORCH_TPU, &JAX, NULL};
 
@@ -52,4 +50,19 @@ const struct framework *traits_framework(const struct traits *traits)
             return *row;
     }
     return traits->imports_torch ? &TORCH_XLA : &UNKNOWN_FRAMEWORK;
+}
+
+/* xmp.spawn, SPMD and Lightning's own processes have no counterpart in TorchTPU. */
+static bool needs_torch_xla(const struct traits *traits)
+{
+    return (traits->uses_spmd || traits->spawns) && !traits_use(traits, &TORCH_TPU);
+}
+
+void traits_choose_backend(struct traits *traits, unsigned installed)
+{
+    unsigned xla = framework_bit(&TORCH_XLA);
+    unsigned tpu = framework_bit(&TORCH_TPU);
+    if (traits_framework(traits) == &TORCH_XLA && (installed & (xla | tpu)) == tpu &&
+        !needs_torch_xla(traits))
+        traits->frameworks = (traits->frameworks & ~xla) | tpu;
 }

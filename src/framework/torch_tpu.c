@@ -2,10 +2,8 @@
 #include "framework/framework.h"
 #include "topology/tpu_env.h"
 
-extern const struct framework TORCH_TPU;
-
-/* A script need not name its backend, since torch loads whichever is installed. Only its process
- * can tell which that is, and torch_xla ignores these variables. */
+/* A script may load torch in a way that cannot be read, and a dry run may not see what a host has
+ * installed. torch_xla ignores these variables. */
 static bool may_be_used(const struct tpu_task *task)
 {
     if (traits_use(task->traits, &TORCH_TPU))

@@ -175,6 +175,8 @@ int request_make(const struct target *target, const struct survey *survey, struc
                                 .start_time = spec->dry_run ? 0 : time(NULL),
                                 .forwarded = forwarded_variables(target),
                                 .inherited = target->inherited};
+    if (target->device == DEVICE_TPU)
+        traits_choose_backend(&request->traits, survey->frameworks);
     if (check_unknown_tpu(target, err) < 0 || check_xla_flags(target, &request->traits, err) < 0 ||
         processes_count(target, survey, request, err) < 0)
         return -1;

@@ -153,6 +153,18 @@ static void hash_program(const char *name, struct survey *survey)
         survey->script.hash = hash_bytes(HASH_START, text.data, text.size);
 }
 
+static unsigned find_frameworks(struct arena *arena, const struct script_setting *setting)
+{
+    struct packages packages;
+    struct error ignored;
+    if (packages_list(arena, setting->python, setting->env, &packages, &ignored) < 0)
+        return 0;
+    unsigned found = 0;
+    for (const struct framework *const *row = FRAMEWORKS; *row; row++)
+        found |= packages_find(&packages, (*row)->package) ? framework_bit(*row) : 0;
+    return found;
+}
+
 static int read_script(struct arena *arena, const struct survey_request *request,
                        struct survey *survey)
 {
@@ -161,10 +173,13 @@ static int read_script(struct arena *arena, const struct survey_request *request
                                      .env = env_from_strings(arena, environ),
                                      .function = request->function};
     env_apply(arena, &setting.env, request->variables);
-    if (request->kind == PROGRAM_SCRIPT)
-        return script_read_file(arena, request->program, &setting, &survey->script,
-                                &survey->problem);
-    return script_read_module(arena, request->program, &setting, &survey->script, &survey->problem);
+    if ((request->kind == PROGRAM_SCRIPT ? script_read_file : script_read_module)(
+            arena, request->program, &setting, &survey->script, &survey->problem) < 0)
+        return -1;
+    if (survey->python && request->reads_packages &&
+        traits_framework(&survey->script.traits) == &TORCH_XLA)
+        survey->frameworks = find_frameworks(arena, &setting);
+    return 0;
 }
 
 static int look(struct arena *arena, const struct survey_request *request, struct survey *survey)

@@ -50,6 +50,7 @@ struct survey {
     struct runtime_settings runtime;
     struct strings packages;
     struct script script;
+    unsigned frameworks; /* the framework_bit of each that is installed, for a script of torch's */
     struct processors processors;
     const char *torch_xla_version; /* looked for only where there are GPUs */
     struct checkup checkup;

@@ -53,6 +53,7 @@ static const struct field SURVEY[] = {
     {FIELD(survey, packages)},
     {FIELD(survey, script.hash)},
     {STRUCT_FIELD(survey, script.traits, TRAITS)},
+    {FIELD(survey, frameworks)},
     {FIELD(survey, processors.cpus)},
     {FIELD(survey, processors.cores)},
     {FIELD(survey, processors.gpus)},

@@ -1,6 +1,7 @@
 """How TorchTPU scripts are told apart and planned. Nothing here imports it."""
 
 import json
+import venv
 
 import pytest
 
@@ -43,6 +44,29 @@ def plan(slicerun):
 def test_a_script_is_recognised_by_what_only_torch_tpu_has(plan, source, is_recognised):
     plan(source, "--virtual", "v6e-4")
     assert ("for TorchTPU" in plan.stderr) == is_recognised
+
+
+@pytest.mark.parametrize(
+    ("source", "installed", "is_chosen"),
+    [
+        ("import torch", "torch_tpu", True),
+        ("from accelerate import Accelerator\nAccelerator()", "torch_tpu", True),
+        ("from transformers import Trainer", "torch_tpu", True),
+        ("import torch", "torch_tpu torch_xla", False),
+        ("import torch", "", False),
+        ("import torch_xla\ntorch_xla.launch(print)", "torch_tpu", False),
+        ("import jax, torch\njax.jit(abs)", "torch_tpu", False),
+    ],
+)
+def test_a_torch_script_gets_it_where_it_is_the_only_backend(
+    slicerun, plan, source, installed, is_chosen
+):
+    venv.create(slicerun.folder / "env", symlinks=True)
+    (packages,) = slicerun.folder.glob("env/lib/*/site-packages")
+    for name in installed.split():
+        (packages / f"{name}-1.0.dist-info").mkdir()
+    plan(source, "--virtual", "v6e-4", "--python", "env/bin/python")
+    assert ("for TorchTPU" in plan.stderr) == is_chosen
 
 
 @pytest.mark.parametrize(
