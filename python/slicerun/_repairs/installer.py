@@ -85,6 +85,7 @@ def enable(when: str, *context: Any) -> None:
     always      any
     tpu         any on a TPU
     torch_xla   one that may use torch_xla
+    torch_tpu   one that reaches the TPU through TorchTPU
     threads     one that drives a v2 or v3 chip's two devices, with a thread for each
     one_device  one that drives only the first of the two
     forking     one that imports for the others of its host, while it does so

@@ -100,6 +100,8 @@ def _enable_repairs(role: str, framework: str) -> None:
         installer.enable("torch_xla")
         if role != "device" and os.environ.get("TPU_ACCELERATOR_TYPE", "")[:3] in ("v2-", "v3-"):
             installer.enable("threads")
+    elif framework == "torch_tpu" or (framework == "any" and importlib.util.find_spec("torch_tpu")):
+        installer.enable("torch_tpu")
     if role == "host" and framework != "jax":
         status.write_whole_lines()  # for the children that it may fork
 

@@ -108,6 +108,8 @@ const char *repair_row_target(const struct repair_row *row, const struct softwar
 {
     if (text_equal(row->when, "torch_xla") && !software_find(software, "torch-xla"))
         return NULL;
+    if (text_equal(row->when, "torch_tpu") && !software_find(software, "torch-tpu"))
+        return NULL;
     const char *version = software_version(software, row->package);
     bool is_covered = version && has_reached(version, row->since) &&
                       !(row->before && has_reached(version, row->before));
