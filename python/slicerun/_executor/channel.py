@@ -23,6 +23,7 @@ from .wire import Message
 _READ_BUFFER = 1 << 16
 _SEND_BUFFER = 1 << 20  # as in src/virtual/plugin/join.c
 _LANES_MIN_BYTES = 1 << 16  # as in src/wire/lanes.h
+_NEVER_SPLIT = 2048  # the kernel takes so few bytes whole or not at all
 _DONE = struct.Struct("<IBQ")
 _DONE_HEADER = 8, int(Message.DONE)
 _AT_ONCE = int(socket.MSG_DONTWAIT)
@@ -68,21 +69,28 @@ class Channel:
         return data
 
     def send(self, kind: Message, *fields: bytes, data: Bytes | None = None) -> None:
-        if data is not None:
-            fields += (wire.u64(data.size),)
-        self._post(wire.frame(kind, *fields), data)
+        if data is None:
+            self._send_whole(wire.frame(kind, *fields))
+            return
+        frame = wire.frame(kind, *fields, wire.u64(data.size))
+        if data.size < _LANES_MIN_BYTES:
+            self._send_whole(frame + data.tobytes())
+        else:
+            self._post(frame, data)
 
     def send_done(self, request: int) -> None:
+        self._send_whole(_DONE.pack(*_DONE_HEADER, request))
+
+    def _send_whole(self, message: bytes) -> None:
         """Waking the writer costs more than a small launch, so it is left for a busy socket."""
-        frame = _DONE.pack(*_DONE_HEADER, request)
         with self._lock:
             try:
-                if not self._unsent:
-                    self._socket.send(frame, _AT_ONCE)  # so short a frame is never split
+                if not self._unsent and len(message) <= _NEVER_SPLIT:
+                    self._socket.send(message, _AT_ONCE)
                     return
             except OSError:
                 pass
-        self._post(frame, None)
+        self._post(message, None)
 
     def _post(self, frame: bytes, data: Bytes | None) -> None:
         with self._lock:
@@ -97,10 +105,6 @@ class Channel:
                 self._unsent -= 1
 
     def _write_one(self, frame: bytes, data: Bytes | None) -> None:
-        if data is None:
-            self._socket.sendall(frame)
-        elif data.size < _LANES_MIN_BYTES:
-            self._socket.sendall(frame + data.tobytes())
-        else:
-            self._socket.sendall(frame)
+        self._socket.sendall(frame)
+        if data is not None:
             native.library().executor_send(self._lanes, data.ctypes.data, data.size)
