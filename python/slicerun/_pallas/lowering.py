@@ -44,6 +44,14 @@ def _naming(name: str) -> Iterator[None]:
         ) from error
 
 
+@contextlib.contextmanager
+def _lenient() -> Iterator[None]:
+    """The checks that a script has asked for are for its own code, and not for ours."""
+    ranks, types = jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard")
+    with config._check_vma(False), ranks, types:
+        yield
+
+
 def _is_for_torch_xla() -> bool:
     return any(
         frame.f_code.co_name == "trace_pallas" for frame, _ in traceback.walk_stack(sys._getframe())
@@ -82,7 +90,7 @@ def _substitute(run: Function, kernels_of: Callable[[dict[str, Any]], Any]) -> F
         name = parameters.get("name") or kernels_of(parameters)[0].debug_info.func_name
         mesh = getattr(context.module_context.axis_context, "mesh", None)
         function = functools.partial(run, name, dict(mesh.shape) if mesh else {}, parameters)
-        with _naming(name), config._check_vma(False), jax.numpy_rank_promotion("allow"):
+        with _naming(name), _lenient():
             if _is_for_torch_xla():
                 return _as_payload(context, operands, name, function)
             plain = context.replace(

@@ -275,6 +275,7 @@ def check_remote_copies_from_all_to_one():
     close(exchange(gather, X.shape), np.tile(X, (COUNT, 1)))
 
 
+@jax.numpy_dtype_promotion("strict")
 def check_a_remote_copy_one_way():
     def one_way(source, target, *semaphores):
         row = jax.lax.axis_index("x")
