@@ -97,6 +97,7 @@ typedef enum {
     PJRT_Extension_Type_Profiler = 1,
     PJRT_Extension_Type_Layouts = 4,
     PJRT_Extension_Type_CrossHostTransfers = 12,
+    PJRT_Extension_Type_HostMemoryAllocator = 23,
 } PJRT_Extension_Type;
 
 typedef struct PJRT_Extension_Base {

@@ -36,6 +36,7 @@ static void install(void)
     memory_install(&api);
     buffer_install(&api);
     layout_install(&api);
+    pinned_install(&api);
     profiler_install(&api);
     transfer_install(&api);
     bounded_install(&api);

@@ -30,6 +30,10 @@ void execute_install(PJRT_Api *api);
 
 void layout_install(PJRT_Api *api);
 
+/* pinned.c */
+
+void pinned_install(PJRT_Api *api);
+
 /* profiler.c */
 
 void profiler_install(PJRT_Api *api);
