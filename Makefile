@@ -74,6 +74,10 @@ $(TOOLS)/bin/uv: requirements/uv.txt
 	@scripts/install-requirements $(TOOLS) .venv $<
 	@touch $@
 
+.venv-torch-pallas/.installed: requirements/torch-pallas.txt | .venv/pyvenv.cfg $(TOOLS)/bin/uv
+	@scripts/install-requirements $(TOOLS) .venv $< --no-deps --target $(@D)
+	@touch $@
+
 .venv-2.5/.installed: requirements/torch-2.5.txt | .venv-2.5/pyvenv.cfg $(TOOLS)/bin/uv
 	@scripts/install-requirements $(TOOLS) .venv-2.5 $<
 	@touch $@
@@ -195,6 +199,8 @@ test-frameworks: all wheel env .venv-maxtext/.installed bytecode ssh-packages \
 	@scripts/install-packages pkg-config:pkg-config
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun TORCH_TPU_WHEEL=$(abspath $(TORCH_TPU_WHEEL)) \
 	    $(PYTEST) $(call in_parallel,2) --stage frameworks
+
+environments test-frameworks: .venv-torch-pallas/.installed
 
 test-torch-tpu: all $(call installed,jax test) .venv-torch-tpu/.installed
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) --stage torch_tpu

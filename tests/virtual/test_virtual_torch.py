@@ -18,6 +18,13 @@ def test_one_process(slicerun):
     assert "passed 14 checks" in run.stdout
 
 
+def test_kernels_with_the_jax_that_torch_xla_asks_for(slicerun):
+    packages = Path(__file__).resolve().parents[2] / ".venv-torch-pallas"
+    command = "python", SCRIPTS / "torch_kernels.py", packages
+    run = slicerun("exec", "--virtual", "v4-8", "--", *command)
+    assert "passed 5 checks" in run.stdout
+
+
 @pytest.mark.parametrize(
     ("slice_type", "devices_per_process", "workers_by_rank"),
     [("v3-8", 2, [0] * 8), ("v4-16", 1, [1] * 4 + [0] * 4)],
