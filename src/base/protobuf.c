@@ -1,0 +1,86 @@
+#include "base/protobuf.h"
+
+#include <string.h>
+
+static bool take_varint(struct proto *bytes, uint64_t *value)
+{
+    *value = 0;
+    for (int shift = 0; bytes->left > 0 && shift < 64; shift += 7) {
+        bytes->left--;
+        *value |= (uint64_t)(*bytes->at & 0x7f) << shift;
+        if (*bytes->at++ < 0x80)
+            return true;
+    }
+    return false;
+}
+
+bool proto_take(struct proto *message, struct proto_field *field)
+{
+    struct proto rest = *message;
+    uint64_t key;
+    if (!take_varint(&rest, &key))
+        return false;
+    *field = (struct proto_field){.number = key >> 3, .is_bytes = (key & 7) == PROTO_BYTES};
+    uint64_t size = (key & 7) == PROTO_FIXED64 ? 8 : (key & 7) == PROTO_FIXED32 ? 4 : 0;
+    if (size == 0 && !take_varint(&rest, field->is_bytes ? &size : &field->value))
+        return false;
+    if (size > rest.left)
+        return false;
+    field->bytes = (struct proto){rest.at, size};
+    *message = (struct proto){rest.at + size, rest.left - size};
+    return true;
+}
+
+bool proto_take_next(struct proto *message, unsigned number, struct proto_field *field)
+{
+    while (proto_take(message, field)) {
+        if (field->number == number)
+            return true;
+    }
+    return false;
+}
+
+struct proto_field proto_first(struct proto message, unsigned number)
+{
+    struct proto_field field;
+    return proto_take_next(&message, number, &field) ? field : (struct proto_field){0};
+}
+
+size_t proto_count(struct proto message, unsigned number)
+{
+    size_t count = 0;
+    for (struct proto_field field; proto_take_next(&message, number, &field);)
+        count++;
+    return count;
+}
+
+bool proto_take_number(struct proto_numbers *numbers, uint64_t *value)
+{
+    while (!take_varint(&numbers->packed, value)) {
+        struct proto_field field;
+        if (!proto_take_next(&numbers->message, numbers->number, &field))
+            return false;
+        if (!field.is_bytes) {
+            *value = field.value;
+            return true;
+        }
+        numbers->packed = field.bytes;
+    }
+    return true;
+}
+
+size_t proto_list(struct proto message, unsigned number, uint64_t *values, size_t room)
+{
+    struct proto_numbers numbers = PROTO_NUMBERS(message, number);
+    size_t count = 0;
+    for (uint64_t value; proto_take_number(&numbers, &value); count++) {
+        if (count < room)
+            values[count] = value;
+    }
+    return count;
+}
+
+bool proto_is_text(struct proto bytes, const char *text)
+{
+    return bytes.left == strlen(text) && (!bytes.left || memcmp(bytes.at, text, bytes.left) == 0);
+}
