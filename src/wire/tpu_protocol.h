@@ -8,7 +8,13 @@
  * neither copied into one nor limited by its size. From LANES_MIN_BYTES on they go through the
  * lanes that the executor offers after TPU_READY, and not through the socket. The plugin numbers
  * requests, buffers and programs from one u64 counter, so it never waits for a handle. A `route` is
- * a u32 source device, a u32 target device and a u64 that both ends give to one transfer. */
+ * a u32 source device, a u32 target device and a u64 that both ends give to one transfer.
+ *
+ * In a rehearsal, an array of more than TPU_REHEARSED_BYTES (as the host holds it) has no bytes.
+ * Its `data` in TPU_WRITE and TPU_STAND_IN has the size 0, and the plugin reads it as all ones.
+ * The executor is told only of the running process's devices, and has written
+ * FOLDER/programs/ID.pb before it answers the TPU_COMPILE whose request is ID, in decimal. A
+ * transfer to any other device is dropped, and one from such a device brings a stand-in. */
 #pragma once
 
 /* The folder that stands for a virtual host, and the pod's socket within it. */
@@ -21,10 +27,15 @@
 /* The id of the process whose children compile and run the programs. */
 #define VIRTUAL_DRIVER_VARIABLE "SLICERUN_VIRTUAL_DRIVER"
 
+/* In a rehearsal: its folder, and the number of devices in the whole job. */
+#define REHEARSAL_VARIABLE "SLICERUN_REHEARSAL"
+#define REHEARSAL_DEVICES_VARIABLE "SLICERUN_REHEARSAL_DEVICES"
+
 enum {
     TPU_PROTOCOL_VERSION = 4,
     TPU_MAX_DEVICES = 128, /* each is a jaxlib client, with threads of its own */
     TPU_ONLY_SLICE = 0xffff,
+    TPU_REHEARSED_BYTES = 1 << 20,
 };
 
 enum tpu_message {
@@ -64,4 +75,6 @@ enum tpu_message {
     TPU_FAILED = 16,    /* u64 request, u32 PJRT error code, string */
     TPU_HOST_SEND = 17, /* u64 request, u64 channel, data: a running program sends to the host */
     TPU_HOST_RECV = 18, /* u64 request, u64 channel, u64 size: it waits for the host */
+    TPU_STAND_IN = 22,  /* u64 request, data: a rehearsal's TPU_DONE for a TPU_READ of a value
+                           that the slice would not have computed */
 };

@@ -7,6 +7,7 @@ import functools
 import struct
 from collections.abc import Sequence
 
+REHEARSED_BYTES = 1 << 20
 HEADER = struct.Struct("<IB")
 _U32 = struct.Struct("<I")
 _U64 = struct.Struct("<Q")
@@ -30,6 +31,7 @@ class Message(enum.IntEnum):
     SAVE = 19
     SEND = 20
     RECEIVE = 21
+    STAND_IN = 22
 
 
 class Code(enum.IntEnum):
