@@ -131,6 +131,7 @@ static void discard(struct launch *launch)
 static bool receive(struct request *request, UNUSED struct link *link, struct frame *frame)
 {
     struct launch *launch = (struct launch *)request;
+    request->has_host_calls |= frame->type != TPU_DONE;
     return frame->type == TPU_DONE || host_call_receive(&launch->callbacks, launch->device, frame);
 }
 

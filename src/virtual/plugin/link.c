@@ -86,6 +86,14 @@ static void complete_request(struct task *task)
     link_discard_request(request);
 }
 
+/* A framework frees a launch's callbacks once it is complete, and one that failed may have calls
+ * still queued. */
+static void post_completion(struct link *link, struct request *request)
+{
+    bool must_wait = request->error && request->has_host_calls;
+    task_queue_post(must_wait ? &link->host_calls : &link->completions, &request->task);
+}
+
 void *link_new_request(struct link *link, size_t size)
 {
     struct request *request = calloc(1, size);
@@ -133,7 +141,7 @@ static bool receive_for_request(struct link *link, struct frame *frame)
     if (is_last) {
         if (!is_intact)
             request->error = connection_lost();
-        task_queue_post(&link->completions, &request->task);
+        post_completion(link, request);
     }
     return is_intact;
 }
@@ -176,7 +184,7 @@ static void *receive(void *argument)
     while (request) {
         struct request *next = request->next_pending;
         request->error = failure_copy(halt);
-        task_queue_post(&link->completions, &request->task);
+        post_completion(link, request);
         request = next;
     }
     return NULL;

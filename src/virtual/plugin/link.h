@@ -25,6 +25,7 @@ struct request {
     /* Optional. Runs once, whatever the outcome, before `done` completes. */
     void (*finish)(struct request *request);
 
+    bool has_host_calls;
     struct request *next_pending;
 };
 
