@@ -328,6 +328,21 @@ const struct kind KINDS[] = {
                        {"flag", FACT_WORD, "Unknown flags in XLA_FLAGS"}),
     },
     {
+        .name = "cuda-only",
+        .rank = RANK_CAUSE,
+        .cause = "The script, or a library that it uses, needs CUDA, and there is no GPU.",
+        .fix = "On a TPU, `slicerun launch --map-cuda` maps CUDA's devices, NCCL and autocast. "
+               "It cannot map kernels or graphs (an extension, Triton, flash_attn, "
+               "bitsandbytes): use PyTorch's own operations there.",
+        .signs[PROOF] =
+            PHRASES("which --map-cuda cannot map", "Error: Torch not compiled with CUDA enabled",
+                    "Error: Found no NVIDIA driver", "Error: No CUDA GPUs are available",
+                    "Error: ProcessGroupNCCL is only supported with GPUs",
+                    "Error: Distributed package doesn't have NCCL built in",
+                    "Error: Attempting to deserialize object on a CUDA device",
+                    "has no attribute '_cuda_setDevice'"),
+    },
+    {
         .name = "api-removed",
         .rank = RANK_CAUSE,
         .cause = "The script, or a library that it uses, calls something that the installed "

@@ -6,9 +6,10 @@
 
 /* What a script's source says about how it must be started. */
 struct traits {
-    unsigned frameworks; /* the framework_bit of each that it uses, and not as a mere option */
-    bool imports_torch;  /* torch, or a library that is mostly used with it */
-    bool needs_ranks;    /* starts a process group, or looks up one of torchrun's variables */
+    unsigned frameworks;   /* the framework_bit of each that it uses, and not as a mere option */
+    bool imports_torch;    /* torch, or a library that is mostly used with it */
+    bool needs_ranks;      /* starts a process group, or looks up one of torchrun's variables */
+    bool finds_any_device; /* through Accelerate, Trainer or torch.accelerator */
 
     /* These hold whichever branches the script takes. */
     bool is_surely_torch;    /* it loads torch_xla, so any JAX in it is there for kernels */
@@ -17,10 +18,13 @@ struct traits {
     /* The evidence, such as "xmp.spawn at train.py:80", or NULL. */
     const char *spawns;
     const char *uses_spmd;
+    const char *asks_for_cuda; /* and has no other way to a device */
 
     /* The same, but only from code that no test guards. */
     const char *uses_fsdp_v2; /* Trainer's own sharding */
     const char *needs_cuda;
+    const char *needs_gpu;       /* for what --map-cuda cannot map */
+    const char *spawns_for_gpus; /* with torch's own mp.spawn */
 };
 
 /* One process that is being planned for a TPU. */
@@ -66,7 +70,7 @@ struct framework {
     void (*set_variables)(const struct tpu_task *task, struct env *env);
 };
 
-enum { MAX_FRAMEWORKS = 8 };
+enum { MAX_FRAMEWORKS = 6 };
 
 /* Ends with NULL. A script that uses several is started for the earliest. */
 extern const struct framework *const FRAMEWORKS[];

@@ -42,6 +42,11 @@ int xla_runtime_choose(const struct target *target, const struct survey *survey,
 /* Sets `request->shard`, and warns if the model will not fit. */
 int shard_choose(const struct target *target, struct request *request, struct error *err);
 
+/* With --map-cuda, gives the script to TorchTPU, or says why it cannot be. */
+int cuda_map(const struct target *target, const struct survey *survey, struct request *request,
+             struct error *err);
+void cuda_warn(const struct request *request, const struct plan *plan);
+
 /* Names what no repair can make work on a TPU. Fails for what is certain to, unless --no-checks is
  * given; warns of the rest. */
 int obstacles_check(const struct request *request, const struct plan *plan, struct error *err);

@@ -73,6 +73,8 @@ static int survey_and_plan(struct launch *launch, struct plan *plan, struct erro
     request->revisions = launch->revisions;
     if (launch->revisions > 0)
         request->traits = launch->traits;
+    if (cuda_map(target, launch->survey, request, err) < 0)
+        return -1;
     return shard_choose(target, request, err) < 0 ? -1 : request_plan(target, request, plan, err);
 }
 

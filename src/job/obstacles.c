@@ -1,5 +1,4 @@
 #include "base/file.h"
-#include "base/message.h"
 #include "base/text.h"
 #include "job/job.h"
 
@@ -41,13 +40,7 @@ int obstacles_check(const struct request *request, const struct plan *plan, stru
 {
     if (request->device != DEVICE_TPU || !plan->runs_python || request->spec->no_checks)
         return 0;
-    /* The script may have replaced these names, which no reading of it would show. */
-    if (request->traits.needs_cuda) {
-        say("warning: the script has code that needs CUDA, which a TPU lacks: %s",
-            request->traits.needs_cuda);
-        say("hint: use accelerator.device or torch_xla.device() for the device, and put the rest "
-            "under `if torch.cuda.is_available()`");
-    }
+    cuda_warn(request, plan);
     /* With SPMD it depends on the release of Transformers, which the task checks. */
     const char *fsdp_v2 = plan->reports_ranks ? find_fsdp_v2(request) : NULL;
     if (!fsdp_v2)

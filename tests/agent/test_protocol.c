@@ -105,11 +105,15 @@ static void invent_survey(struct rng *rng, struct buf *out)
     struct traits *traits = &survey.script.traits;
     bool *flags[] = {&survey.has_failed,       &traits->imports_torch,
                      &traits->needs_ranks,     &survey.is_claimed_elsewhere,
-                     &traits->is_surely_torch, &traits->is_surely_per_host};
-    const char **texts[] = {
-        &survey.setup.folder, &survey.python,      &survey.boot,         &survey.address,
-        &survey.port,         &survey.boot_id,     &traits->uses_spmd,   &survey.accelerator_type,
-        &traits->spawns,      &traits->needs_cuda, &traits->uses_fsdp_v2};
+                     &traits->is_surely_torch, &traits->is_surely_per_host,
+                     &traits->finds_any_device};
+    const char **texts[] = {&survey.setup.folder,   &survey.python,
+                            &survey.boot,           &survey.address,
+                            &survey.port,           &survey.boot_id,
+                            &traits->uses_spmd,     &survey.accelerator_type,
+                            &traits->spawns,        &traits->needs_cuda,
+                            &traits->uses_fsdp_v2,  &traits->needs_gpu,
+                            &traits->asks_for_cuda, &traits->spawns_for_gpus};
     error_set(&survey.problem, "%s", some_text(rng));
     error_hint(&survey.problem, "%s", some_text(rng));
     for (size_t i = 0; i < COUNT_OF(flags); i++)

@@ -74,6 +74,12 @@ FAILURES = {
         "F0102 parse_flags_from_env.cc:234] Unknown flag in XLA_FLAGS: --xla_tpu_fast=1",
         "parse_flags_from_env.cc:226] Unknown flags in XLA_FLAGS: --xla_a --xla_b=2",
     ],
+    "cuda-only": [
+        "AssertionError: Torch not compiled with CUDA enabled",
+        "RuntimeError: Found no NVIDIA driver on your system. Please check that you have one",
+        "ValueError: ProcessGroupNCCL is only supported with GPUs, no GPUs found!",
+        "RuntimeError: train.py:7 uses a Triton kernel, which --map-cuda cannot map to a TPU",
+    ],
     "api-removed": [
         "AttributeError: module 'torch_xla.core.xla_model' has no attribute 'get_ordinal'",
         "ImportError: cannot import name 'is_torch_tpu_available' from 'transformers'",

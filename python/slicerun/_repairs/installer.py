@@ -88,6 +88,7 @@ def enable(when: str, *context: Any) -> None:
     torch_tpu   one that reaches the TPU through TorchTPU
     threads     one that drives a v2 or v3 chip's two devices, with a thread for each
     one_device  one that drives only the first of the two
+    cuda        one under --map-cuda
     forking     one that imports for the others of its host, while it does so
     virtual     any process that loads the virtual TPU's plugin, even one that is no task
     shard       one under --shard, which cannot do without its rows

@@ -102,6 +102,8 @@ def _enable_repairs(role: str, framework: str) -> None:
             installer.enable("threads")
     elif framework == "torch_tpu" or (framework == "any" and importlib.util.find_spec("torch_tpu")):
         installer.enable("torch_tpu")
+    if "SLICERUN_MAP_CUDA" in os.environ:
+        installer.enable("cuda")
     if role == "host" and framework != "jax":
         status.write_whole_lines()  # for the children that it may fork
 

@@ -113,12 +113,17 @@ def _defines(statements: list[ast.stmt], function: str) -> bool:
 
 
 class Script:
+    @staticmethod
+    def parse(source: bytes | str, path: str) -> ast.Module:
+        """--map-cuda replaces it."""
+        return ast.parse(source, path)
+
     def __init__(self, path: str, source: bytes | str, attributes: dict[str, Any]) -> None:
         self.path = path
         self.first_arguments = list(sys.argv)
         self.module = types.ModuleType("__main__")
         vars(self.module).update(attributes, __file__=path, __builtins__=builtins)
-        self._statements = ast.parse(source, path).body
+        self._statements = Script.parse(source, path).body
         length = self._prologue_length = _prologue_length(self._statements)
         self.prologue = self._compile(self._statements[:length], 0)
         flags = self.prologue.co_flags & _FUTURE_FLAGS

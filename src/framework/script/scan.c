@@ -215,7 +215,7 @@ static void read_setting(struct scanner *s, struct token key)
     struct word name = word_of(key);
     struct word text = word_of(value);
     sign_set signs = signs_of_setting(name.text, text.text);
-    if (value.kind == TOKEN_STRING && signs & (1U << SIGN_CUDA_USED | 1U << SIGN_CUDA_NAMED))
+    if (value.kind == TOKEN_STRING && signs & (1U << SIGN_GPU_ONLY | 1U << SIGN_CUDA_NAMED))
         sight(s, signs, arena_printf(s->arena, "%s=\"%s\"", name.text, text.text), key.line);
     else
         sight(s, signs, name.text, key.line);

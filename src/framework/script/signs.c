@@ -22,7 +22,7 @@ static const struct rule IMPORTS[] = {
     {BIT(TORCH) | BIT(TRAINER), "accelerate"},
     {BIT(KERAS), "keras keras_core keras_hub keras_nlp keras_cv keras_rs"},
     {BIT(LIGHTNING), LIGHTNING_PACKAGES},
-    {BIT(CUDA_USED), "flash_attn apex cupy pycuda transformer_engine unsloth"},
+    {BIT(GPU_ONLY), "flash_attn apex cupy pycuda transformer_engine unsloth triton"},
 };
 
 static const struct rule NAMES[] = {
@@ -36,6 +36,7 @@ static const struct rule NAMES[] = {
                         "flax.training equinox.filter_jit torchax.enable_globally "
                         "torchax.default_env"},
     {BIT(CUDA_ASKED), "torch.cuda.is_available torch.cuda.device_count"},
+    {BIT(ANY_DEVICE), "torch.accelerator"},
     {BIT(EDITS_PATH), "sys.path site.addsitedir"},
 };
 
@@ -46,8 +47,11 @@ static const struct rule CALLS[] = {
      "*.cuda torch.cuda.set_device torch.cuda.current_device torch.cuda.synchronize "
      "torch.cuda.get_device_name torch.cuda.get_device_properties "
      "torch.cuda.get_device_capability torch.cuda.mem_get_info torch.cuda.Stream torch.cuda.Event "
-     "torch.cuda.CUDAGraph torch.cuda.FloatTensor torch.cuda.LongTensor bitsandbytes "
-     "transformers.BitsAndBytesConfig deepspeed.initialize"},
+     "torch.cuda.FloatTensor torch.cuda.LongTensor"},
+    {BIT(GPU_ONLY), "torch.cuda.CUDAGraph torch.cuda.graph torch.cuda.make_graphed_callables "
+                    "torch.utils.cpp_extension.CUDAExtension bitsandbytes xformers.ops "
+                    "transformers.BitsAndBytesConfig deepspeed.initialize"},
+    {BIT(TORCH_SPAWN), "torch.multiprocessing.spawn torch.multiprocessing.start_processes"},
 };
 
 static bool matches_one(const char *name, size_t name_size, const char *pattern, size_t size)
@@ -162,6 +166,8 @@ sign_set signs_of_call(const char *name, const char *argument)
     if (argument && text_equal(name, "torch.set_default_tensor_type") &&
         matches(argument, "torch.cuda"))
         signs |= BIT(CUDA_USED);
+    if (argument && text_ends_with(name, "init_device_mesh") && names_device(argument, "cuda"))
+        signs |= BIT(CUDA_USED);
     if (argument && text_equal(name, "keras.config.set_backend"))
         signs |= signs_of_keras_backend(argument);
     return signs;
@@ -183,6 +189,8 @@ sign_set signs_of_keyword(const char *callee, const char *key, const char *value
 
 sign_set signs_of_string(const char *text, bool is_key)
 {
+    if (text_ends_with(text, ".cu") && strlen(text) > strlen(".cu")) /* an extension's source */
+        return BIT(GPU_ONLY);
     /* os.environ["RANK"] fails where .get would not. */
     if (is_key && matches(text, "RANK LOCAL_RANK WORLD_SIZE LOCAL_WORLD_SIZE"))
         return BIT(NEEDS_RANKS);
@@ -202,11 +210,11 @@ sign_set signs_of_setting(const char *key, const char *value)
     if (text_equal(key, "xla_fsdp_v2"))
         return is_on ? BIT(FSDP_V2) : 0;
     if (matches(key, "load_in_8bit load_in_4bit"))
-        return is_on ? BIT(CUDA_USED) : 0;
+        return is_on ? BIT(GPU_ONLY) : 0;
     if (text_equal(key, "KERAS_BACKEND"))
         return signs_of_keras_backend(value);
     if (text_equal(key, "attn_implementation"))
-        return text_after(value, "flash_attention_") ? BIT(CUDA_USED) : 0;
+        return text_after(value, "flash_attention_") ? BIT(GPU_ONLY) : 0;
     if (matches(key, "device DEVICE *.device") && names_device(value, "xla"))
         return BIT(XLA_USED);
     if ((matches(key, "device DEVICE device_map *.device") && names_device(value, "cuda")) ||

@@ -19,7 +19,10 @@ enum sign {
     SIGN_LIGHTNING_PART,   /* any other of its names */
     SIGN_LIGHTNING_LOOP,   /* Trainer or Fabric, which call xmp.spawn */
     SIGN_SPAWN,
+    SIGN_TORCH_SPAWN,
     SIGN_SPMD,
+    SIGN_ANY_DEVICE, /* torch.accelerator, which is whichever there is */
+    SIGN_GPU_ONLY,   /* kernels or graphs, for which no other device will do */
     SIGN_CUDA_USED,
     SIGN_CUDA_NAMED, /* as a device, which later code may replace */
     SIGN_CUDA_ASKED, /* whether there is any */

@@ -106,7 +106,14 @@ struct traits script_traits(const struct sighting *sightings, sign_set keras_def
     traits.is_surely_torch = has(seen, SIGN_XLA, SURELY) || has(seen, SIGN_XLA_USED, SURELY);
     if (!traits.spawns)
         traits.spawns = lightning_spawns(seen);
+    traits.finds_any_device = has(seen, SIGN_XLA_USED, PERHAPS) ||
+                              has(seen, SIGN_TRAINER, PERHAPS) ||
+                              has(seen, SIGN_ANY_DEVICE, PERHAPS);
+    if (!traits.finds_any_device && !plain_frameworks(seen, PERHAPS))
+        traits.asks_for_cuda = evidence(seen, SIGN_CUDA_ASKED, PERHAPS);
     traits.needs_cuda = needs_cuda(seen);
+    traits.needs_gpu = evidence(seen, SIGN_GPU_ONLY, SURELY);
+    traits.spawns_for_gpus = evidence(seen, SIGN_TORCH_SPAWN, SURELY);
     traits.uses_fsdp_v2 = evidence(seen, SIGN_FSDP_V2, SURELY);
     return traits;
 }
