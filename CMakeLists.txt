@@ -130,7 +130,7 @@ target_link_options(slicerun_tpu PRIVATE
 add_library(slicerun_trace MODULE src/pjrt/trace/plugin.c)
 target_link_libraries(slicerun_trace PRIVATE pjrt.trace old_glibc)
 target_link_options(slicerun_trace PRIVATE
-    LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/pjrt/shim/exports.map,--exclude-libs,ALL)
+    LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/pjrt/trace/exports.map,--exclude-libs,ALL)
 
 add_library(slicerun_cache MODULE src/pjrt/cache/plugin.c)
 target_link_libraries(slicerun_cache PRIVATE pjrt.cache old_glibc)

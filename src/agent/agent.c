@@ -2,9 +2,11 @@
 
 #include "agent/lookout.h"
 #include "agent/notices.h"
+#include "agent/rank_store.h"
 #include "agent/surveyor.h"
 #include "agent/tasks.h"
 #include "base/file.h"
+#include "base/numbers.h"
 #include "base/timeouts.h"
 #include "doctor/checkup/fixes.h"
 #include "io/pacemaker.h"
@@ -359,6 +361,20 @@ static int await_server(pid_t server, const sigset_t *wakers)
     return process_exit_status(wait_status);
 }
 
+/* Only a server that was killed leaves anything. */
+static void clean_up_after(pid_t server)
+{
+    SCOPED_ARENA arena = {0};
+    struct numbers ended = {0};
+    numbers_push(&arena, &ended, server);
+    while (children_kill() > 0) {
+        for (pid_t pid = wait(NULL); pid > 0; pid = waitpid(-1, NULL, WNOHANG))
+            numbers_push(&arena, &ended, pid);
+    }
+    for (size_t i = 0; i < ended.count; i++)
+        rank_store_remove(ended.at[i]);
+}
+
 /* The agent is two processes, so that killing either leaves the other to end the job. */
 int agent_main(void)
 {
@@ -385,9 +401,6 @@ int agent_main(void)
         return EXIT_FAILURE;
     }
     int status = await_server(server, &wakers);
-    while (children_kill() > 0) {
-        for (pid_t pid = wait(NULL); pid > 0;)
-            pid = waitpid(-1, NULL, WNOHANG);
-    }
+    clean_up_after(server);
     return status;
 }

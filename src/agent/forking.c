@@ -20,8 +20,8 @@ enum { MAX_FORKED_WORKERS = 256, MAX_ANSWER = 16 * MAX_FORKED_WORKERS };
  * The task checks all that can be seen from Python. */
 static const char SAFE_PACKAGES[] =
     "PIL accelerate datasets evaluate flax fsspec huggingface_hub jax numpy optax pandas peft "
-    "safetensors "
-    "scipy sklearn tokenizers torch torch_xla torchvision tqdm transformers yaml";
+    "safetensors scipy sklearn tokenizers torch torch_tpu torch_xla torchvision tqdm transformers "
+    "trl yaml";
 
 static bool is_alike(const struct spawn *a, const struct spawn *b)
 {

@@ -2,6 +2,7 @@
 
 #include "agent/forking.h"
 #include "agent/lookout.h"
+#include "agent/rank_store.h"
 #include "agent/relay.h"
 #include "base/file.h"
 #include "base/timeouts.h"
@@ -26,6 +27,7 @@ enum {
 
 struct local_task {
     pid_t pid; /* also its process group; 0 once it has been collected */
+    pid_t former_pid;
     struct relay relay;
     bool is_waiting; /* to be started, with `fds` open */
     int fds[1 + RELAY_STREAMS];
@@ -99,7 +101,10 @@ static void finish(struct tasks *tasks)
         relay_close(&tasks->all[i].relay);
         fd_close(&tasks->all[i].tether[0]);
         fd_close(&tasks->all[i].tether[1]);
+        if (tasks->all[i].former_pid)
+            rank_store_remove(tasks->all[i].former_pid);
     }
+    rank_store_remove(getpid());
     lookout_close(tasks->lookout);
     watch_stop(&tasks->child_signal);
     watch_stop(&tasks->timer);
@@ -170,6 +175,7 @@ static void on_child_signal(void *context, UNUSED int signal)
             if (tasks->all[i].pid == pid) {
                 note_termination(tasks, wait_status);
                 report_oom(tasks, i, wait_status);
+                tasks->all[i].former_pid = pid;
                 tasks->all[i].pid = 0;
                 tasks->running--;
                 report_exit(tasks, i, wait_status, "");
@@ -416,6 +422,7 @@ struct tasks *tasks_start(struct frame *frame, struct channel *channel, struct t
     for (size_t i = 0; i < count; i++)
         tasks->all[i].tether[0] = tasks->all[i].tether[1] = -1;
     carry_out(tasks, &setup);
+    rank_store_remove(getpid());
     tasks->child_signal = watch_signal(SIGCHLD, on_child_signal, tasks);
     if (mode == START_FORKING && forking_suits(spawns, count)) {
         start_by_forking(tasks);

@@ -11,11 +11,18 @@
 
 #define NATIVE "native"
 
+/* The one that a torch script would get, or NULL. */
+static const struct framework *torch_backend(const struct survey *survey)
+{
+    if (strings_contain(survey->packages, "torch_xla"))
+        return &TORCH_XLA;
+    return strings_contain(survey->packages, "torch_tpu") ? &TORCH_TPU : NULL;
+}
+
 static const char *choose_framework(const struct options *options, const struct target *target,
                                     const struct survey *survey, struct error *err)
 {
     bool is_tpu = target->device == DEVICE_TPU;
-    const char *torch = is_tpu ? "torch_xla" : "torch";
     if (options->native && !is_tpu) {
         error_usage(err, "--native checks only a TPU");
         error_hint(err, "leave it out, or use --virtual v5e-4");
@@ -23,16 +30,16 @@ static const char *choose_framework(const struct options *options, const struct 
     }
     if (options->native || options->framework)
         return options->native ? NATIVE : options->framework;
-    if (strings_contain(survey->packages, torch))
+    if (is_tpu ? torch_backend(survey) != NULL : strings_contain(survey->packages, "torch"))
         return "torch";
     if (strings_contain(survey->packages, "jax"))
         return "jax";
     if (is_tpu) {
-        say("%s has neither torch_xla nor jax, so these are the checks of --native",
+        say("%s has no torch_xla, TorchTPU or jax, so these are the checks of --native",
             survey->python);
         return NATIVE;
     }
-    error_usage(err, "%s has neither %s nor jax", survey->python, torch);
+    error_usage(err, "%s has neither torch nor jax", survey->python);
     error_hint(err, "install one with pip, or name another interpreter with --python");
     return NULL;
 }
@@ -43,9 +50,9 @@ static const struct survey *survey_hosts(const struct options *options, struct t
     target->survey.pythons = target_pythons(target);
     if (options->native)
         target->survey.kind = PROGRAM_EXECUTABLE;
-    else if (!options->framework)
+    else if (!text_equal(options->framework, "jax"))
         strings_extend(target->arena, &target->survey.packages,
-                       STRINGS("torch", "torch_xla", "jax"));
+                       STRINGS("torch", "torch_xla", "torch_tpu", "jax"));
     const struct survey *survey = target_survey(target, err);
     if (!survey && err->kind == ERROR_NO_PYTHON)
         error_hint(err, "name one with --python, or check a TPU without one with --native");
@@ -66,7 +73,7 @@ static int find_frameworks(const struct invocation *call, struct strings *framew
         return -1;
     if (target.device != DEVICE_TPU)
         return error_usage(err, "there is no TPU to test");
-    if (strings_contain(survey->packages, "torch_xla"))
+    if (torch_backend(survey))
         strings_push(call->arena, frameworks, "torch");
     if (strings_contain(survey->packages, "jax"))
         strings_push(call->arena, frameworks, "jax");
@@ -114,8 +121,9 @@ static int plan_checks(const struct options *options, struct target *target,
                   : request.num_processes ? request.num_processes
                                           : (int)target->hosts.count;
     request.kind = PROGRAM_MODULE;
+    const struct framework *used = is_jax ? &JAX : is_tpu ? torch_backend(survey) : NULL;
     request.traits =
-        (struct traits){.frameworks = is_jax ? framework_bit(&JAX) : 0, .imports_torch = !is_jax};
+        (struct traits){.frameworks = used ? framework_bit(used) : 0, .imports_torch = !is_jax};
     request.command = (struct strings){0};
     strings_extend(arena, &request.command,
                    STRINGS(arena_printf(arena, "_slicerun._checks.with_%s", framework),
@@ -125,13 +133,11 @@ static int plan_checks(const struct options *options, struct target *target,
 
     /* For each process. One that runs JAX answers for all of its devices. */
     int ranks = is_jax ? 1 : devices / (int)plan->count;
-    *results = (struct check_results){.arena = arena,
-                                      .suite = arena_printf(arena, "%s on %s",
-                                                            is_jax   ? "JAX"
-                                                            : is_tpu ? "torch_xla"
-                                                                     : "PyTorch",
-                                                            target_summary(arena, target)),
-                                      .ranks = ranks};
+    const char *title = is_tpu || is_jax ? traits_framework(&request.traits)->title : "PyTorch";
+    *results = (struct check_results){
+        .arena = arena,
+        .suite = arena_printf(arena, "%s on %s", title, target_summary(arena, target)),
+        .ranks = ranks};
     return 0;
 }
 

@@ -150,7 +150,7 @@ static int check_frameworks(struct report *report, framework_finder *find_framew
         return run_step(report, "framework", &TEST_COMMAND, (struct strings){0}, err);
     }
     if (frameworks.count == 0)
-        say("neither torch_xla nor jax is installed, so no framework is checked");
+        say("none of torch_xla, TorchTPU and jax is installed, so no framework is checked");
     for (size_t i = 0; i < frameworks.count; i++) {
         const char *name = frameworks.items[i];
         if (run_step(report, name, &TEST_COMMAND, STRINGS("--framework", name), err) < 0)

@@ -1,6 +1,7 @@
 /* Which libtpu will load, and who may load it first. */
 #include "base/text.h"
 #include "doctor/checks.h"
+#include "framework/packages/packages.h"
 
 #include <string.h>
 
@@ -70,6 +71,18 @@ static void compare_with_pins(const struct exam *exam, const struct installed *l
     }
 }
 
+static void compare_with_floor(const struct exam *exam, const struct installed *framework,
+                               const struct installed *libtpu)
+{
+    const char *least = framework ? env_get(framework->floors, libtpu->name) : NULL;
+    if (least && version_compare(libtpu->version, least) < 0)
+        exam_report(exam, HEALTH_WARNING, "pjrt-mismatch",
+                    "%s %s is installed, and %s %s asks for %s or later", libtpu->name,
+                    libtpu->version, framework->name, framework->version, least)
+            ->command =
+            exam_install(exam, STRINGS(arena_printf(exam->arena, "%s>=%s", libtpu->name, least)));
+}
+
 static void report_absence(const struct exam *exam, const struct installed *framework)
 {
     if (framework)
@@ -80,7 +93,8 @@ static void report_absence(const struct exam *exam, const struct installed *fram
     else
         exam_report(exam, HEALTH_WARNING, "wrong-backend", "%s has no framework for the chips",
                     exam->software->python)
-            ->advice = "install 'torch_xla[tpu]' or 'jax[tpu]', or name another with --python";
+            ->advice =
+            "install torch-tpu, 'torch_xla[tpu]' or 'jax[tpu]', or name another with --python";
 }
 
 const char *check_libtpu(const struct exam *exam)
@@ -110,6 +124,7 @@ const char *check_libtpu(const struct exam *exam)
         prescribe_libtpu(exam, framework, finding);
     } else if (libtpu) {
         compare_with_pins(exam, libtpu);
+        compare_with_floor(exam, framework, libtpu);
     } else if (exam->host->chips && (!framework || !software->libtpu)) {
         report_absence(exam, framework);
     }

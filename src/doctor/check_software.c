@@ -58,7 +58,10 @@ static const char *match_torch(const struct exam *exam, const struct installed *
                     "%s: a development build's number does not tell whether they fit", pair);
         return NULL;
     }
-    bool is_certain = !torch || !exam_is_unreleased(torch);
+    /* Above its range, TorchTPU tries its last build. */
+    const char *most = env_get(backend->ceilings, "torch");
+    bool is_certain = !torch || !(exam_is_unreleased(torch) ||
+                                  (most && version_compare(torch->version, most) > 0));
     struct health_finding *finding =
         torch ? exam_report(exam, is_certain ? HEALTH_ERROR : HEALTH_WARNING, "abi-mismatch",
                             "%s are from different releases, so the import %s fail", pair,
@@ -76,6 +79,19 @@ static const char *series_of(const struct exam *exam, const char *version)
     return version ? arena_printf(exam->arena, "%s.*", minor_release(exam, version)) : NULL;
 }
 
+/* TorchTPU has a build for each series of torch in a range. Outside it, the nearer end will do. */
+static const char *torch_for(const struct exam *exam, const struct installed *backend)
+{
+    const struct installed *torch = exam_package(exam, "torch");
+    const char *least = env_get(backend->floors, "torch");
+    const char *most = env_get(backend->ceilings, "torch");
+    if (most && (!torch || version_compare(torch->version, most) > 0))
+        return most;
+    if (least && torch && version_compare(torch->version, least) < 0)
+        return least;
+    return env_get(backend->pins, "torch");
+}
+
 const char *check_torch(const struct exam *exam)
 {
     const char *first = NULL;
@@ -84,7 +100,7 @@ const char *check_torch(const struct exam *exam)
         if (!backend || !(*row)->is_torch_backend)
             continue;
         /* torch_xla does not require torch, but has the number of the one that it is for. */
-        const char *pin = *row == &TORCH_XLA ? backend->version : env_get(backend->pins, "torch");
+        const char *pin = *row == &TORCH_XLA ? backend->version : torch_for(exam, backend);
         const char *pair = match_torch(exam, backend, series_of(exam, pin));
         first = first ? first : pair;
     }

@@ -7,7 +7,7 @@
 #define FACTS(...) ((const struct fact_rule[]){__VA_ARGS__, {0}})
 
 #define STORE_BF16                                                                                 \
-    "Mixed precision keeps float32 weights; on a TPU, `--env XLA_USE_BF16=1` "                     \
+    "Mixed precision keeps float32 weights; with torch_xla, `--env XLA_USE_BF16=1` "               \
     "stores everything in bf16, which halves them and loses small updates. "
 #define SPREAD_ARRAYS                                                                              \
     "Spread large arrays over the devices with jax.sharding.NamedSharding, and let jax.jit reuse " \
@@ -220,8 +220,8 @@ const struct kind KINDS[] = {
         .cause = "libtpu or jaxlib is of a release that does not suit the framework. JAX, "
                  "torch_xla and TensorFlow each want their own libtpu.",
         .fix = "Install the framework with its extra, which pins libtpu: `pip install -U "
-               "'jax[tpu]'` or `pip install 'torch_xla[tpu]'`. Keep one framework to an "
-               "environment.",
+               "'jax[tpu]'` or `pip install 'torch_xla[tpu]'`; for TorchTPU, `pip install -U "
+               "torch-tpu libtpu`. Keep one framework to an environment.",
         .signs[PROOF] = PHRASES(
             "Mismatched PJRT plugin", "Unexpected PJRT_*size: expected #",
             "plugin is likely built with a later version",
@@ -527,8 +527,8 @@ const struct kind KINDS[] = {
         .rank = RANK_FALLOUT,
         .cause = "The framework is not using a TPU. Either libtpu is missing, the TPU could not "
                  "be opened, or the machine or its image has none.",
-        .fix = "Install `jax[tpu]` or `torch_xla[tpu]`, and check the machine with `slicerun "
-               "doctor`. `slicerun launch` stops a job that would fall back to the CPU.",
+        .fix = "Install `jax[tpu]`, `torch-tpu` or `torch_xla[tpu]`, and check the machine with "
+               "`slicerun doctor`. `slicerun launch` stops a job that would fall back to the CPU.",
         .signs[PROOF] = PHRASES(
             "TPU may be present on this machine", "TPU-enabled jaxlib or libtpu is not installed",
             "No GPU/TPU found, falling back", "Defaulting to PJRT_DEVICE=CPU",

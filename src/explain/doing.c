@@ -36,7 +36,8 @@ static bool is_ending(const struct stack *stack)
 {
     return stack->has_finished || has_function_in(stack, "_shutdown", "/threading.py") ||
            has_function_in(stack, "shutdown", "jax/_src/distributed.py") ||
-           has_any_function(stack, STRINGS("_prepare_to_exit", "wait_for_tokens"));
+           has_any_function(stack,
+                            STRINGS("_prepare_to_exit", "wait_for_tokens", "_shutdown_runtime"));
 }
 
 /* A call into C leaves no frame, so only the line that makes it shows what it is. */

@@ -13,6 +13,7 @@ enum {
     WAITED_PERCENT = 45, /* not 50: a read may split each step into two programs of one family */
     EVERY_PERCENT = 90,
     FULL_PERCENT = 90,
+    MANY_LAUNCHES = 100, /* in a step; a compiled one has a few */
     RANKS_WIDTH = 60,
 };
 
@@ -72,6 +73,8 @@ unsigned trace_symptoms(const struct traced_rank *rank)
         symptoms |= SYMPTOM_WAITS;
     if (counts->hbm_limit && is_at_least(counts->hbm_peak, counts->hbm_limit, FULL_PERCENT))
         symptoms |= SYMPTOM_FULL_HBM;
+    if (loop->steps >= MIN_STEPS && loop->launches_per_step >= MANY_LAUNCHES)
+        symptoms |= SYMPTOM_SMALL_PROGRAMS;
     return symptoms;
 }
 
@@ -108,6 +111,16 @@ static const char *advise_on_hbm(struct arena *arena, const struct traced_rank *
                         text_from_bytes((int64_t)rank->counts->hbm_limit).text);
 }
 
+static const char *advise_on_launches(struct arena *arena, const struct traced_rank *rank)
+{
+    return arena_printf(arena,
+                        "a step runs %" PRIu64 " programs: eager mode? Each launch costs the host "
+                        "time, and XLA cannot fuse across them.\n"
+                        "    Pass the model through torch.compile, or try --env "
+                        "TORCH_TPU_DEFER_AND_FUSE=1.",
+                        rank->loop->launches_per_step);
+}
+
 struct strings trace_advise(struct arena *arena, struct traced_ranks ranks)
 {
     static const struct {
@@ -115,6 +128,7 @@ struct strings trace_advise(struct arena *arena, struct traced_ranks ranks)
         const char *(*advise)(struct arena *arena, const struct traced_rank *rank);
     } ADVICE[] = {{SYMPTOM_RECOMPILES, advise_on_compiles},
                   {SYMPTOM_WAITS, advise_on_waits},
+                  {SYMPTOM_SMALL_PROGRAMS, advise_on_launches},
                   {SYMPTOM_FULL_HBM, advise_on_hbm}};
 
     struct strings advice = {0};

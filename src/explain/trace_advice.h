@@ -19,6 +19,7 @@ enum trace_symptom {
     SYMPTOM_RECOMPILES = 1 << 0,
     SYMPTOM_WAITS = 1 << 1,
     SYMPTOM_FULL_HBM = 1 << 2,
+    SYMPTOM_SMALL_PROGRAMS = 1 << 3,
 };
 
 void traced_ranks_push(struct arena *arena, struct traced_ranks *ranks, struct traced_rank rank);

@@ -43,6 +43,7 @@ struct tpu_task {
     const char *coordinator; /* "host:port" */
 
     struct env inherited;
+    struct env given;     /* with --env, which overrides what is planned */
     long long start_time; /* in seconds since 1970; 0 for a dry run */
 };
 

@@ -32,6 +32,16 @@ static void name_profile(const struct tpu_task *task, struct env *env)
         env_set(task->arena, env, name, id);
 }
 
+/* That cache would stay in /dev/shm for ever, and ours takes its place. Its tier 3 needs it. */
+static void keep_out_of_shared_memory(const struct tpu_task *task, struct env *env)
+{
+    const char *name = "TORCH_TPU_TIER2_COMPILATION_CACHE";
+    const char *tier_3 = "TORCH_TPU_TIER3_COMPILATION_CACHE_ROOT";
+    if (!env_get(task->inherited, name) && !env_get(task->inherited, tier_3) &&
+        !env_get(task->given, tier_3))
+        env_set(task->arena, env, name, "disabled");
+}
+
 /* Before a script spawns, set_tpu_launch_env() fills in what is unset. It sees only its own host,
  * which on a pod gives the wrong topology. */
 static void describe_pod(const struct tpu_task *task, struct env *env)
@@ -55,6 +65,8 @@ static void set_variables(const struct tpu_task *task, struct env *env)
     } else if (task->host_count > 1) {
         describe_pod(task, env);
     }
+    if (task->framework != &TORCH_XLA)
+        keep_out_of_shared_memory(task, env);
     if (task->framework != &UNKNOWN_FRAMEWORK)
         name_profile(task, env);
     /* Its ranks are the launcher's, so rank 0 is on the first host. */
@@ -74,5 +86,6 @@ const struct framework TORCH_TPU = {
     .spawn_calls = "*.set_tpu_launch_env *.prepare_tpu_environment", /* its earlier name */
     .model = MODEL_CHIP,
     .reason = "for TorchTPU",
+    .may_fork = true,
     .set_variables = set_variables,
 };

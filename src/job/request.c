@@ -47,8 +47,8 @@ static bool starts_with_any(const char *name, struct strings prefixes)
 
 static bool is_framework_setting(const char *name)
 {
-    return starts_with_any(
-        name, STRINGS("XLA_", "PT_XLA_", "JAX_", "LIBTPU_", "ACCELERATE_", "KERAS_BACKEND"));
+    return starts_with_any(name, STRINGS("XLA_", "PT_XLA_", "TORCH_TPU_", "JAX_", "LIBTPU_",
+                                         "ACCELERATE_", "KERAS_BACKEND"));
 }
 
 /* The hosts of one pod are alike, so what holds for this one's paths and runtime holds for all. */

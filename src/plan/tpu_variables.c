@@ -27,6 +27,7 @@ static void set_framework_variables(const struct planner *p, struct env *env, si
                          request->coordinator_address ? request->coordinator_address : first_host,
                          request->coordinator_port),
         .inherited = request->inherited,
+        .given = p->spec->variables,
         .start_time = request->start_time};
     for (const struct framework *const *row = FRAMEWORKS; *row; row++) {
         if ((*row)->set_variables)

@@ -13,6 +13,7 @@ struct trace_loop {
     uint64_t waited_steps;   /* those that followed a read */
     uint64_t compiled_steps; /* those that followed a compile */
     uint64_t last_compiled_step;
+    uint64_t launches_per_step; /* known only where the framework tells the steps */
 };
 
 /* Every field is made of uint64_t, and travels as that. */

@@ -34,6 +34,14 @@ static struct trace_loop find_loop(const struct trace_family *all)
     return best->loop;
 }
 
+static struct trace_loop told_loop(const struct trace_family *told)
+{
+    struct trace_loop loop = told->loop;
+    if (loop.steps > 1)
+        loop.launches_per_step = (told->last_launch - told->first_launch) / (loop.steps - 1);
+    return loop;
+}
+
 static uint64_t elapsed(uint64_t since_ns, uint64_t now_ns)
 {
     return since_ns && since_ns < now_ns ? now_ns - since_ns : 0;
@@ -47,7 +55,8 @@ struct trace_counts trace_slot_read(const struct trace_slot *slot, uint64_t now_
     counts.compile_ns += elapsed(slot->since_ns[TRACE_COMPILE], now_ns);
     counts.wait_ns += elapsed(slot->since_ns[TRACE_WAIT], now_ns);
     for (uint64_t i = 0; i < TRACE_MAX_DEVICES && i < counts.devices; i++) {
-        counts.loops[i] = find_loop(slot->families[i]);
+        counts.loops[i] =
+            i == 0 && slot->told.loop.steps ? told_loop(&slot->told) : find_loop(slot->families[i]);
         counts.loops[i].ordinal = slot->counts.loops[i].ordinal;
     }
     return counts;

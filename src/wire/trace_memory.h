@@ -14,7 +14,7 @@
 #define TRACE_PLUGIN_VARIABLE "SLICERUN_TRACE_PLUGIN" /* the plugin behind the tracer */
 
 /* "slicetr" and a version. */
-#define TRACE_MEMORY_MAGIC UINT64_C(0x736c696365747201)
+#define TRACE_MEMORY_MAGIC UINT64_C(0x736c696365747202)
 
 enum {
     TRACE_MAX_PROCESSES = 256,
@@ -60,6 +60,7 @@ struct trace_slot {
     struct trace_counts counts; /* `pid` is set last; of `loops`, only `ordinal` is kept here */
     uint64_t since_ns[TRACE_ACTIVITIES]; /* or 0 while no thread is at it */
     struct trace_family families[TRACE_MAX_DEVICES][TRACE_MAX_FAMILIES];
+    struct trace_family told; /* the steps that the framework has reported, if it does */
     _Atomic uint64_t spans_written;
     struct trace_span ring[TRACE_RING_SIZE];
 };
@@ -81,6 +82,7 @@ static inline uint64_t trace_now_ns(void)
 
 /* The counts, with each device's loop filled in and the time of what is still going on added.
  *
- * PJRT knows nothing of steps. The loop is taken to be the heaviest family that is run repeatedly,
- * since a training step outweighs both an evaluation step and the helpers around it. */
+ * PJRT knows nothing of steps. Unless they are told, the loop is taken to be the heaviest family
+ * that is run repeatedly, since a training step outweighs both an evaluation step and the helpers
+ * around it. */
 struct trace_counts trace_slot_read(const struct trace_slot *slot, uint64_t now_ns);

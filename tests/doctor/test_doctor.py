@@ -17,6 +17,11 @@ import pytest
 from terminal import Terminal
 
 XLA = ("torch_xla", "2.9.0", 'Requires-Dist: libtpu==0.0.21; extra == "tpu"')
+TORCH_TPU = (
+    "torch_tpu",
+    "0.2.0",
+    "Requires-Dist: libtpu>=0.0.50\nRequires-Dist: torch>=2.11.0,<=2.15.0",
+)
 JAX = ("jax", "0.10.2", "Requires-Dist: libtpu (==0.0.42.*) ; extra == 'tpu'")
 RANGED_JAX = (*JAX, "Requires-Dist: jaxlib<=0.10.2,>=0.10.1")
 TORCH, LIBTPU = ("torch", "2.9.1+cpu"), ("libtpu", "0.0.21")
@@ -104,6 +109,12 @@ def without_privilege(slicerun, *arguments):
         ([XLA], "torch", "error", "install 'torch==2.9.*'"),
         ([("torch_xla", "2.10.0+git1a2b"), TORCH], "torch", "note", None),
         ([("torch_tpu", "0.2", "Requires-Dist: torch==2.11.0"), TORCH], "torch", "error", "2.11"),
+        ([TORCH_TPU, TORCH], "torch", "error", "install 'torch==2.11.*'"),
+        ([TORCH_TPU, ("torch", "2.13.1")], "torch", "ok", None),
+        ([TORCH_TPU, ("torch", "2.15.1+cpu")], "torch", "ok", None),
+        ([TORCH_TPU, ("torch", "2.16.0")], "torch", "warning", "install 'torch==2.15.*'"),
+        ([TORCH_TPU, LIBTPU], "libtpu", "warning", "'libtpu>=0.0.50'"),
+        ([TORCH_TPU, ("libtpu", "0.0.51")], "libtpu", "ok", None),
         ([XLA, LIBTPU], "libtpu", "ok", None),
         ([XLA], "libtpu", "error", "libtpu==0.0.21"),
         ([XLA, ("libtpu", "0.0.42")], "libtpu", "warning", "libtpu==0.0.21"),

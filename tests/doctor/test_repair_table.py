@@ -106,13 +106,13 @@ def test_without_its_repair_bf16_stores_everything_so(slicerun, flags, is_set):
         ([("accelerate", "1.2.0.dev0")], ["tied-weights", "bf16-weights"]),
         ([("accelerate", "1.20.0rc1")], ["tied-weights"]),
         ([("odd.package", "2.0+cpu")], []),
-        ([("odd.package", "2.0+cpu"), ("torch_xla", "2.9.0")], ["odd-logs"]),
+        ([("odd.package", "2.0+cpu"), ("torch_xla", "2.9.0")], ["two-seeds", "odd-logs"]),
     ],
 )
 def test_doctor_lists_what_the_versions_need(slicerun, tmp_path, packages, needed):
     doctor = "doctor", "--python", Environment(tmp_path / "env", *packages).python
     repairs = json.loads(slicerun(*doctor, "--json", status=None).stdout)["repairs"]
-    assert {repair["name"] for repair in repairs} == {"two-seeds", *needed}
+    assert {repair["name"] for repair in repairs} == set(needed)
     text = slicerun(*doctor, status=None).stdout
     for repair in repairs:
         assert repair["workers"] == [0]

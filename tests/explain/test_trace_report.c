@@ -85,7 +85,7 @@ TEST(counts_that_a_process_has_written_over_are_survived)
         traced_ranks_add(test_arena, &ranks, counts, -1);
     }
     assert_in_range(count_lines(trace_table(test_arena, ranks)), 2, 1 + TRACE_TABLE_MAX_ROWS);
-    assert_in_range(trace_advise(test_arena, ranks).count, 1, 3);
+    assert_in_range(trace_advise(test_arena, ranks).count, 1, 4);
 }
 
 TEST(a_full_timeline_keeps_its_start_and_its_end)

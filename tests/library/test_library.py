@@ -291,7 +291,7 @@ def junit(path):
 def test_without_a_framework_the_checks_are_native_and_name_a_slow_host(slicerun, programs):
     flags = "--virtual=v4-16", "--python=true", "--junit=r.xml", *faulty(programs, "slow", 1)
     result = slicerun("test", *flags, env={"SLICERUN_VIRTUAL_PYTHON": sys.executable})
-    assert "neither torch_xla nor jax" in result.stderr
+    assert "no torch_xla, TorchTPU or jax" in result.stderr
     assert "world size 8 on TPU v4" in result.stdout
     assert re.search(r"ok +speed +the slowest is worker 1 .* \d\d?% of the fastest", result.stdout)
     assert re.search(r"latency [\d.]+ ms; bandwidth [\d.]+ GB/s", result.stdout)

@@ -9,7 +9,7 @@ import pytest
 from conftest import ROOT
 
 sys.path.insert(0, str(ROOT / "python"))
-from slicerun._repairs import jax_cache, torch_xla_cache
+from slicerun._repairs import jax_cache, torch_cache
 from slicerun._repairs.patch import Patch
 
 GIB = 1 << 30
@@ -68,5 +68,5 @@ def test_only_the_users_own_cache_may_raise(tmp_path, monkeypatch):
 def test_torch_xla_goes_without_a_plugin_that_will_not_load(tmp_path, monkeypatch, capsys):
     (tmp_path / "cache.so").write_text("damaged")
     monkeypatch.setenv("SLICERUN_CACHE_LIBRARY", str(tmp_path / "cache.so"))
-    assert torch_xla_cache._library_path(lambda _: "plugin.so", None) == "plugin.so"
+    assert torch_cache._library_path(lambda _: "plugin.so", None) == "plugin.so"
     assert "has no compilation cache" in capsys.readouterr().err

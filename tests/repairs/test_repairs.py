@@ -38,6 +38,7 @@ def test_no_repair_is_without_a_check():
         "state-disks",
         "hub-kernels",
         "gloo-exit",
+        "exit-barrier",
         "jax-cpu-mesh",
         "thread-directory",
     }

@@ -1,7 +1,8 @@
-"""The checks for PyTorch: torch_xla on a TPU, and torch.distributed over Gloo on the CPU."""
+"""The checks for PyTorch: torch_xla's own calls, and torch.distributed for TorchTPU or the CPU."""
 
 from __future__ import annotations
 
+import importlib.util
 from collections.abc import Iterable
 from typing import Any
 
@@ -50,11 +51,11 @@ class _Xla:
         self._model.optimizer_step(optimizer, barrier=True)
 
 
-class _Gloo:
-    def __init__(self) -> None:
-        torch.distributed.init_process_group("gloo")
-        self.device = torch.device("cpu")
-        self.platform = self.device.type
+class _Distributed:
+    def __init__(self, platform: str) -> None:
+        torch.distributed.init_process_group("tpu_dist" if platform == "tpu" else "gloo")
+        self.device = torch.device(platform)
+        self.platform = torch.ones(1, device=self.device).device.type
         self.rank: int = torch.distributed.get_rank()
         self.size: int = torch.distributed.get_world_size()
 
@@ -81,7 +82,7 @@ class _Gloo:
         return value
 
     def load(self, loader: Iterable[Any]) -> Iterable[Any]:
-        return loader
+        return ([column.to(self.device) for column in batch] for batch in loader)
 
     def step(self, optimizer: Any) -> None:
         for parameter in optimizer.param_groups[0]["params"]:
@@ -90,13 +91,14 @@ class _Gloo:
 
 
 class TorchSuite(suite.Suite):
-    group: _Xla | _Gloo
+    group: _Xla | _Distributed
 
     def _put(self, values: Any) -> Any:
         return torch.tensor(np.asarray(values, np.float32)).to(self.group.device)
 
     def devices(self) -> str:
-        group = self.group = _Xla() if self.platform == "tpu" else _Gloo()
+        is_xla = self.platform == "tpu" and importlib.util.find_spec("torch_xla")
+        group = self.group = _Xla() if is_xla else _Distributed(self.platform)
         self.expect_devices(group.platform, group.size)
         expect("the ranks", group.all_gather(self._put([group.rank])).cpu(), range(group.size))
         return f"world size {group.size} on {group.platform.upper()}, torch {torch.__version__}"

@@ -19,7 +19,7 @@ if __name__ == "__main__":
 
 def choose_framework(referred_to: set[str]) -> str | None:
     imported = [name for name in list(sys.modules) if name.isidentifier()]
-    installed = filter(_is_installed, ("torch_xla", "jax"))
+    installed = filter(_is_installed, ("torch_xla", "torch_tpu", "jax"))
     lists = map(",".join, (referred_to, imported, installed))
     return answer_to("ask", "framework", *lists) or None
 

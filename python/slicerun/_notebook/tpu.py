@@ -13,7 +13,7 @@ from .errors import LaunchError
 _KERNEL_HOLDS = """\
 this notebook's kernel (pid {pid}) holds the TPU, so no task can open it. Nothing was started.
 A cell has used the TPU outside the training function, for instance with Accelerator(), \
-torch_xla.device(), .to("xla"), jax.devices() or any JAX array.
+torch_xla.device(), .to("xla"), .to("tpu"), jax.devices() or any JAX array.
 Move that code into the function, restart the kernel, and run the cells again. Only a restart \
 frees the TPU; deleting the object does not. slicerun.detect() names it without opening it."""
 

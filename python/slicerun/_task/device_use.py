@@ -75,6 +75,19 @@ def _count_torch_xla(threads: int) -> int:
     return int(runtime.addressable_runtime_device_count()) if runtime.is_spmd() else threads
 
 
+def _torch_tpu() -> Any:
+    return sys.modules.get("torch_tpu._internal.device._device_ops_backend")
+
+
+def _is_torch_tpu_open() -> bool:
+    return bool(_torch_tpu() and _torch_tpu()._is_initialized())
+
+
+def _count_torch_tpu() -> int:
+    """Every program that it runs is first looked up in its cache."""
+    return int(_is_torch_tpu_open() and _torch_tpu()._get_cache_requests() > 0)
+
+
 def has_begun() -> bool:
     try:
         return bool(_count_torch_xla(1) or _count_jax())
@@ -93,22 +106,24 @@ def leave_to_children() -> None:
 
 
 def _may_have_other_user() -> bool:
-    """Such as TorchTPU, TensorFlow, or a program that the script has run."""
-    if _open_torch_xla() or "tpu" in _jax_clients():
+    """Such as TensorFlow, or a program that the script has run."""
+    if _open_torch_xla() or _is_torch_tpu_open() or "tpu" in _jax_clients():
         return False
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     if _jax_at_start or children.ru_utime + children.ru_stime > _LEAST_SECONDS_TO_OPEN:
         return True
+    if _torch_tpu():  # it loads the plugin on import
+        return False
     plugin = os.path.basename(os.path.realpath(os.environ.get("TPU_LIBRARY_PATH") or "libtpu"))
     with open("/proc/self/maps", "rb") as maps:
-        return "torch_tpu" in sys.modules or os.fsencode(f"/{plugin}") in maps.read()
+        return os.fsencode(f"/{plugin}") in maps.read()
 
 
 def report(threads: int) -> None:
     """`threads` is the number of devices that torch_xla drives here without SPMD."""
     with contextlib.suppress(Exception):
         if not _may_have_other_user():
-            status.remark(f"used {max(_count_torch_xla(threads), _count_jax())}")
+            status.remark(f"used {max(_count_torch_xla(threads), _count_torch_tpu(), _count_jax())}")
 
 
 def report_at_exit() -> None:

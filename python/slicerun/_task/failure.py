@@ -12,6 +12,8 @@ from . import status
 _OWN_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _OWN_FILES = (os.path.dirname(__file__), os.path.join(_OWN_FOLDER, "boot.py"))
 
+has_failed = False
+
 
 def _users_part(traceback: TracebackType | None) -> TracebackType | None:
     while traceback and traceback.tb_frame.f_code.co_filename.startswith(_OWN_FILES):
@@ -36,6 +38,7 @@ def _jax_rank() -> int | None:
 
 def report(error: BaseException, rank: int | None = None) -> int:
     """Prints what Python would, tells the launcher, and returns the exit status."""
+    global has_failed  # noqa: PLW0603
     if isinstance(error, SystemExit):
         code = _exit_status(error)
     else:
@@ -46,6 +49,7 @@ def report(error: BaseException, rank: int | None = None) -> int:
             traceback = None if isinstance(error, SyntaxError) else _users_part(error.__traceback__)
             sys.excepthook(type(error), error.with_traceback(traceback), traceback)
     if code:
+        has_failed = True
         status.flush_output()
         if rank is None and "RANK" not in os.environ:
             rank = _jax_rank()

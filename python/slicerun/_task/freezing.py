@@ -42,6 +42,8 @@ def freeze(main: types.ModuleType) -> None:
     except (ImportError, AttributeError):
         return
     atexit.register(_tie_modules_to_globals, sys.modules.keys() - {"__main__"})
+    if "triton" in sys.modules:
+        atexit.register(gc.unfreeze)  # it would print pages about objects that it takes for leaks
     gc.freeze()
     for kept in map(ctypes.py_object, (main, vars(main))):
         untrack(kept)

@@ -114,8 +114,8 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
     if role != "plain":
         framework = backend.require(framework)
         _enable_repairs(role, framework)
-    if siblings and (framework == "torch_tpu" or script.has_package(kind, sys.argv[0])):
-        siblings.give_up()  # TorchTPU may take its chip on import, and a package's code runs first
+    if siblings and script.has_package(kind, sys.argv[0]):
+        siblings.give_up()  # a package's code runs first
     program = (script.from_module if kind == "module" else script.from_file)(sys.argv[0])
     _check_function(program, function)
     sys.modules["__main__"] = program.module
@@ -129,11 +129,15 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
     surprises.check_variables()
     if framework == "any" and has_chip and "torch" in sys.modules:
         framework = backend.settle_open_choice()
+    rank = int(os.environ.get("RANK", os.environ.get("TPU_WORKER_ID", "0")))
     if framework == "torch_tpu" and has_chip:
-        share_master_address(is_leader=os.environ["RANK"] == "0")
+        share_master_address(is_leader=rank == 0)
+        stacks.enter_rank(rank)
+        _prepare_work(program, function, has_threads=False)(rank)
+        stacks.leave_rank(rank)
+        return
     if not has_chip or framework != "torch":
-        rank = os.environ.get("RANK", os.environ.get("TPU_WORKER_ID", "0"))
-        _prepare_work(program, function, has_threads=False)(int(rank))
+        _prepare_work(program, function, has_threads=False)(rank)
         return
 
     from . import threads

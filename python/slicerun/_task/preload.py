@@ -94,7 +94,7 @@ def _open_files() -> set[tuple[str, str]]:
 
 def _find_doubt(folder: str, old_modules: set[str], old_files: set[tuple[str, str]]) -> str | None:
     for name in sorted(sys.modules.keys() - old_modules):
-        if name == "torch_tpu" or ("." not in name and _folder_of(name) == folder):
+        if "." not in name and _folder_of(name) == folder:
             return f"an import loaded {name}"
     for _, path in sorted(_open_files() - old_files):
         if path not in ("/dev/null", "/dev/urandom"):

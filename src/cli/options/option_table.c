@@ -144,7 +144,8 @@ const struct option OPTIONS[] = {
     {"all", FOR_JOBS, OPTION_FLAG, AT(all),
      .help = "List all jobs, and not only the running and the last 20."},
     {"framework", FOR_TEST, OPTION_CHOICE, AT(framework), "torch|jax",
-     .help = "What to check with. Default: torch_xla if it is installed, else JAX, else --native."},
+     .help = "What to check with. Default: torch if torch_xla or TorchTPU is installed, else JAX, "
+             "else --native."},
     {"native", FOR_TEST, OPTION_FLAG, AT(native),
      .help = "Check a TPU with no framework, time its all-reduce, and name its slowest host."},
     {"junit", FOR_TEST, OPTION_TEXT, AT(junit), "FILE", .help = "Write the results as JUnit XML."},
@@ -210,7 +211,7 @@ const struct option OPTIONS[] = {
     {"no-checks", FOR_LAUNCH, OPTION_FLAG, AT(job.no_checks),
      .help = "Start without checking that the chips are free and the packages fit."},
     {"no-compile-cache", FOR_LAUNCH, OPTION_FLAG, AT(no_compile_cache),
-     .help = "Neither use nor keep the programs that JAX and torch_xla compile for a TPU."},
+     .help = "Neither use nor keep the programs that JAX and PyTorch compile for a TPU."},
     {"compile-cache-size", FOR_LAUNCH, OPTION_BYTES, AT(job.compile_cache_size), "SIZE",
      .help = "What each host keeps of those programs.", .fallback = "8G"},
     {"dry-run", FOR_RUNS, OPTION_FLAG, AT(job.dry_run),

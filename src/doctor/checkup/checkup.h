@@ -20,6 +20,7 @@ struct installed {
     const char *least_python; /* or NULL */
     struct env pins;          /* name and version of each requirement written with "==" */
     struct env floors;        /* the same for ">=" */
+    struct env ceilings;      /* and for "<=" */
 };
 
 struct software {

@@ -106,7 +106,8 @@ static bool has_reached(const char *version, const char *release)
 
 const char *repair_row_target(const struct repair_row *row, const struct software *software)
 {
-    if (text_equal(row->when, "torch_xla") && !software_find(software, "torch-xla"))
+    bool is_for_xla = strings_contain(STRINGS("torch_xla", "threads", "one_device"), row->when);
+    if (is_for_xla && !software_find(software, "torch-xla"))
         return NULL;
     if (text_equal(row->when, "torch_tpu") && !software_find(software, "torch-tpu"))
         return NULL;

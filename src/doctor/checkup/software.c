@@ -27,7 +27,7 @@ static void add_bound(struct arena *arena, struct env *bounds, const char *relat
     for (char *c = name; (c = strchr(c, '_'));)
         *c = '-';
     if (version && name_size > 0 && !env_get(*bounds, name)) {
-        version += strspn(version, ">= ");
+        version += strspn(version, "<>= ");
         env_set(arena, bounds, name, arena_strndup(arena, version, strcspn(version, " ),;")));
     }
 }
@@ -42,6 +42,7 @@ static void read_requirements(struct arena *arena, const char *metadata, struct 
         if (requirement) {
             add_bound(arena, &into->pins, "==", requirement);
             add_bound(arena, &into->floors, ">=", requirement);
+            add_bound(arena, &into->ceilings, "<=", requirement);
         }
         if (least) {
             least += strspn(least, ">= ");

@@ -21,13 +21,10 @@ static const struct field LOCK_FILE[] = {
 };
 
 static const struct field INSTALLED[] = {
-    {TEXT_FIELD(installed, name)},
-    {TEXT_FIELD(installed, version)},
-    {FIELD(installed, is_editable)},
-    {FIELD(installed, least_python)},
-    {FIELD(installed, pins)},
-    {FIELD(installed, floors)},
-    {0},
+    {TEXT_FIELD(installed, name)},   {TEXT_FIELD(installed, version)},
+    {FIELD(installed, is_editable)}, {FIELD(installed, least_python)},
+    {FIELD(installed, pins)},        {FIELD(installed, floors)},
+    {FIELD(installed, ceilings)},    {0},
 };
 
 static const struct field SOFTWARE[] = {

@@ -19,3 +19,10 @@ void entry_write(const char *folder, const struct buf *key, const char *program,
 
 /* False if the plugin will not say what it is, or without memory. */
 bool key_build(const PJRT_Client_Compile_Args *compile, struct buf *key);
+
+/* turn.c */
+
+/* Returns a descriptor for turn_end if the caller is the one to compile this. Otherwise it waits
+ * for whoever is, and returns -1. */
+int turn_take(const char *folder, const struct buf *key);
+void turn_end(int turn);

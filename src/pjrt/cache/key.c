@@ -2,6 +2,7 @@
 #include "pjrt/cache/entry.h"
 
 #include "pjrt/shim/shim.h"
+#include "wire/cache_variables.h"
 #include "wire/wire.h"
 
 #include <stdlib.h>
@@ -30,7 +31,7 @@ static void put_topology(PJRT_Client *client, struct buf *key)
         args.serialized_topology_deleter(args.serialized_topology);
 }
 
-/* A process loads only what its own kind compiled, as with a folder for each rank. */
+/* Unless they are known to share, each rank loads only what that rank has compiled. */
 bool key_build(const PJRT_Client_Compile_Args *compile, struct buf *key)
 {
     PJRT_Client_PlatformVersion_Args version = {.client = compile->client};
@@ -38,7 +39,8 @@ bool key_build(const PJRT_Client_Compile_Args *compile, struct buf *key)
     if (!INNER_ASK(Client_PlatformVersion, &version) || !INNER_ASK(Client_ProcessIndex, &process))
         return false;
     wire_put_bytes(key, version.platform_version, version.platform_version_size);
-    wire_put_u32(key, (uint32_t)process.process_index);
+    wire_put_u32(key,
+                 getenv(CACHE_SHARING_VARIABLE) ? UINT32_MAX : (uint32_t)process.process_index);
     for (size_t i = 0; i < COUNT_OF(VARIABLES); i++) {
         const char *value = getenv(VARIABLES[i]);
         wire_put_string(key, value ? value : "");

@@ -45,11 +45,14 @@ static PJRT_Error *compile(PJRT_Client_Compile_Args *args)
     SCOPED_BUF key = {0};
     if (text_is_empty(folder) || !key_build(args, &key))
         return inner->PJRT_Client_Compile(args);
-    if (load(folder, &key, args))
-        return NULL;
-    PJRT_Error *error = inner->PJRT_Client_Compile(args);
-    if (!error)
-        save(folder, &key, args->executable);
+    int turn = getenv(CACHE_SHARING_VARIABLE) ? turn_take(folder, &key) : -1;
+    PJRT_Error *error = NULL;
+    if (!load(folder, &key, args)) {
+        error = inner->PJRT_Client_Compile(args);
+        if (!error)
+            save(folder, &key, args->executable);
+    }
+    turn_end(turn);
     return error;
 }
 

@@ -42,6 +42,9 @@ void steps_add_launch(struct trace_slot *slot, struct program *program, const PJ
 
 void steps_add_read(struct trace_slot *slot, const PJRT_Device *device);
 
+/* For a process with one device, whose framework says that a step has ended. */
+void steps_add_told(struct trace_slot *slot);
+
 /* launches.c */
 
 void launches_intercept(PJRT_Api *api);

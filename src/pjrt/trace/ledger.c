@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,14 +40,18 @@ static void in_child(void)
     ledger_unlock();
 }
 
-void ledger_open(const char *path)
+/* Not as the plugin is loaded: TorchTPU does that on import, before a host's tasks are forked. */
+static void open_ledger(void)
 {
+    const char *path = getenv(TRACE_MEMORY_VARIABLE);
     memory = path ? map_memory(path) : NULL;
     pthread_atfork(before_fork, ledger_unlock, in_child);
 }
 
 struct trace_slot *ledger_lock(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_ledger);
     pthread_mutex_lock(&lock);
     if (!slot) {
         uint64_t index = memory ? memory->claimed++ : TRACE_MAX_PROCESSES;

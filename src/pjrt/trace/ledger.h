@@ -4,10 +4,8 @@
 
 #include "wire/trace_memory.h"
 
-/* `path` may be NULL. Without the agent's memory, the counts go to a slot that nobody reads. */
-void ledger_open(const char *path);
-
-/* A forked child gets a slot of its own, the first time that it asks. */
+/* A forked child gets a slot of its own, the first time that it asks. Without the agent's memory,
+ * the counts go to a slot that nobody reads. */
 struct trace_slot *ledger_lock(void);
 void ledger_unlock(void);
 

@@ -4,15 +4,14 @@
 #include "pjrt/trace/ledger.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 EXPORTED const PJRT_Api *GetPjrtApi(void);
+EXPORTED void slicerun_trace_step(void); /* for python/slicerun/_task/steps.py */
 
 static const PJRT_Api *table;
 
 static void intercept(PJRT_Api *api)
 {
-    ledger_open(getenv(TRACE_MEMORY_VARIABLE));
     devices_intercept(api);
     programs_intercept(api);
     launches_intercept(api);
@@ -29,4 +28,10 @@ const PJRT_Api *GetPjrtApi(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install);
     return table;
+}
+
+void slicerun_trace_step(void)
+{
+    steps_add_told(ledger_lock());
+    ledger_unlock();
 }

@@ -1,7 +1,7 @@
 /* Sorts launches into families, and notes what came between one launch of a family and the next.
  * So a burst of reads or compiles, as when a model is saved, marks one step and not many.
  *
- * Both functions need the ledger locked. A NULL device stands for all of the process's. */
+ * All functions need the ledger locked. A NULL device stands for all of the process's. */
 #include "pjrt/trace/hooks.h"
 
 enum { SIZE_TOLERANCE = 8 }; /* a family's programs differ in size by at most one part in this */
@@ -68,4 +68,13 @@ void steps_add_read(struct trace_slot *slot, const PJRT_Device *device)
 {
     slot->counts.reads++;
     totals[devices_index(device)].reads++;
+}
+
+void steps_add_told(struct trace_slot *slot)
+{
+    struct trace_family *told = &slot->told;
+    if (told->loop.steps == 0)
+        told->first_launch = totals->launches;
+    told->last_launch = totals->launches;
+    add_step(told, slot->counts.reads, totals->compiles);
 }
