@@ -46,6 +46,7 @@ void planner_set_variables_off_tpu(const struct planner *p, struct env *env, int
     if (p->request->device == DEVICE_CPU) {
         env_set(p->arena, env, "ACCELERATE_USE_CPU", "True");
         env_set(p->arena, env, "USE_TORCH_XLA", "0"); /* else Accelerate prefers XLA, even so */
+        env_set(p->arena, env, "TORCH_DEVICE_BACKEND_AUTOLOAD", "0"); /* keeps TorchTPU out */
         env_set(p->arena, env, "PJRT_DEVICE", "CPU");
         env_set(p->arena, env, "JAX_PLATFORMS", "cpu");
     }

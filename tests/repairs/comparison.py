@@ -15,7 +15,7 @@ def read(path):
     if path.suffix == ".safetensors":
         return safetensors.torch.load_file(path)
     if path.suffix in (".pt", ".bin", ".ckpt"):
-        return torch.load(path, weights_only=True)
+        return torch.load(path, "cpu", weights_only=True)
     return json.loads(path.read_text()) if path.suffix == ".json" else path.read_bytes()
 
 

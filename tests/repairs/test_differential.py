@@ -3,24 +3,16 @@
 import functools
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from comparison import assert_same_files
 from conftest import ROOT, Slicerun
+from suite import ORDINARY, PARTS, sft_command
 
 pytestmark = pytest.mark.frameworks
 
-ORDINARY = Path(__file__).parent / "ordinary"
 PYTHONS = {"pinned": sys.executable, "newest": ROOT / ".venv-newest/bin/python"}
-PARTS = {
-    "with_accelerate.py": (
-        *("accumulation", "evaluation", "strings", "streams"),
-        *("adversaries", "branches", "local_steps", "checkpoints"),
-    ),
-    "with_trainer.py": ("causal", "classification", "translation", "lora", "own_model"),
-}
 FOUR_CPUS = "--cpu --num_processes 4"
 V5E = "--virtual v5e-4"
 TWO_V3_CHIPS = "--virtual v3-8 --num_processes 4"
@@ -93,10 +85,6 @@ def test_lightning(launch):
 @pytest.mark.parametrize("releases", PYTHONS)
 def test_the_sft_script_that_trl_ships(launch, tmp_path, releases):
     subprocess.run([PYTHONS[releases], ORDINARY / "make_sft_inputs.py", tmp_path], check=True)
-    command = (
-        f"-m trl.scripts.sft --model_name_or_path {tmp_path}/model --dataset_name {tmp_path}/data "
-        "--output_dir out --max_steps 2 --per_device_train_batch_size 2 --learning_rate 1e-3 "
-        "--logging_steps 1 --bf16 False"
-    ).split()
+    command = sft_command(tmp_path, "out")
     folder, oracle = (launch(flags, *command, releases=releases) for flags in (V5E, FOUR_CPUS))
     assert_same_files(folder, oracle)

@@ -80,6 +80,9 @@ def adapt_custom_call(call: Any, target: str) -> None:
 
 def adapt_composite(module: ir.Module, composite: Any) -> None:
     """The CPU's compiler turns this composite back into an instruction that it cannot emit."""
+    if composite.attributes["name"].value == "chlo.scan":
+        editing.replace_with_call(composite, composite.attributes["decomposition"].value)
+        return
     if composite.attributes["name"].value != "chlo.ragged_dot":
         return
     settings = editing.named(ir.DictAttr(composite.attributes["composite_attributes"]))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
-from .collectives import is_on_xla
+from .collectives import is_on_torch_tpu, is_on_xla
 from .patch import Function, Patch
+
+_TPU_NAMES = re.compile("xla|tpu")
 
 
 def restore_tpu_type(patch: Patch, dataclasses: Any) -> None:
@@ -47,10 +50,21 @@ def do_without_kernels(patch: Patch, hub_kernels: Any) -> None:
 
 
 def sort_profiles(patch: Patch, profiler: Any) -> None:
-    def is_by_xla(_events: Any, sort_by: Any = None, *_rest: Any, **_named: Any) -> bool:
-        return "xla" in (sort_by or "")
+    def is_by_tpu(_events: Any, sort_by: Any = None, *_rest: Any, **_named: Any) -> bool:
+        return bool(_TPU_NAMES.search(sort_by or ""))
 
     def table(original: Function, events: Any, sort_by: str, *rest: Any, **named: Any) -> Any:
-        return original(events, sort_by.replace("xla", "device"), *rest, **named)
+        return original(events, _TPU_NAMES.sub("device", sort_by), *rest, **named)
 
-    patch.replace(profiler.EventList, "table", table, only_if=is_by_xla)
+    patch.replace(profiler.EventList, "table", table, only_if=is_by_tpu)
+
+
+def compile_for_tpu(patch: Patch, dataclasses: Any) -> None:
+    def asks_for_inductor(plugin: Any) -> bool:
+        return plugin.backend == dataclasses.DynamoBackend.INDUCTOR and is_on_torch_tpu()
+
+    def to_kwargs(original: Function, plugin: Any) -> Any:
+        """TorchTPU is torch.compile's default, and the modes are Inductor's."""
+        return {k: v for k, v in original(plugin).items() if k not in ("backend", "mode")}
+
+    patch.replace(dataclasses.TorchDynamoPlugin, "to_kwargs", to_kwargs, only_if=asks_for_inductor)

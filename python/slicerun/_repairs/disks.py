@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .collectives import is_on_xla
+from .collectives import is_on_torch_tpu, is_on_xla
 from .patch import Function, Patch
 
 
@@ -43,6 +43,10 @@ def draft_of(file: Any, index: int) -> Iterator[str]:
 
 
 def has_several_hosts() -> bool:
+    if is_on_torch_tpu():
+        return int(os.environ.get("WORLD_SIZE", "1")) > int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    if not is_on_xla():
+        return False
     from torch_xla import runtime
 
     return not runtime.is_spmd() and runtime.global_device_count() > runtime.local_device_count()
@@ -52,7 +56,7 @@ def save_state_on_each_host(patch: Patch, checkpointing: Any) -> None:
     """A script may call save_state on one rank alone, so the hosts cannot agree on a writer."""
 
     def is_on_pod(*_arguments: Any, **_keywords: Any) -> bool:
-        return is_on_xla() and has_several_hosts()
+        return has_several_hosts()
 
     def save(original: Function, obj: Any, f: Any, **named: Any) -> None:
         state = checkpointing.PartialState()

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
-import torch
-
 from .._task import status
+from .groups import own_device
 from .patch import Function, Patch
 
 BACKEND = "tpu_dist"
@@ -17,24 +16,27 @@ def is_one_of_several() -> bool:
     return int(os.environ.get("WORLD_SIZE", "1")) > 1 and "LOCAL_RANK" in os.environ
 
 
-def own_device() -> torch.device:
-    """A process has one, whose index need not be its local rank."""
-    return torch.device("tpu", torch.accelerator.current_device_index())
-
-
 def join_ranks(patch: Patch, module: Any) -> None:
     """MULTI_GPU is what scripts and libraries ask for when they mean DDP on accelerators."""
+    kinds = module.DistributedType
 
     def prepare_backend(
-        original: Function, state: Any, cpu: bool = False, *rest: Any, **named: Any
+        original: Function,
+        state: Any,
+        cpu: bool = False,
+        sagemaker_dp: bool = False,
+        backend: str | None = None,
     ) -> Any:
-        backend, kind = original(state, cpu, *rest, **named)
-        if cpu or kind != module.DistributedType.NO or not is_one_of_several():
-            return backend, kind
+        chosen = original(state, cpu, sagemaker_dp, backend)
+        if cpu or chosen[1] not in (kinds.NO, kinds.MULTI_CPU):  # the second, in older releases
+            return chosen
+        if not is_one_of_several() and state.default_device.type == "tpu":
+            return chosen
         patch.report()
         state.device = state.device or own_device()
-        return backend or BACKEND, module.DistributedType.MULTI_GPU
+        return (backend or BACKEND, kinds.MULTI_GPU) if is_one_of_several() else (None, kinds.NO)
 
+    patch.require(module.PartialState, "default_device")
     patch.replace(module.PartialState, "_prepare_backend", prepare_backend, reports=False)
 
 
@@ -52,24 +54,13 @@ def refuse_lone_ranks(patch: Patch, module: Any) -> None:
     patch.replace(module.PartialState, "__init__", start)
 
 
-def place_replicas(patch: Patch, distributed: Any) -> None:
-    def names_other_device(
-        _ddp: Any, module: Any, device_ids: Any = None, *_: Any, **__: Any
-    ) -> bool:
-        is_on_tpu = any(weight.device.type == "tpu" for weight in module.parameters())
-        return is_on_tpu and device_ids not in (None, [own_device()], [own_device().index])
+def refuse_lightning(patch: Patch, device_parser: Any) -> None:
+    def select(original: Function) -> Any:
+        if (accelerator := original()) == "cpu":
+            status.refuse(
+                "Lightning cannot reach a TPU through TorchTPU, and would train on the CPU",
+                "run the script with torch_xla, which Lightning supports",
+            )
+        return accelerator
 
-    def start(
-        original: Function,
-        ddp: Any,
-        module: Any,
-        device_ids: Any = None,
-        output_device: Any = None,
-        *rest: Any,
-        **named: Any,
-    ) -> None:
-        original(ddp, module, [own_device()], own_device(), *rest, **named)
-
-    patch.replace(
-        distributed.DistributedDataParallel, "__init__", start, only_if=names_other_device
-    )
+    patch.replace(device_parser, "_select_auto_accelerator", select)

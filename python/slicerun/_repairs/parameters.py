@@ -11,7 +11,7 @@ from .patch import Function, Patch
 
 def _has_moved(old: Any, new: Any) -> bool:
     places = {tensor.device.type for tensor in (old, new) if tensor is not None}
-    return places == {"cpu", "xla"}
+    return places in ({"cpu", "xla"}, {"cpu", "tpu"})
 
 
 def _put_into(old: Any, new: Any) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any
 
 from .._task import status
@@ -12,8 +13,9 @@ from .patch import Function, Patch
 def _asks_for(precision: str, mixed_precision: Any, cpu: bool) -> bool:
     from accelerate.utils import is_torch_xla_available
 
+    has_tpu = is_torch_xla_available() or "torch.tpu" in sys.modules
     asked = str(mixed_precision or os.environ.get("ACCELERATE_MIXED_PRECISION"))
-    return asked.lower() == precision and not cpu and is_torch_xla_available()
+    return asked.lower() == precision and not cpu and has_tpu
 
 
 def _stores_bf16() -> bool:

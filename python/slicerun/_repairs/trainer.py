@@ -25,6 +25,10 @@ def _is_on_xla(trainer: Any, *_rest: Any, **_named: Any) -> bool:
     return trainer.args.device.type == "xla" and not trainer.is_fsdp_xla_enabled
 
 
+def _is_on_torch_tpu(trainer: Any, *_rest: Any, **_named: Any) -> bool:
+    return bool(trainer.args.device.type == "tpu")
+
+
 def _is_spmd() -> bool:
     """Every host must then take part in fetching an array, even one that does not write it."""
     from torch_xla import runtime
@@ -67,15 +71,54 @@ def save_as_elsewhere(patch: Patch, module: Any) -> None:
     patch.replace(owner, "_load_rng_state", _load_rng_state, only_if=_is_on_xla)
 
 
+def keep_device_seed(patch: Patch, module: Any) -> None:
+    """In Trainer's own file, under the device's name as for any other."""
+
+    def find(trainer: Any, folder: str) -> str:
+        suffix = f"_{trainer.args.process_index}" if trainer.args.world_size > 1 else ""
+        return os.path.join(folder, f"rng_state{suffix}.pth")
+
+    def read(path: str) -> Any:
+        with module.safe_globals():
+            return torch.load(path, weights_only=True) if os.path.isfile(path) else {}
+
+    def save(original: Function, trainer: Any, output_dir: str) -> None:
+        original(trainer, output_dir)
+        path = find(trainer, output_dir)
+        if "tpu" not in (states := read(path)):
+            patch.report()
+            # Where torch has the first, TorchTPU forbids the second.
+            source = getattr(torch.accelerator, "random", torch.get_device_module("tpu"))
+            torch.save({**states, "tpu": source.get_rng_state()}, path)
+
+    def load(original: Function, trainer: Any, checkpoint: Any) -> None:
+        original(trainer, checkpoint)
+        state = read(find(trainer, checkpoint)).get("tpu") if checkpoint else None
+        if isinstance(state, torch.Tensor):
+            torch.get_device_module("tpu").set_rng_state(state)
+
+    patch.require(module, "safe_globals")
+    patch.replace(module.Trainer, "_save_rng_state", save, _is_on_torch_tpu, reports=False)
+    patch.replace(module.Trainer, "_load_rng_state", load, _is_on_torch_tpu, reports=False)
+
+
 def _is_on_pod(trainer: Any, *_rest: Any, **_named: Any) -> bool:
-    return _is_on_xla(trainer) and disks.has_several_hosts()
+    return (_is_on_xla(trainer) or _is_on_torch_tpu(trainer)) and disks.has_several_hosts()
+
+
+def _share_in_group(own: int) -> int:
+    values = [own] * torch.distributed.get_world_size()
+    torch.distributed.all_gather_object(values, own)
+    return values[0]
 
 
 def _choose_writers(original: Function, trainer: Any, *rest: Any, **named: Any) -> Any:
-    from . import ranks
-
+    if _is_on_xla(trainer):
+        from .ranks import broadcast_object as share
+    else:
+        share = _share_in_group  # type: ignore[assignment]
     folder, rank = trainer.args.output_dir, trainer.args.process_index
-    _rank.is_writer_in[folder] = disks.is_first_to_see(folder, rank, ranks.broadcast_object)
+    _rank.is_writer_in[folder] = disks.is_first_to_see(folder, rank, share)
     return original(trainer, *rest, **named)
 
 

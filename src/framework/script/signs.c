@@ -19,7 +19,6 @@ struct rule {
 static const struct rule IMPORTS[] = {
     {BIT(TORCH), "torch torchvision transformers diffusers timm trl"},
     {BIT(TRAINER), "trl transformers.Trainer transformers.Seq2SeqTrainer transformers.trainer"},
-    {BIT(TORCH) | BIT(TRAINER), "accelerate"},
     {BIT(KERAS), "keras keras_core keras_hub keras_nlp keras_cv keras_rs"},
     {BIT(LIGHTNING), LIGHTNING_PACKAGES},
     {BIT(GPU_ONLY), "flash_attn apex cupy pycuda transformer_engine unsloth triton"},

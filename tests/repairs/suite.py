@@ -1,0 +1,21 @@
+"""The ordinary scripts that each backend must run as CPUs do."""
+
+from pathlib import Path
+
+ORDINARY = Path(__file__).parent / "ordinary"
+PARTS = {
+    "with_accelerate.py": (
+        *("accumulation", "evaluation", "strings", "streams"),
+        *("adversaries", "branches", "local_steps", "checkpoints"),
+    ),
+    "with_trainer.py": ("causal", "classification", "translation", "lora", "own_model"),
+}
+
+
+def sft_command(inputs, output):
+    """`inputs` is the folder that make_sft_inputs.py has filled."""
+    return (
+        f"-m trl.scripts.sft --model_name_or_path {inputs}/model --dataset_name {inputs}/data "
+        f"--output_dir {output} --max_steps 2 --per_device_train_batch_size 2 --learning_rate 1e-3 "
+        "--logging_steps 1 --bf16 False"
+    ).split()
