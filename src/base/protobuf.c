@@ -84,3 +84,34 @@ bool proto_is_text(struct proto bytes, const char *text)
 {
     return bytes.left == strlen(text) && (!bytes.left || memcmp(bytes.at, text, bytes.left) == 0);
 }
+
+static void put_varint(struct buf *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        buf_putc(out, (char)(value | 0x80));
+    buf_putc(out, (char)value);
+}
+
+void proto_put_number(struct buf *out, unsigned field, int64_t value)
+{
+    put_varint(out, field << 3 | PROTO_VARINT);
+    put_varint(out, (uint64_t)value);
+}
+
+static void put_bytes(struct buf *out, unsigned field, const char *bytes, size_t size)
+{
+    put_varint(out, field << 3 | PROTO_BYTES);
+    put_varint(out, size);
+    buf_append(out, bytes, size);
+}
+
+void proto_put_text(struct buf *out, unsigned field, const char *text)
+{
+    put_bytes(out, field, text, strlen(text));
+}
+
+void proto_put_message(struct buf *out, unsigned field, const struct buf *message)
+{
+    put_bytes(out, field, buf_text(message), message->size);
+    out->failed |= message->failed;
+}

@@ -1,5 +1,7 @@
-/* Reads protocol buffers where they lie. Nothing here allocates. */
+/* Reads protocol buffers where they lie, without allocating, and writes them to a buffer. */
 #pragma once
+
+#include "base/buf.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -44,3 +46,7 @@ bool proto_take_number(struct proto_numbers *numbers, uint64_t *value);
 size_t proto_list(struct proto message, unsigned number, uint64_t *values, size_t room);
 
 bool proto_is_text(struct proto bytes, const char *text);
+
+void proto_put_number(struct buf *out, unsigned field, int64_t value);
+void proto_put_text(struct buf *out, unsigned field, const char *text);
+void proto_put_message(struct buf *out, unsigned field, const struct buf *message);

@@ -26,42 +26,21 @@ enum {
     TYPE_TUPLE = 13,
 };
 
-static void put_varint(struct buf *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        buf_putc(out, (char)(value | 0x80));
-    buf_putc(out, (char)value);
-}
-
-static void put_number(struct buf *out, unsigned field, int64_t value)
-{
-    put_varint(out, field << 3 | PROTO_VARINT);
-    put_varint(out, (uint64_t)value);
-}
-
-static void put_message(struct buf *out, unsigned field, const struct buf *message)
-{
-    put_varint(out, field << 3 | PROTO_BYTES);
-    put_varint(out, message->size);
-    buf_append(out, buf_text(message), message->size);
-    out->failed |= message->failed;
-}
-
 void xla_write_options(struct buf *out, const int *ids, int count)
 {
     SCOPED_BUF devices = {0};
     for (int i = 0; i < count; i++)
-        put_number(&devices, DEVICES_IDS, ids[i]);
+        proto_put_number(&devices, DEVICES_IDS, ids[i]);
     SCOPED_BUF assignment = {0};
-    put_number(&assignment, ASSIGNMENT_REPLICAS, count);
-    put_number(&assignment, ASSIGNMENT_COMPUTATIONS, 1);
-    put_message(&assignment, ASSIGNMENT_DEVICES, &devices);
+    proto_put_number(&assignment, ASSIGNMENT_REPLICAS, count);
+    proto_put_number(&assignment, ASSIGNMENT_COMPUTATIONS, 1);
+    proto_put_message(&assignment, ASSIGNMENT_DEVICES, &devices);
     SCOPED_BUF build = {0};
-    put_number(&build, BUILD_DEVICE_ORDINAL, -1);
-    put_number(&build, BUILD_REPLICAS, count);
-    put_number(&build, BUILD_PARTITIONS, 1);
-    put_message(&build, BUILD_ASSIGNMENT, &assignment);
-    put_message(out, OPTIONS_BUILD, &build);
+    proto_put_number(&build, BUILD_DEVICE_ORDINAL, -1);
+    proto_put_number(&build, BUILD_REPLICAS, count);
+    proto_put_number(&build, BUILD_PARTITIONS, 1);
+    proto_put_message(&build, BUILD_ASSIGNMENT, &assignment);
+    proto_put_message(out, OPTIONS_BUILD, &build);
 }
 
 static void add_axis(slicerun_shape *shape, uint64_t size)

@@ -5,6 +5,7 @@
 #include "virtual/plugin/buffer.h"
 #include "virtual/plugin/event.h"
 #include "virtual/plugin/host_call.h"
+#include "virtual/plugin/timeline.h"
 
 #include <errno.h>
 
@@ -21,6 +22,7 @@ struct launch {
     size_t output_count;
     uint64_t first_output;
     int64_t reserved_bytes;
+    struct span *span;
 };
 
 static size_t kept_count(const execute_args *args)
@@ -139,6 +141,7 @@ static void finish(struct request *request)
 {
     struct launch *launch = (struct launch *)request;
     host_callbacks_free(&launch->callbacks);
+    timeline_end(launch->span);
     sem_post(&launch->device->launch_slots);
 }
 
@@ -166,6 +169,8 @@ static void submit(struct launch *const *launches, const execute_args *args)
     SCOPED_BUF frames = {0};
     for (size_t i = 0; i < args->num_devices; i++) {
         struct launch *launch = launches[i];
+        launch->span =
+            timeline_begin(launch->device->description.id, args->executable->program->name);
         launch->request.receive = receive;
         launch->request.finish = finish;
         put_launch(&frames, launch, args);

@@ -1,8 +1,8 @@
-/* PJRT's profiler extension, without which torch_xla crashes when a trace starts. The devices add
- * nothing to a trace, since their times would be a CPU's; the framework still traces the host. */
+/* PJRT's profiler extension, through which a framework adds the devices' launches to its trace. */
 #include "virtual/plugin/table.h"
 
 #include "base/compiler.h"
+#include "virtual/plugin/timeline.h"
 
 /* These are laid out as in XLA's profiler_c_api.h. Each call returns an error or NULL. */
 struct create_args {
@@ -37,21 +37,38 @@ struct profiler_extension {
     int64_t trace_context;
 };
 
+/* The frameworks take one profile at a time. */
+static struct buf trace;
+
 static void *create(struct create_args *args)
 {
-    static char the_profiler;
-    args->profiler = &the_profiler;
+    args->profiler = &trace;
     return NULL;
 }
 
-static void *succeed(UNUSED void *args)
+static void *destroy(UNUSED void *args)
 {
+    buf_free(&trace);
+    return NULL;
+}
+
+static void *start(UNUSED void *args)
+{
+    timeline_start();
+    return NULL;
+}
+
+static void *stop(UNUSED void *args)
+{
+    timeline_stop();
     return NULL;
 }
 
 static void *collect(struct collect_args *args)
 {
-    args->trace_size = 0;
+    timeline_collect(&trace);
+    args->trace = (const uint8_t *)trace.data;
+    args->trace_size = trace.failed ? 0 : trace.size;
     return NULL;
 }
 
@@ -60,9 +77,9 @@ void profiler_install(PJRT_Api *api)
     static const struct profiler_api functions = {
         .struct_size = offsetof(struct profiler_api, streaming_functions),
         .create = create,
-        .destroy = succeed,
-        .start = succeed,
-        .stop = succeed,
+        .destroy = destroy,
+        .start = start,
+        .stop = stop,
         .collect = collect,
     };
     static struct profiler_extension extension = {

@@ -264,8 +264,14 @@ def check_profiler():
     options.python_tracer_level = 0
     with tempfile.TemporaryDirectory() as folder:
         with jax.profiler.trace(folder, profiler_options=options):
-            equal(jax.device_put(MATRIX, HBM), MATRIX)
-        assert list(Path(folder).rglob("*.xplane.pb"))
+            for _ in range(2):
+                jax.jit(jnp.tanh)(jax.device_put(MATRIX, DEVICES[1])).block_until_ready()
+        [path] = Path(folder).rglob("*.xplane.pb")
+        profile = jax.profiler.ProfileData.from_file(str(path))
+    [line] = profile.find_plane_with_name("/device:TPU:1").lines
+    first, second = line.events
+    assert first.name == second.name == "jit_tanh"
+    assert 0 < first.start_ns < first.end_ns <= second.start_ns < 1e12
 
 
 def check_ragged_all_to_all_outside_its_output():
