@@ -15,13 +15,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const struct command *const COMMANDS[] = {&LAUNCH_COMMAND,   &TEST_COMMAND,
-                                          &EXEC_COMMAND,     &SYNC_COMMAND,
-                                          &TOPOLOGY_COMMAND, &CONFIG_COMMAND,
-                                          &ENV_COMMAND,      &DOCTOR_COMMAND,
-                                          &EXPLAIN_COMMAND,  &ESTIMATE_COMMAND,
-                                          &JOBS_COMMAND,     &LOGS_COMMAND,
-                                          &STOP_COMMAND,     NULL};
+const struct command *const COMMANDS[] = {
+    &LAUNCH_COMMAND,   &TEST_COMMAND, &EXEC_COMMAND,   &SYNC_COMMAND,    &TOPOLOGY_COMMAND,
+    &CONFIG_COMMAND,   &ENV_COMMAND,  &DOCTOR_COMMAND, &EXPLAIN_COMMAND, &ESTIMATE_COMMAND,
+    &REHEARSE_COMMAND, &JOBS_COMMAND, &LOGS_COMMAND,   &STOP_COMMAND,    NULL};
 
 static const struct command *find_command(const char *name, struct error *err)
 {
@@ -66,7 +63,7 @@ static int show_help(const char *name, struct error *err)
 static int run_command(const struct invocation *call, struct error *err)
 {
     int status = call->command->run(call, err);
-    bool acts = call->command->bit & (FOR_LAUNCH | FOR_TEST | FOR_EXEC | FOR_SYNC | FOR_STOP);
+    bool acts = call->command->bit & (FOR_SCRIPTS | FOR_TEST | FOR_EXEC | FOR_SYNC | FOR_STOP);
     if (status != 0 || !error_limit_met() || (acts && !call->options.job.dry_run))
         return status;
     return error_set(err, "this answer may be incomplete: %s", error_cause(error_limit_met()).text);

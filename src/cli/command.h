@@ -4,6 +4,7 @@
 #include "cli/options/invocation.h"
 
 extern const struct command LAUNCH_COMMAND;
+extern const struct command REHEARSE_COMMAND;
 extern const struct command TEST_COMMAND;
 extern const struct command EXEC_COMMAND;
 extern const struct command SYNC_COMMAND;

@@ -13,7 +13,7 @@ static int launch(const struct invocation *call, struct error *err)
     if (describe_job(call, &description, err) < 0)
         return -1;
     describe_target(&description, &target);
-    return job_launch(&target, err);
+    return job_launch(&target, NULL, err);
 }
 
 const struct command LAUNCH_COMMAND = {

@@ -115,6 +115,10 @@ static int find_layout(struct target *target, bool is_needed, struct layout *lay
     const struct job_spec *spec = target->spec;
     const struct shape *shape = &target->slices->shape;
     const char *path = target->layout_path;
+    if (target->source->has_phantoms) {
+        *layout = layout_in_worker_order(target->arena, shape);
+        return 0;
+    }
     if (spec->dry_run && is_needed)
         selection_recall_layout(target->arena, path, shape, layout);
     if (spec->dry_run || shape_hosts(shape) == 1)

@@ -136,7 +136,9 @@ int target_share(struct target *target, int wanted_count, struct error *err)
                     wanted_count, text_plural(wanted_count), count);
         return error_hint(err, "leave the flag out, or choose the hosts with --hosts or --workers");
     }
-    if (count == 1 && spec->machine_rank <= 0)
+    if (target->source->has_phantoms)
+        target->share.only_host = 0;
+    if (target->source->has_phantoms || (count == 1 && spec->machine_rank <= 0))
         return 0;
     find_other_launchers(target, &scheduler);
     if (!target->share.reason)

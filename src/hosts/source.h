@@ -11,6 +11,7 @@ struct host_source {
     bool names_type;    /* it knows the slice's type, so --accelerator-type has no place */
     bool is_virtual;    /* its hosts are all this machine, and only this launcher can start them */
     bool is_here;       /* this machine is one of them */
+    bool has_phantoms;  /* only the first process runs, and the hosts lie in worker order */
     bool must_be_asked; /* the hosts alone know their type, and their addresses among themselves */
 
     /* Fills in the slices, and any logins. It changes nothing, so a dry run calls it too. */

@@ -2,10 +2,11 @@
 
 #include "base/text.h"
 
-extern const struct host_source VIRTUAL_POD, CLOUD_TPU, LISTED_HOSTS, HOST_FILE, THIS_MACHINE;
+extern const struct host_source PHANTOM_POD, VIRTUAL_POD, CLOUD_TPU, LISTED_HOSTS, HOST_FILE,
+    THIS_MACHINE;
 
 const struct host_source *const HOST_SOURCES[] = {
-    &VIRTUAL_POD, &CLOUD_TPU, &LISTED_HOSTS, &HOST_FILE, &THIS_MACHINE, NULL,
+    &PHANTOM_POD, &VIRTUAL_POD, &CLOUD_TPU, &LISTED_HOSTS, &HOST_FILE, &THIS_MACHINE, NULL,
 };
 
 const struct host_source *host_source_of(const struct job_spec *spec)

@@ -151,7 +151,9 @@ const char *target_summary(struct arena *arena, const struct target *target)
     return arena_printf(arena, "%s%s (%ld device%s on %ld host%s%s)",
                         slices > 1 ? arena_printf(arena, "%ld x ", slices) : "", name, devices,
                         text_plural(devices), hosts, text_plural(hosts),
-                        target->is_virtual ? ", simulated on the CPU" : "");
+                        target->source->has_phantoms ? ", rehearsed by its first process"
+                        : target->is_virtual         ? ", simulated on the CPU"
+                                                     : "");
 }
 
 struct strings target_pythons(const struct target *target)

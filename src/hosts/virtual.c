@@ -1,4 +1,4 @@
-/* --virtual: a pod on this machine. */
+/* A pod on this machine: that of --virtual, or a rehearsal's, whose other hosts are phantoms. */
 #include "base/file.h"
 #include "hosts/source.h"
 #include "machine/discover.h"
@@ -11,12 +11,19 @@ static bool is_named(const struct job_spec *spec)
     return spec->virtual_type;
 }
 
+static bool is_rehearsal(const struct job_spec *spec)
+{
+    return spec->is_rehearsal;
+}
+
 static int find(struct target *target, struct error *err)
 {
+    const struct job_spec *spec = target->spec;
     struct shape shape;
-    if (shape_parse(target->spec->virtual_type, &shape, err) < 0)
+    if (shape_parse(spec->is_rehearsal ? spec->accelerator_type : spec->virtual_type, &shape, err) <
+        0)
         return -1;
-    int count = target->spec->slices > 0 ? target->spec->slices : 1;
+    int count = spec->slices > 0 ? spec->slices : 1;
     if (count * shape_hosts(&shape) > MAX_HOSTS) {
         return error_usage(err, "%d slices of %s have %d hosts, which is over the limit of %d",
                            count, shape_type(&shape).text, count * shape_hosts(&shape), MAX_HOSTS);
@@ -64,6 +71,7 @@ static int open_pod(struct target *target, struct error *err)
                                                : generation_usable_hbm(slice->shape.generation),
                               .timeout_seconds = spec->virtual_timeout,
                               .has_own_disks = job_has_own_disks(spec),
+                              .is_rehearsal = spec->is_rehearsal,
                               .env = target->env,
                               .install = target->install,
                               .pythons = spec->virtual_pythons,
@@ -73,11 +81,17 @@ static int open_pod(struct target *target, struct error *err)
     env_apply(target->arena, &target->inherited,
               pod_host_env(target->arena, &target->pod, 0, target->env));
     for (int i = 0; i < pod.slices; i++) {
+        size_t hosts = (size_t)shape_hosts(&pod.shape);
+        size_t first = (size_t)i * hosts;
+        if (first >= target->pod.host_count) { /* a phantom has no metadata to ask */
+            target->slices[i] = target->slices[0];
+            target->slices[i].hosts = (struct strings){target->pod.addresses.items + first, hosts};
+            continue;
+        }
         struct env env = {0};
         env_apply(target->arena, &env, target->env);
-        env_apply(
-            target->arena, &env,
-            pod_host_env(target->arena, &target->pod, i * shape_hosts(&pod.shape), target->env));
+        env_apply(target->arena, &env,
+                  pod_host_env(target->arena, &target->pod, (int)first, target->env));
         if (discover_slice(target->arena, machine_root(env), env, &target->slices[i], err) < 0)
             return -1;
     }
@@ -94,6 +108,16 @@ static int route_to(struct target *target, size_t host, struct route *route,
                          target->spec->tpu_use_sudo);
     return 0;
 }
+
+const struct host_source PHANTOM_POD = {
+    .flag = "rehearse",
+    .is_named = is_rehearsal,
+    .is_virtual = true,
+    .has_phantoms = true,
+    .find = find,
+    .open = open_pod,
+    .route = route_to,
+};
 
 const struct host_source VIRTUAL_POD = {
     .flag = "--virtual",

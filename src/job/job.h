@@ -6,8 +6,15 @@
 
 /* launch.c */
 
-/* Runs the target's script on all its devices. Returns the exit status, or -1. */
-int job_launch(struct target *target, struct error *err);
+/* Runs the target's script on all its devices. Returns the exit status, or -1. `observer` may be
+ * NULL. */
+int job_launch(struct target *target, const struct job_observer *observer, struct error *err);
+
+/* rehearse.c */
+
+/* Launches, and appends the report to `out` if the script has run any program, even if it then
+ * failed. Returns the script's exit status, or -1. */
+int job_rehearse(struct target *target, struct buf *out, struct error *err);
 
 /* start.c */
 

@@ -110,7 +110,7 @@ static int renew(void *context, const struct job_surprise *surprise, struct plan
     return 0;
 }
 
-int job_launch(struct target *target, struct error *err)
+int job_launch(struct target *target, const struct job_observer *observer, struct error *err)
 {
     const struct job_spec *spec = target->spec;
     struct launch launch = {.target = target};
@@ -124,6 +124,6 @@ int job_launch(struct target *target, struct error *err)
     launch.began_on_tpu = target->device == DEVICE_TPU;
     launch.summary = target_summary(target->lasting_arena, target);
     struct supervision supervision = {
-        .context = &launch, .renew = renew, .can_follow_surprise = true};
+        .observer = observer, .context = &launch, .renew = renew, .can_follow_surprise = true};
     return job_start(target, launch.survey, &plan, supervision, err);
 }

@@ -1,4 +1,5 @@
 #include "base/message.h"
+#include "hosts/source.h"
 #include "job/handover.h"
 #include "job/job.h"
 #include "records/record.h"
@@ -19,6 +20,8 @@ void job_fit_plan(const struct target *target, const struct survey *survey, stru
                                            : only == NO_WORKER || (size_t)only == i;
     }
     plan_keep_hosts(plan, is_ours);
+    if (target->source->has_phantoms)
+        plan->count = 1;
 }
 
 static void announce(const struct target *target, const struct plan *plan)
@@ -26,7 +29,7 @@ static void announce(const struct target *target, const struct plan *plan)
     /* A virtual run always says that it is one. */
     if (target->is_virtual || (!target->spec->quiet && target->spec->uses_devices))
         say("%s: %s", target_summary(target->arena, target), plan->summary);
-    if (target->share.only_host != NO_WORKER && target->hosts.count > 1) {
+    if (target->share.reason && target->share.only_host != NO_WORKER && target->hosts.count > 1) {
         say("starting only worker %d's share, because of %s; each other host needs the same "
             "command",
             target->workers.at[target->share.only_host], target->share.reason);
@@ -78,7 +81,8 @@ int job_start(struct target *target, const struct survey *survey, struct plan *p
         return -1;
     size_t whole_count = plan->count;
     job_fit_plan(target, survey, plan);
-    supervision.can_follow_surprise &= plan->count == whole_count; /* other launchers would not */
+    /* Other launchers would not. */
+    supervision.can_follow_surprise &= plan->count == whole_count || target->source->has_phantoms;
     if (plan->count == 0) {
         say("another slicerun is already running this command on this host; leaving it to that");
         return 0;

@@ -4,8 +4,7 @@
 
 enum { MAX_ELEMENT_BITS = 128 };
 
-/* -1 for an unknown type. */
-static int element_bits(PJRT_Buffer_Type type)
+int array_element_bits(PJRT_Buffer_Type type)
 {
     switch (type) {
     case PJRT_Buffer_Type_TOKEN:
@@ -51,7 +50,7 @@ static int element_bits(PJRT_Buffer_Type type)
 
 static size_t element_bytes(PJRT_Buffer_Type type)
 {
-    return (size_t)(element_bits(type) + 7) / 8;
+    return (size_t)(array_element_bits(type) + 7) / 8;
 }
 
 static int64_t element_count(struct array_shape shape)
@@ -64,7 +63,7 @@ static int64_t element_count(struct array_shape shape)
 
 bool array_is_valid(struct array_shape shape)
 {
-    if (shape.rank > ARRAY_MAX_RANK || element_bits(shape.type) < 0)
+    if (shape.rank > ARRAY_MAX_RANK || array_element_bits(shape.type) < 0)
         return false;
     int64_t bits = MAX_ELEMENT_BITS;
     for (size_t axis = 0; axis < shape.rank; axis++) {
@@ -82,7 +81,40 @@ size_t array_host_bytes(struct array_shape shape)
 
 int64_t array_device_bytes(struct array_shape shape)
 {
-    return (element_count(shape) * element_bits(shape.type) + 7) / 8;
+    return (element_count(shape) * array_element_bits(shape.type) + 7) / 8;
+}
+
+/* The bits of 1 in the low bytes of an element. */
+static uint64_t bits_of_one(PJRT_Buffer_Type type)
+{
+    static const uint64_t FLOATS[] = {
+        [PJRT_Buffer_Type_F16] = 0x3c00,
+        [PJRT_Buffer_Type_BF16] = 0x3f80,
+        [PJRT_Buffer_Type_F32] = 0x3f800000,
+        [PJRT_Buffer_Type_C64] = 0x3f800000,
+        [PJRT_Buffer_Type_F64] = 0x3ff0000000000000,
+        [PJRT_Buffer_Type_C128] = 0x3ff0000000000000,
+        [PJRT_Buffer_Type_F8E5M2] = 0x3c,
+        [PJRT_Buffer_Type_F8E4M3FN] = 0x38,
+        [PJRT_Buffer_Type_F8E4M3B11FNUZ] = 0x58,
+        [PJRT_Buffer_Type_F8E5M2FNUZ] = 0x40,
+        [PJRT_Buffer_Type_F8E4M3FNUZ] = 0x40,
+        [PJRT_Buffer_Type_F8E4M3] = 0x38,
+        [PJRT_Buffer_Type_F8E3M4] = 0x30,
+        [PJRT_Buffer_Type_F8E8M0FNU] = 0x7f,
+        [PJRT_Buffer_Type_F4E2M1FN] = 0x2,
+    };
+    return (size_t)type < sizeof FLOATS / sizeof *FLOATS && FLOATS[type] ? FLOATS[type] : 1;
+}
+
+void array_fill_with_ones(struct array_shape shape, char *data)
+{
+    const uint64_t one[] = {bits_of_one(shape.type), 0};
+    size_t size = array_host_bytes(shape);
+    size_t filled = size ? element_bytes(shape.type) : 0;
+    memcpy(data, one, filled);
+    for (; filled < size; filled *= 2)
+        memcpy(data + filled, data, filled < size - filled ? filled : size - filled);
 }
 
 void array_row_major_strides(struct array_shape shape, int64_t *strides)

@@ -16,9 +16,14 @@ struct array_shape {
  * functions take only valid shapes. */
 bool array_is_valid(struct array_shape shape);
 
+/* On a device. -1 for an unknown type. */
+int array_element_bits(PJRT_Buffer_Type type);
+
 /* On the host every element has at least a byte; on a device small ones are packed. */
 size_t array_host_bytes(struct array_shape shape);
 int64_t array_device_bytes(struct array_shape shape);
+
+void array_fill_with_ones(struct array_shape shape, char *data);
 
 void array_row_major_strides(struct array_shape shape, int64_t *strides);
 bool array_is_row_major(struct array_shape shape, const int64_t *strides);

@@ -105,7 +105,7 @@ static bool on_output(struct attempt *attempt, struct host *host, struct task *t
     else if (shown.count == 0 || numbers_find(shown, task->planned->local_rank) >= 0)
         console_add(attempt->console, (size_t)(task - attempt->tasks), (int)fd, bytes, size);
     const struct job_observer *observer = attempt->supervision->observer;
-    if (observer)
+    if (observer && observer->on_output)
         observer->on_output(observer->context, (size_t)(task - attempt->tasks), (int)fd, bytes,
                             size);
     attempt->hosts[host->index].owed += (uint32_t)size;

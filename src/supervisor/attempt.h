@@ -17,6 +17,7 @@ enum end_cause {
     CAUSE_HUNG,
     CAUSE_SIGNAL,
     CAUSE_OUTPUT_FAILED,
+    CAUSE_ENOUGH, /* the observer has seen all that it needs */
 };
 
 struct job_surprise {
@@ -31,7 +32,7 @@ struct attempt_end {
 
 struct attempt;
 
-/* Follows a job through its attempts. */
+/* Follows a job through its attempts. `on_output` and `on_over` may be NULL. */
 struct job_observer {
     void *context;
     void (*on_start)(void *context, struct attempt *attempt); /* before any host has been told to */

@@ -118,6 +118,9 @@ void stopping_on_lost(struct attempt *attempt, const struct host *host);
 void stopping_on_exited(struct attempt *attempt, const struct host *host);
 void stopping_on_surprise(struct attempt *attempt, const char *text);
 
+/* Ends the job as a success, and gives its tasks no chance to save anything. */
+void stopping_on_enough(struct attempt *attempt);
+
 /* After a signal, output that nobody reads holds up the end only briefly. */
 void stopping_await_last_words(struct attempt *attempt);
 

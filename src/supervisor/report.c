@@ -124,6 +124,7 @@ void attempt_report(struct attempt *attempt)
         break;
     case CAUSE_SIGNAL:
     case CAUSE_OUTPUT_FAILED:
+    case CAUSE_ENOUGH:
         break;
     }
     report_lost_hosts(attempt);

@@ -216,6 +216,12 @@ void stopping_on_surprise(struct attempt *attempt, const char *text)
     attempt_fail(attempt, CAUSE_SURPRISE, EXIT_USAGE, NULL, NULL);
 }
 
+void stopping_on_enough(struct attempt *attempt)
+{
+    stop_everywhere(attempt, SIGKILL, 0, STOP_PLAIN);
+    attempt_fail(attempt, CAUSE_ENOUGH, 0, NULL, NULL);
+}
+
 void stopping_on_lost(struct attempt *attempt, const struct host *host)
 {
     /* Ranks notice that a peer has gone sooner than the launcher can, and fail because of it. */

@@ -152,7 +152,7 @@ int supervise(struct cluster *cluster, struct plan *plan, struct supervision sup
     struct retention retention;
     retention_start(&retention, record);
     int status = run_attempts(&s, &end, err);
-    if (supervision.observer)
+    if (supervision.observer && supervision.observer->on_over)
         supervision.observer->on_over(supervision.observer->context);
     record->exit_status = status < 0 ? error_exit_status(err) : status;
     record->outcome =

@@ -44,7 +44,7 @@ static int take_tpu_from_config(struct description *d, struct error *err)
     const struct config *config = &d->config;
     struct job_spec *spec = d->spec;
     bool is_wanted =
-        config->tpu_use_cluster || options->tpu_cluster || !is_for(d, FOR_LAUNCH | FOR_TEST);
+        config->tpu_use_cluster || options->tpu_cluster || !is_for(d, FOR_SCRIPTS | FOR_TEST);
     if (!spec->tpu_zone)
         spec->tpu_zone = config->tpu_zone;
     is_wanted &= !options->cpu && !options->multi_gpu && !options->use_fsdp;
@@ -52,7 +52,7 @@ static int take_tpu_from_config(struct description *d, struct error *err)
         pci_find_chips(machine_root(d->call->env)).count == 0)
         strings_push(d->arena, &spec->tpu_names, config->tpu_name);
     /* A config for a pod may also serve a trial on this machine. */
-    if (is_wanted && !spec->virtual_type && !is_for(d, FOR_SYNC))
+    if (is_wanted && !spec->virtual_type && !is_for(d, FOR_SYNC | FOR_REHEARSE))
         spec->tpu_use_sudo |= config->tpu_use_sudo;
     return options_check_exclusive(options, err);
 }
@@ -180,7 +180,7 @@ static int describe_program(struct description *d, struct error *err)
     if (options->no_compile_cache)
         spec->compile_cache_size = 0;
     /* The checks of `slicerun test` choose their own types. */
-    if (is_for(d, FOR_LAUNCH) && describe_precision(d, err) < 0)
+    if (is_for(d, FOR_SCRIPTS) && describe_precision(d, err) < 0)
         return -1;
     return describe_skipped_repairs(d, err) < 0 ? -1 : describe_settings(d, err);
 }
@@ -203,7 +203,7 @@ static void begin(const struct invocation *call, struct description *d)
 static void describe_command(struct description *d)
 {
     d->spec->words = d->call->words;
-    d->spec->uses_devices = is_for(d, FOR_LAUNCH | FOR_TEST | FOR_TOPOLOGY);
+    d->spec->uses_devices = is_for(d, FOR_SCRIPTS | FOR_TEST | FOR_TOPOLOGY);
     d->spec->starts_every_host = is_for(d, FOR_EXEC | FOR_DOCTOR);
     d->spec->host_flags = host_flags(d->arena, d->spec);
     d->spec->is_grace_chosen = d->spec->grace_ms != UNSET;
@@ -223,7 +223,7 @@ int describe_job(const struct invocation *call, struct description *description,
 {
     struct description *d = description;
     begin(call, d);
-    if ((is_for(d, FOR_LAUNCH) && describe_torchrun(d, err) < 0) ||
+    if ((is_for(d, FOR_SCRIPTS) && describe_torchrun(d, err) < 0) ||
         describe_trace_file(d, err) < 0 || read_config(d, err) < 0 ||
         take_tpu_from_config(d, err) < 0 ||
         add_variables(d, d->config.tpu_env, "tpu_env", err) < 0 ||
@@ -231,7 +231,7 @@ int describe_job(const struct invocation *call, struct description *description,
         describe_device(d, err) < 0)
         return -1;
     describe_command(d);
-    return is_for(d, FOR_LAUNCH | FOR_TEST) ? describe_program(d, err) : 0;
+    return is_for(d, FOR_SCRIPTS | FOR_TEST) ? describe_program(d, err) : 0;
 }
 
 void describe_target(const struct description *description, struct target *target)

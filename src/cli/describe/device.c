@@ -128,7 +128,7 @@ int describe_device(struct description *d, struct error *err)
         spec->device = DEVICE_TPU;
     }
     describe_counts(d);
-    if (d->call->command->bit == FOR_LAUNCH)
+    if (d->call->command->bit & FOR_SCRIPTS)
         describe_sharding(d);
     return 0;
 }

@@ -149,7 +149,7 @@ void describe_paths(struct description *d)
         spec->folders = folder_on_own_disk(d);
     }
     spec->pythons = pythons_for(d, false);
-    if (spec->virtual_type)
+    if (spec->virtual_type || spec->is_rehearsal)
         spec->virtual_pythons = virtual_pythons(d);
 }
 

@@ -157,7 +157,7 @@ int describe_settings(struct description *d, struct error *err)
         env_set_int(d->arena, &spec->settings, "OMP_NUM_THREADS", options->threads);
     if (options->enable_cpu_affinity || d->config.enable_cpu_affinity)
         env_set(d->arena, &spec->settings, "ACCELERATE_CPU_AFFINITY", "1");
-    if (d->call->command->bit != FOR_LAUNCH)
+    if (!(d->call->command->bit & FOR_SCRIPTS))
         return 0;
     return check_other_sections(d, err) < 0 ? -1 : add_groups(d, err);
 }

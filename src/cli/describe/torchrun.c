@@ -39,7 +39,7 @@ static int add_pet_defaults(struct description *d, struct error *err)
     }
     strings_extend(arena, &arguments,
                    (struct strings){call->words.items + 1, call->words.count - 1});
-    if (options_parse(arena, FOR_LAUNCH, true, arguments, &d->options, err) < 0)
+    if (options_parse(arena, call->command->bit, true, arguments, &d->options, err) < 0)
         return error_context(err, "with %s set", names);
     if (!call->options.job.quiet)
         say("taking defaults from %s", names);

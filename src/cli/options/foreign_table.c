@@ -6,9 +6,9 @@
 #include <stddef.h>
 
 #define AT(field) offsetof(struct options, field)
-#define SETTING(name, value) name, FOR_LAUNCH, OPTION_SETTING, AT(foreign), .value_name = value
-#define MOOT(name, value, why) name, FOR_LAUNCH, OPTION_MOOT, AT(foreign), value, .help = why
-#define REFUSED(name, why) name, FOR_LAUNCH, OPTION_REFUSED, .help = why
+#define SETTING(name, value) name, FOR_SCRIPTS, OPTION_SETTING, AT(foreign), .value_name = value
+#define MOOT(name, value, why) name, FOR_SCRIPTS, OPTION_MOOT, AT(foreign), value, .help = why
+#define REFUSED(name, why) name, FOR_SCRIPTS, OPTION_REFUSED, .help = why
 
 static const char DEEPSPEED[] =
     "it is for DeepSpeed, which slicerun does not launch; on a TPU, --shard does what ZeRO does";
@@ -21,16 +21,16 @@ const struct option FOREIGN_OPTIONS[] = {
      .help = "Use only these GPUs of each host. Default: all."},
     {"use_fsdp", FOR_LAUNCH, OPTION_FLAG, AT(use_fsdp),
      .help = "Like --multi_gpu, with Accelerate's FSDP and its --fsdp_* flags."},
-    {"use_parallelism_config", FOR_LAUNCH, OPTION_FLAG, AT(use_parallelism_config),
+    {"use_parallelism_config", FOR_SCRIPTS, OPTION_FLAG, AT(use_parallelism_config),
      .help = "With FSDP 2, use Accelerate's --parallelism_config_* flags."},
-    {"num_cpu_threads_per_process", FOR_LAUNCH, OPTION_INT, AT(threads), "N",
+    {"num_cpu_threads_per_process", FOR_SCRIPTS, OPTION_INT, AT(threads), "N",
      .help = "OMP_NUM_THREADS.", .min = 1, .max = 1 << 20},
-    {"enable_cpu_affinity", FOR_LAUNCH, OPTION_FLAG, AT(enable_cpu_affinity),
+    {"enable_cpu_affinity", FOR_SCRIPTS, OPTION_FLAG, AT(enable_cpu_affinity),
      .help = "Let Accelerate bind each process to the cores near its GPU."},
 
-    {"nproc-per-node", FOR_LAUNCH, OPTION_TEXT, AT(job.nproc_per_node), "N|auto|gpu|cpu",
+    {"nproc-per-node", FOR_SCRIPTS, OPTION_TEXT, AT(job.nproc_per_node), "N|auto|gpu|cpu",
      .help = "As in torchrun: processes on each host. On a TPU it counts devices."},
-    {"nnodes", FOR_LAUNCH, OPTION_TEXT, AT(torchrun.nnodes), "N",
+    {"nnodes", FOR_SCRIPTS, OPTION_TEXT, AT(torchrun.nnodes), "N",
      .help = "torchrun's name for --num_machines."},
     {"node-rank", FOR_LAUNCH, OPTION_INT, AT(torchrun.node_rank), "N",
      .help = "torchrun's name for --machine_rank.", .max = MAX_HOSTS - 1},
@@ -38,7 +38,7 @@ const struct option FOREIGN_OPTIONS[] = {
      .help = "torchrun's name for --main_process_ip."},
     {"master-port", FOR_LAUNCH, OPTION_INT, AT(torchrun.master_port), "PORT",
      .help = "torchrun's name for --main_process_port.", .max = 65535},
-    {"standalone", FOR_LAUNCH, OPTION_FLAG, AT(torchrun.standalone),
+    {"standalone", FOR_SCRIPTS, OPTION_FLAG, AT(torchrun.standalone),
      .help = "As in torchrun: one host, and a free port."},
     {"local-ranks-filter", FOR_LAUNCH, OPTION_TEXT, AT(torchrun.shown_ranks), "0,1",
      .help = "Show the output of only these processes of each host. All is still logged."},

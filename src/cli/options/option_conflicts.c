@@ -30,7 +30,7 @@ static int check_virtual_flags(const struct job_spec *job, struct error *err)
 {
     if (job->injections.count > 0 && !job->virtual_type)
         return error_usage(err, "--inject needs --virtual TYPE: it never harms a real host");
-    if (job->slices > 0 && !job->virtual_type) {
+    if (job->slices > 0 && !job->virtual_type && !job->is_rehearsal) {
         error_usage(err, "--slices needs --virtual TYPE");
         return error_hint(err, "for real slices, give --tpu_name each of their names");
     }

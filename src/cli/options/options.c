@@ -96,6 +96,10 @@ static const struct option *find(struct arena *arena, enum command_bit command, 
         error_hint(err, "leave it out; docs/migrating.md says what becomes of each flag");
     } else if (longer.count > 1) {
         error_usage(err, "%s could be --%s", typed, strings_join(arena, longer, " or --"));
+    } else if (command == FOR_REHEARSE && name && find_name(FOR_LAUNCH, name)) {
+        error_usage(err, "%s is for launch, and has no meaning in a rehearsal", typed);
+        error_hint(err, "leave it out; a rehearsal runs once, on this machine, for the slice that "
+                        "--accelerator-type names");
     } else {
         unknown_flag(command, typed, err);
     }
@@ -221,6 +225,7 @@ int options_parse(struct arena *arena, enum command_bit command, bool stops_at_o
                   struct strings arguments, struct options *options, struct error *err)
 {
     set_defaults(arena, options, err);
+    options->job.is_rehearsal = command == FOR_REHEARSE;
     bool takes_flags = true;
     for (size_t next = 0; next < arguments.count;) {
         const char *word = arguments.items[next];

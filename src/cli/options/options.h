@@ -20,7 +20,10 @@ enum command_bit {
     FOR_DOCTOR = 1 << 10,
     FOR_EXPLAIN = 1 << 11,
     FOR_ESTIMATE = 1 << 12,
+    FOR_REHEARSE = 1 << 13,
 };
+
+enum { FOR_SCRIPTS = FOR_LAUNCH | FOR_REHEARSE }; /* the commands that run the user's script */
 
 /* As typed. describe/torchrun.c turns them into what they stand for. */
 struct torchrun_options {

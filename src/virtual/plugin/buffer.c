@@ -2,6 +2,7 @@
 
 #include "pjrt/failure.h"
 #include "virtual/plugin/event.h"
+#include "virtual/plugin/rehearsal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,8 +36,10 @@ PJRT_Error *buffer_allocate(PJRT_Memory *memory, struct array_shape shape, const
     if (error) {
         buffer_discard(*buffer);
         *buffer = NULL;
+        return error;
     }
-    return error;
+    rehearsal_hold(*buffer);
+    return NULL;
 }
 
 void buffer_put_shape(struct buf *frame, const PJRT_Buffer *buffer)
@@ -51,6 +54,7 @@ void buffer_discard(PJRT_Buffer *buffer)
 {
     if (!buffer)
         return;
+    rehearsal_release(buffer);
     event_release(buffer->ready);
     free(buffer->extent);
     free(buffer);
@@ -67,6 +71,7 @@ static void free_array(PJRT_Buffer *buffer, int64_t hbm_bytes)
     if (atomic_exchange(&buffer->is_deleted, true) || link_is_inherited(device->link))
         return;
     hbm_release(&device->hbm, hbm_bytes);
+    rehearsal_release(buffer);
     link_free_handle(device->link, buffer->id, array_host_bytes(buffer->shape));
 }
 

@@ -3,6 +3,7 @@
 #include "pjrt/failure.h"
 #include "pjrt/value.h"
 #include "virtual/plugin/python_hook.h"
+#include "virtual/plugin/rehearsal.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,12 +36,19 @@ static PJRT_Error *read_slice(PJRT_Client *client)
     client->process_index = (int)frame_u32(&frame);
 
     size_t count = frame_count(&frame, 1);
-    for (size_t id = 0; id < count && id < TPU_MAX_DEVICES; id++) {
+    client->devices = calloc(count + 1, sizeof *client->devices);
+    client->device_list = (PJRT_Device **)calloc(count + 1, sizeof *client->device_list);
+    client->topology.devices =
+        (PJRT_DeviceDescription **)calloc(count + 1, sizeof *client->topology.devices);
+    if (!client->devices || !client->device_list || !client->topology.devices)
+        return failure_out_of_memory();
+    for (size_t id = 0; id < count; id++) {
         PJRT_Device *device = &client->devices[id];
         device_init(device, (int)id, kind, client->hbm_limit, &frame);
         client->device_list[client->device_count++] = device;
         client->topology.devices[client->topology.device_count++] = &device->description;
-        if (device->description.process_index == client->process_index)
+        if (device->description.process_index == client->process_index &&
+            client->local_count < TPU_MAX_DEVICES)
             add_local_device(client, device);
     }
     if (frame.malformed || frame.left > 0 || client->local_count == 0)
@@ -53,6 +61,9 @@ static void destroy(PJRT_Client *client)
     link_destroy(client->link);
     for (size_t id = 0; id < client->device_count; id++)
         device_deinit(&client->devices[id]);
+    free(client->devices);
+    free((void *)client->device_list);
+    free((void *)client->topology.devices);
     locks_release(&client->locks);
     buf_free(&client->slice);
     free(client);
@@ -87,7 +98,16 @@ static PJRT_Error *open_chips(void)
 {
     struct membership membership;
     PJRT_Error *error = join_slice(&membership);
-    return error ? error : create(membership, &open_client);
+    if (!error)
+        error = create(membership, &open_client);
+    if (error)
+        return error;
+    error = rehearsal_open(open_client);
+    if (error) {
+        destroy(open_client);
+        open_client = NULL;
+    }
+    return error;
 }
 
 PJRT_Error *client_describe(const char *name, int slices, PJRT_Client **client)

@@ -13,8 +13,8 @@ struct PJRT_Client {
     int64_t hbm_limit;
     PJRT_TopologyDescription topology;
 
-    PJRT_Device devices[TPU_MAX_DEVICES]; /* indexed by id */
-    PJRT_Device *device_list[TPU_MAX_DEVICES];
+    PJRT_Device *devices; /* indexed by id */
+    PJRT_Device **device_list;
     size_t device_count;
 
     PJRT_Device *local_devices[TPU_MAX_DEVICES];

@@ -5,6 +5,7 @@
 #include "virtual/plugin/buffer.h"
 #include "virtual/plugin/event.h"
 #include "virtual/plugin/host_call.h"
+#include "virtual/plugin/rehearsal.h"
 #include "virtual/plugin/timeline.h"
 
 #include <errno.h>
@@ -173,14 +174,16 @@ static void submit(struct launch *const *launches, const execute_args *args)
             timeline_begin(launch->device->description.id, args->executable->program->name);
         launch->request.receive = receive;
         launch->request.finish = finish;
+        rehearsal_launch(args->executable->program, launch->device, launch->arguments,
+                         launch->outputs);
         put_launch(&frames, launch, args);
         requests[i] = &launch->request;
-        devices[launch->device->description.id] = launch->device;
+        devices[launch->device->local_index] = launch->device;
         if (args->device_complete_events)
             args->device_complete_events[i] = event_retain(launch->request.done);
     }
-    for (size_t id = 0; id < TPU_MAX_DEVICES; id++) {
-        while (devices[id] && sem_wait(&devices[id]->launch_slots) < 0 && errno == EINTR) {
+    for (size_t i = 0; i < TPU_MAX_DEVICES; i++) {
+        while (devices[i] && sem_wait(&devices[i]->launch_slots) < 0 && errno == EINTR) {
         }
     }
     link_request_all(args->executable->program->client->link, requests, args->num_devices, &frames);

@@ -16,7 +16,8 @@ PJRT_Error *hbm_reserve(struct hbm *hbm, int64_t bytes, int64_t temporary)
     struct hbm_usage *usage = &hbm->usage;
     pthread_mutex_lock(&hbm->lock);
     int64_t available = hbm->limit - usage->in_use;
-    if (bytes + temporary <= available) {
+    bool is_granted = hbm->may_overflow || bytes + temporary <= available;
+    if (is_granted) {
         usage->in_use += bytes;
         usage->allocations++;
         if (usage->peak < usage->in_use + temporary)
@@ -26,20 +27,19 @@ PJRT_Error *hbm_reserve(struct hbm *hbm, int64_t bytes, int64_t temporary)
     }
     pthread_mutex_unlock(&hbm->lock);
 
+    if (is_granted)
+        return NULL;
     if (bytes > available) {
         return failure_create(PJRT_Error_Code_RESOURCE_EXHAUSTED,
                               "Error allocating device buffer: Attempting to allocate %s. That was "
                               "not possible. There are %s free.; (0x0x0_HBM0)",
                               text_from_bytes(bytes).text, text_from_bytes(available).text);
     }
-    if (bytes + temporary > available) {
-        return failure_create(PJRT_Error_Code_RESOURCE_EXHAUSTED,
-                              "Error loading program: Attempting to reserve %s at the bottom of "
-                              "memory. That was not possible. There are %s free. %s",
-                              text_from_bytes(temporary).text,
-                              text_from_bytes(available - bytes).text, TEMPORARIES_ARE_ESTIMATED);
-    }
-    return NULL;
+    return failure_create(PJRT_Error_Code_RESOURCE_EXHAUSTED,
+                          "Error loading program: Attempting to reserve %s at the bottom of "
+                          "memory. That was not possible. There are %s free. %s",
+                          text_from_bytes(temporary).text, text_from_bytes(available - bytes).text,
+                          TEMPORARIES_ARE_ESTIMATED);
 }
 
 void hbm_release(struct hbm *hbm, int64_t bytes)

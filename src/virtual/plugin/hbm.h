@@ -14,6 +14,7 @@ struct hbm_usage {
 
 struct hbm {
     int64_t limit;
+    bool may_overflow; /* as in a rehearsal, which says by how much */
     pthread_mutex_t lock;
     struct hbm_usage usage;
 };

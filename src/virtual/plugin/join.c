@@ -23,7 +23,7 @@ static PJRT_Error *pod_is_gone(void)
                           strerror(errno));
 }
 
-static PJRT_Error *connect_to_pod(int *fd)
+PJRT_Error *join_connect(const char *name, int *fd)
 {
     const char *host = getenv(VIRTUAL_HOST_VARIABLE);
     if (text_is_empty(host)) {
@@ -33,7 +33,7 @@ static PJRT_Error *connect_to_pod(int *fd)
                               "`slicerun exec --virtual TYPE`.");
     }
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s/" VIRTUAL_HOST_SOCKET, host);
+    snprintf(address.sun_path, sizeof address.sun_path, "%s/%s", host, name);
     *fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (*fd < 0 || connect(*fd, (struct sockaddr *)&address, sizeof address) < 0)
         return pod_is_gone();
@@ -132,7 +132,7 @@ static PJRT_Error *ask_for_slice(struct membership *membership, const struct buf
 PJRT_Error *join_slice(struct membership *membership)
 {
     *membership = (struct membership){.socket = -1};
-    PJRT_Error *error = connect_to_pod(&membership->socket);
+    PJRT_Error *error = join_connect(VIRTUAL_HOST_SOCKET, &membership->socket);
     if (!error)
         error = claim_chips(membership);
     SCOPED_BUF join = {0};
@@ -154,7 +154,7 @@ PJRT_Error *join_described(const char *name, int slices, struct membership *memb
     wire_end(&request, start);
 
     *membership = (struct membership){.socket = -1};
-    PJRT_Error *error = connect_to_pod(&membership->socket);
+    PJRT_Error *error = join_connect(VIRTUAL_HOST_SOCKET, &membership->socket);
     if (!error)
         error = ask_for_slice(membership, &request);
     if (error)

@@ -26,5 +26,8 @@ PJRT_Error *join_slice(struct membership *membership);
 /* The same for a slice that is only described. It takes no chips, and waits for no peers. */
 PJRT_Error *join_described(const char *name, int slices, struct membership *membership);
 
+/* Connects to the socket of that name in this virtual host's folder. */
+PJRT_Error *join_connect(const char *name, int *fd);
+
 void membership_release(struct membership *membership);
 void locks_release(struct locks *locks);

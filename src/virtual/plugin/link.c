@@ -127,7 +127,8 @@ static struct request *find_pending(struct link *link, uint64_t id, bool remove)
 
 static bool receive_for_request(struct link *link, struct frame *frame)
 {
-    bool is_last = frame->type == TPU_DONE || frame->type == TPU_FAILED;
+    bool is_last =
+        frame->type == TPU_DONE || frame->type == TPU_STAND_IN || frame->type == TPU_FAILED;
     struct request *request = find_pending(link, frame_u64(frame), is_last);
     if (!request)
         return false;

@@ -3,6 +3,7 @@
 #include "pjrt/failure.h"
 #include "pjrt/value.h"
 #include "virtual/plugin/event.h"
+#include "virtual/plugin/rehearsal.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -245,7 +246,9 @@ PJRT_Error *program_compile(PJRT_Client *client, struct program_source source,
                             : ask_executor(created, source.compiled);
     if (!error)
         error = read_answer(created);
-    if (!error) {
+    if (!error)
+        rehearsal_note_compile(created);
+    if (!error && !client->local_devices[0]->hbm.may_overflow) {
         error = hbm_check_program(client->hbm_limit, program_buffer_bytes(created),
                                   created->bytes.temporary);
     }

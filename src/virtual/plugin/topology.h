@@ -8,7 +8,7 @@
 
 struct PJRT_TopologyDescription {
     const char *description; /* names the virtual TPU, so that no cache mixes it with a real one */
-    PJRT_DeviceDescription *devices[TPU_MAX_DEVICES];
+    PJRT_DeviceDescription **devices;
     size_t device_count;
     PJRT_Client *client; /* which compiles for it */
 };

@@ -4,6 +4,7 @@
 #include "pjrt/failure.h"
 #include "virtual/plugin/buffer.h"
 #include "virtual/plugin/event.h"
+#include "virtual/plugin/rehearsal.h"
 #include "wire/tpu_protocol.h"
 
 #include <stdlib.h>
@@ -16,7 +17,8 @@ static PJRT_Error *invalid(const char *message)
 static PJRT_Error *write_dense(const PJRT_Buffer *buffer, const void *data)
 {
     const PJRT_Device *device = buffer->memory->device;
-    size_t size = array_host_bytes(buffer->shape);
+    size_t size = rehearsal_omits(device, buffer->shape) ? 0 : array_host_bytes(buffer->shape);
+    rehearsal_note_write(buffer);
     SCOPED_BUF frame = {0};
     size_t start = wire_begin(&frame, TPU_WRITE);
     wire_put_u64(&frame, buffer->id);
@@ -30,7 +32,8 @@ static PJRT_Error *write_dense(const PJRT_Buffer *buffer, const void *data)
 static PJRT_Error *write_strided(const PJRT_Buffer *buffer, const void *data,
                                  const int64_t *strides)
 {
-    if (!strides || array_is_row_major(buffer->shape, strides))
+    if (!strides || array_is_row_major(buffer->shape, strides) ||
+        rehearsal_omits(buffer->memory->device, buffer->shape))
         return write_dense(buffer, data);
 
     char *dense = malloc(array_host_bytes(buffer->shape));
@@ -77,6 +80,7 @@ static PJRT_Error *api_from_host(PJRT_Client_BufferFromHostBuffer_Args *args)
 
 struct read {
     struct request request;
+    const PJRT_Device *device;
     char *destination;
     struct array_shape shape;
     int64_t sizes[ARRAY_MAX_RANK]; /* a copy, since the buffer may be gone before the data comes */
@@ -87,7 +91,13 @@ static bool receive_array(struct request *request, struct link *link, struct fra
 {
     struct read *read = (struct read *)request;
     size_t size = array_host_bytes(read->shape);
-    if (frame_u64(frame) != size)
+    uint64_t sent = frame_u64(frame);
+    rehearsal_note_read(read->device, size, frame->type == TPU_DONE);
+    if (frame->type == TPU_STAND_IN && sent == 0) {
+        array_fill_with_ones(read->shape, read->destination);
+        return true;
+    }
+    if (sent != size)
         return false;
     if (array_is_row_major(read->shape, read->strides))
         return link_read_data(link, read->destination, size);
@@ -109,6 +119,7 @@ static PJRT_Error *prepare_read(struct read *read, const PJRT_Buffer_ToHostBuffe
     for (size_t axis = 0; axis < shape.rank; axis++)
         read->sizes[axis] = shape.dims[axis];
     read->shape = (struct array_shape){shape.type, shape.rank, read->sizes};
+    read->device = args->src->memory->device;
     read->destination = args->dst;
     read->request.receive = receive_array;
 
@@ -166,6 +177,7 @@ static PJRT_Error *copy(const PJRT_Buffer *source, PJRT_Memory *memory, PJRT_Buf
         return error;
     }
     (*result)->dynamic_axes = source->dynamic_axes;
+    (*result)->made_by = source->made_by;
     SCOPED_BUF frame = {0};
     size_t start = wire_begin(&frame, TPU_COPY);
     wire_put_u64(&frame, request->id);

@@ -198,12 +198,13 @@ static int check_size(const struct context *c, const struct claim *claim)
     return 0;
 }
 
-static int check_device_count(const struct context *c, const struct claim *claim)
+int claim_check_device_count(const struct shape *shape, const struct claim *claim,
+                             struct error *err)
 {
     int devices = claim->multislice.slices * bounds_volume(claim->process_bounds) *
-                  claim->node_count * generation_devices_per_node(c->shape->generation);
+                  claim->node_count * generation_devices_per_node(shape->generation);
     if (devices > TPU_MAX_DEVICES) {
-        return error_set(c->err, "The virtual TPU runs at most %d devices together, not %d.",
+        return error_set(err, "The virtual TPU runs at most %d devices together, not %d.",
                          TPU_MAX_DEVICES, devices);
     }
     return 0;
@@ -236,10 +237,9 @@ int claim_resolve(struct arena *arena, const struct shape *shape, struct strings
     /* Kaggle's word for a process that has no peers. */
     if (claim->addresses.count == 1 && text_equal(claim->addresses.items[0], "local"))
         claim->addresses.items[0] = arena_printf(arena, "localhost:%d", claim->self.port);
-    if (resolve_peers(c, claim) < 0 || check_own_place(c, claim) < 0 ||
-        multislice_resolve(arena, shape, hosts, variables, claim, err) < 0)
+    if (resolve_peers(c, claim) < 0 || check_own_place(c, claim) < 0)
         return -1;
-    return check_device_count(c, claim);
+    return multislice_resolve(arena, shape, hosts, variables, claim, err);
 }
 
 /* Processes that have no peers need no port, so several may have the same address. */

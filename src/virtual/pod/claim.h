@@ -37,6 +37,10 @@ struct claim {
 int claim_resolve(struct arena *arena, const struct shape *shape, struct strings hosts, int worker,
                   struct env variables, struct claim *claim, struct error *err);
 
+/* Refuses a job of more devices than an executor can run. */
+int claim_check_device_count(const struct shape *shape, const struct claim *claim,
+                             struct error *err);
+
 bool endpoint_equal(struct endpoint a, struct endpoint b);
 
 /* The worker that a process on `own_worker` reaches by this name or address, or -1. */

@@ -17,11 +17,10 @@ static int read_name(struct arena *arena, const char *name, struct shape *shape,
     return 0;
 }
 
-int described_build(const char *name, int slices, struct shape *shape, struct mesh *mesh,
-                    struct error *err)
+int described_build(struct arena *arena, const char *name, int slices, struct shape *shape,
+                    struct mesh *mesh, struct error *err)
 {
-    SCOPED_ARENA arena = {0};
-    if (*name && read_name(&arena, name, shape, err) < 0)
+    if (*name && read_name(arena, name, shape, err) < 0)
         return -1;
     if (slices < 1)
         return error_set(err, "Invalid num_slices %d.", slices);
@@ -32,13 +31,13 @@ int described_build(const char *name, int slices, struct shape *shape, struct me
     }
     struct strings hosts = {0};
     for (int slice = 0; slice < slices; slice++)
-        strings_extend(&arena, &hosts, pod_describe(&arena, shape, slice).hosts);
+        strings_extend(arena, &hosts, pod_describe(arena, shape, slice).hosts);
     const struct claim *claims[TPU_MAX_DEVICES];
     for (size_t worker = 0; worker < hosts.count; worker++) {
-        struct claim *claim = arena_array(&arena, 1, sizeof *claim);
-        if (claim_resolve(&arena, shape, hosts, (int)worker, (struct env){0}, claim, err) < 0)
+        struct claim *claim = arena_array(arena, 1, sizeof *claim);
+        if (claim_resolve(arena, shape, hosts, (int)worker, (struct env){0}, claim, err) < 0)
             return -1;
         claims[worker] = claim;
     }
-    return mesh_build(shape, claims, mesh, err);
+    return mesh_build(arena, shape, CABLING_SHUFFLED, claims, mesh, err);
 }

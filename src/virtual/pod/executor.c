@@ -25,9 +25,9 @@ static struct env executor_env(struct arena *arena, const struct install *instal
     return edits;
 }
 
-pid_t executor_start(const struct pod_options *options, const char *python, const struct mesh *mesh,
-                     const struct claim *const *claims, const int *sockets, int log_fd,
-                     struct error *err)
+pid_t executor_start(const struct pod_options *options, const char *python, const char *rehearsal,
+                     const struct mesh *mesh, const struct claim *const *claims, const int *sockets,
+                     int log_fd, struct error *err)
 {
     SCOPED_ARENA arena = {0};
     struct strings argv = {0};
@@ -46,8 +46,11 @@ pid_t executor_start(const struct pod_options *options, const char *python, cons
         }
         strings_push(&arena, &argv, arena_copy_buf(&arena, &member));
     }
+    struct env edits = executor_env(&arena, options->install);
+    env_set(&arena, &edits, REHEARSAL_VARIABLE, rehearsal);
+    env_set_int(&arena, &edits, REHEARSAL_DEVICES_VARIABLE, mesh->device_count);
     return process_spawn(&(struct spawn){.argv = argv,
-                                         .edits = executor_env(&arena, options->install),
+                                         .edits = edits,
                                          .fds = fds,
                                          .fd_count = (size_t)(FIRST_SOCKET_FD + tasks),
                                          .signal_if_orphaned = SIGKILL},

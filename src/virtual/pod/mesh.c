@@ -5,18 +5,21 @@
 enum { SHUFFLED_FROM_HOSTS = 8 };
 
 /* Backwards, and in a larger pod with two hosts swapped, so that only a probe finds the blocks. */
-static int cabling_of(int worker, int hosts)
+static int shuffled_place(int worker, int hosts)
 {
     int position = hosts - 1 - worker;
     bool is_swapped = hosts >= SHUFFLED_FROM_HOSTS && (position == 1 || position == 2);
     return is_swapped ? 3 - position : position;
 }
 
-static struct bounds device_position(const struct shape *shape, int worker, int device)
+static struct bounds device_position(const struct shape *shape, enum cabling cabling, int worker,
+                                     int device)
 {
     int per_chip = shape->generation->devices_per_chip;
-    struct bounds host =
-        bounds_position(shape->hosts, cabling_of(worker % shape_hosts(shape), shape_hosts(shape)));
+    int place = worker % shape_hosts(shape);
+    if (cabling == CABLING_SHUFFLED)
+        place = shuffled_place(place, shape_hosts(shape));
+    struct bounds host = bounds_position(shape->hosts, place);
     struct bounds position = bounds_position(shape->chips_per_host, device / per_chip);
     for (int axis = AXIS_X; axis <= AXIS_Z; axis++)
         position.at[axis] += host.at[axis] * shape->chips_per_host.at[axis];
@@ -68,7 +71,8 @@ static void number_devices(const struct mesh_device *devices, struct mesh *mesh)
         mesh->devices[bounds_index(mesh->grid, chip) * cores + device.position.at[AXIS_CORE]] =
             device;
     }
-    bool is_numbered[TPU_MAX_DEVICES] = {false};
+    SCOPED_ARENA arena = {0};
+    bool *is_numbered = arena_array(&arena, (size_t)mesh->task_count, sizeof *is_numbered);
     int next = 0;
     for (int id = 0; id < mesh->device_count; id++) {
         int task = mesh->devices[id].task;
@@ -78,10 +82,12 @@ static void number_devices(const struct mesh_device *devices, struct mesh *mesh)
     }
 }
 
-static int build_slice(const struct shape *shape, const struct claim *const *claims,
-                       struct mesh *mesh, struct error *err)
+/* `mesh` has its counts, and room for its lists. */
+static int build_slice(const struct shape *shape, enum cabling cabling,
+                       const struct claim *const *claims, struct mesh *mesh, struct error *err)
 {
-    struct mesh_device devices[TPU_MAX_DEVICES] = {0};
+    SCOPED_ARENA arena = {0};
+    struct mesh_device *devices = arena_array(&arena, (size_t)mesh->device_count, sizeof *devices);
     int per_node = generation_devices_per_node(shape->generation);
     int count = 0;
     for (size_t task = 0; task < claims[0]->addresses.count; task++) {
@@ -89,8 +95,8 @@ static int build_slice(const struct shape *shape, const struct claim *const *cla
         int first = count;
         for (int i = 0; i < claim->node_count * per_node; i++) {
             int device = claim->nodes[i / per_node] * per_node + i % per_node;
-            devices[count++] =
-                (struct mesh_device){device_position(shape, claim->self.worker, device), (int)task};
+            devices[count++] = (struct mesh_device){
+                device_position(shape, cabling, claim->self.worker, device), (int)task};
         }
         if (!fills_box(devices + first, count - first, claim->chip_bounds)) {
             return error_set(
@@ -104,28 +110,43 @@ static int build_slice(const struct shape *shape, const struct claim *const *cla
             err, "Mesh build was incomplete: the chips of these processes are not cabled as %s.",
             bounds_format(wanted).text);
     }
-    *mesh = (struct mesh){.device_count = count};
     number_devices(devices, mesh);
     return 0;
 }
 
-int mesh_build(const struct shape *shape, const struct claim *const *claims, struct mesh *mesh,
-               struct error *err)
+static int count_devices(const struct shape *shape, const struct claim *const *claims, int tasks)
 {
-    *mesh = (struct mesh){.slice_count = claims[0]->multislice.slices};
+    int nodes = 0;
+    for (int task = 0; task < tasks; task++)
+        nodes += claims[task]->node_count;
+    return nodes * generation_devices_per_node(shape->generation);
+}
+
+int mesh_build(struct arena *arena, const struct shape *shape, enum cabling cabling,
+               const struct claim *const *claims, struct mesh *mesh, struct error *err)
+{
+    int slices = claims[0]->multislice.slices;
     int tasks = (int)claims[0]->addresses.count;
-    for (int i = 0; i < mesh->slice_count; i++, mesh->task_count += tasks) {
+    int devices = count_devices(shape, claims, slices * tasks);
+    *mesh = (struct mesh){.slice_count = slices,
+                          .devices = arena_array(arena, (size_t)devices, sizeof *mesh->devices),
+                          .process_index =
+                              arena_array(arena, (size_t)slices * (size_t)tasks, sizeof(int))};
+    for (int i = 0; i < slices; i++) {
         int first = mesh->task_count;
-        struct mesh slice = {0};
-        if (build_slice(shape, claims + first, &slice, err) < 0)
+        struct mesh slice = {.task_count = tasks,
+                             .device_count = count_devices(shape, claims + first, tasks),
+                             .devices = mesh->devices + mesh->device_count,
+                             .process_index = mesh->process_index + first};
+        if (build_slice(shape, cabling, claims + first, &slice, err) < 0)
             return -1;
-        mesh->grid = slice.grid;
-        for (int id = 0; id < slice.device_count; id++) {
+        for (int id = 0; id < slice.device_count; id++)
             slice.devices[id].task += first;
-            mesh->devices[mesh->device_count++] = slice.devices[id];
-        }
         for (int task = 0; task < tasks; task++)
-            mesh->process_index[first + task] = first + slice.process_index[task];
+            slice.process_index[task] += first;
+        mesh->grid = slice.grid;
+        mesh->task_count += tasks;
+        mesh->device_count += slice.device_count;
     }
     return 0;
 }

@@ -1,11 +1,15 @@
 /* Joins the chips that a group of processes has claimed into one grid of numbered devices.
  *
- * As on hardware, numbers follow the cabling and not the worker ids. The hosts are cabled so that
- * the first device of a pod is never on worker 0. */
+ * As on hardware, numbers follow the cabling and not the worker ids. */
 #pragma once
 
 #include "virtual/pod/claim.h"
 #include "wire/tpu_protocol.h"
+
+enum cabling {
+    CABLING_SHUFFLED, /* so that the first device of a pod is never on worker 0 */
+    CABLING_IN_ORDER,
+};
 
 struct mesh_device {
     struct bounds position; /* its core is the fourth axis */
@@ -17,10 +21,10 @@ struct mesh {
     int slice_count;
     int task_count;
     int device_count;
-    struct mesh_device devices[TPU_MAX_DEVICES]; /* by id */
-    int process_index[TPU_MAX_DEVICES];          /* by task */
+    struct mesh_device *devices; /* by id */
+    int *process_index;          /* by task */
 };
 
 /* `claims` agree with each other, and are in task order, one slice after another. */
-int mesh_build(const struct shape *shape, const struct claim *const *claims, struct mesh *mesh,
-               struct error *err);
+int mesh_build(struct arena *arena, const struct shape *shape, enum cabling cabling,
+               const struct claim *const *claims, struct mesh *mesh, struct error *err);

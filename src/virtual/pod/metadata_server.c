@@ -154,8 +154,8 @@ static void on_connection(void *context)
 
 void metadata_server_start(const struct pod *pod)
 {
-    struct server *servers = or_abort(calloc(pod->addresses.count, sizeof *servers));
-    for (size_t worker = 0; worker < pod->addresses.count; worker++) {
+    struct server *servers = or_abort(calloc(pod->host_count, sizeof *servers));
+    for (size_t worker = 0; worker < pod->host_count; worker++) {
         servers[worker] = (struct server){pod, (int)worker};
         watch_readable(pod->hosts[worker].metadata_fd, on_connection, &servers[worker]);
     }

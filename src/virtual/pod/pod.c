@@ -13,6 +13,7 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -128,7 +129,7 @@ static int count_hosts(const struct pod_options *options)
 
 static int check_options(struct arena *arena, const struct pod_options *options, struct error *err)
 {
-    if (count_hosts(options) > MAX_VIRTUAL_HOSTS) {
+    if (!options->is_rehearsal && count_hosts(options) > MAX_VIRTUAL_HOSTS) {
         error_usage(err, "%s%s has %d hosts, and a virtual pod may have %d",
                     options->slices > 1 ? arena_printf(arena, "%d x ", options->slices) : "",
                     shape_type(&options->shape).text, count_hosts(options), MAX_VIRTUAL_HOSTS);
@@ -150,6 +151,19 @@ static int link_preload(struct arena *arena, const struct pod *pod, struct error
     return 0;
 }
 
+static int create_rehearsal(struct arena *arena, struct pod *pod, struct error *err)
+{
+    const char *kept = env_get(pod->options.env, "SLICERUN_KEEP_REHEARSAL");
+    const char *folder = kept ? kept : arena_printf(arena, "%s/rehearsal", pod->folder);
+    char path[PATH_MAX];
+    if (folder_create(folder, err) < 0)
+        return -1;
+    if (!realpath(folder, path))
+        return error_errno(err, "cannot find %s", folder);
+    pod->rehearsal = arena_strdup(arena, path);
+    return 0;
+}
+
 int pod_start(struct arena *arena, struct pod *pod, const struct pod_options *options,
               struct error *err)
 {
@@ -159,12 +173,15 @@ int pod_start(struct arena *arena, struct pod *pod, const struct pod_options *op
         link_preload(arena, pod, err) < 0 ||
         host_files_create_shared(pod->folder, &options->shape, err) < 0)
         return -1;
+    if (options->is_rehearsal && create_rehearsal(arena, pod, err) < 0)
+        return -1;
     if (options->has_own_disks &&
         disks_create(arena, options->env, count_hosts(options), &pod->disks, err) < 0)
         return -1;
 
     pod->addresses = loopback_addresses(arena, 0, count_hosts(options), getpid());
-    int count = (int)pod->addresses.count;
+    int count = options->is_rehearsal ? 1 : (int)pod->addresses.count;
+    pod->host_count = (size_t)count;
     pod->hosts = arena_array(arena, (size_t)count, sizeof *pod->hosts);
     for (int worker = 0; worker < count; worker++)
         pod->hosts[worker].metadata_fd = pod->hosts[worker].driver_fd = -1;
@@ -211,11 +228,12 @@ static void bypass_proxies(struct arena *arena, struct env *env, const struct po
     if (!has_proxy)
         return;
     struct strings names = {0};
-    for (size_t i = 0; i < pod->addresses.count; i++)
+    for (size_t i = 0; i < pod->host_count; i++)
         strings_push(arena, &names, pod->hosts[i].name);
-    const char *direct =
-        arena_printf(arena, "metadata.google.internal,169.254.169.254,%s,%s",
-                     strings_join(arena, pod->addresses, ","), strings_join(arena, names, ","));
+    const char *direct = arena_printf(
+        arena, "metadata.google.internal,169.254.169.254,%s,%s",
+        strings_join(arena, (struct strings){pod->addresses.items, pod->host_count}, ","),
+        strings_join(arena, names, ","));
     const char *others = env_get(inherited, "no_proxy");
     direct = prepend(arena, direct, ",", others ? others : env_get(inherited, "NO_PROXY"));
     env_set(arena, env, "no_proxy", direct);
@@ -246,6 +264,11 @@ struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker,
     env_set(arena, &env, "LD_PRELOAD",
             prepend(arena, arena_printf(arena, "%s/host.so", pod->folder), ":",
                     env_get(inherited, "LD_PRELOAD")));
+    if (pod->rehearsal) {
+        env_set(arena, &env, REHEARSAL_VARIABLE, pod->rehearsal);
+        env_set_int(arena, &env, REHEARSAL_DEVICES_VARIABLE,
+                    (long)pod->options.slices * shape_devices(&pod->options.shape));
+    }
     if (pod->disks.folder)
         disks_set_variables(arena, &pod->disks, worker, host->folder, inherited, &env);
     bypass_proxies(arena, &env, pod, inherited);

@@ -20,7 +20,8 @@ struct pod_options {
     int64_t hbm_bytes;
     int timeout_seconds; /* how long to wait for a peer that may never come */
     bool has_own_disks;
-    struct env env; /* the launcher's */
+    bool is_rehearsal; /* only the first host exists */
+    struct env env;    /* the launcher's */
     const struct install *install;
     struct strings pythons; /* the first with a suitable jaxlib runs the executor */
     bool is_detached;
@@ -38,7 +39,9 @@ struct pod {
     struct pod_options options;
     struct strings addresses;
     struct pod_host *hosts;
+    size_t host_count; /* without phantoms, which only have addresses */
     const char *folder;
+    const char *rehearsal; /* its folder, or NULL */
     struct disks disks;
     pid_t pid;
     int lifeline;

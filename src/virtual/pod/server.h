@@ -35,6 +35,10 @@ struct sessions {
 int sessions_start(struct sessions *sessions, const struct claim *const *claims, const int *sockets,
                    struct error *err);
 
+/* The same for the first process of a rehearsal, whose peers are phantoms. */
+int sessions_start_rehearsed(struct sessions *sessions, const struct claim *claim, int socket,
+                             struct error *err);
+
 /* The same for one process that only compiles, for the topology of that name. */
 int sessions_start_described(struct sessions *sessions, const char *name, int slices, int socket,
                              struct error *err);

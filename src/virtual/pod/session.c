@@ -8,6 +8,7 @@
 #include "virtual/pod/compiler.h"
 #include "virtual/pod/described.h"
 #include "virtual/pod/executor.h"
+#include "virtual/pod/phantoms.h"
 #include "wire/wire.h"
 
 #include <fcntl.h>
@@ -35,6 +36,8 @@ static void send_slice(const struct pod_options *options, const struct mesh *mes
                bounds_format(mesh->grid).text, text_from_bytes(options->hbm_bytes).text);
     if (mesh->slice_count > 1)
         buf_printf(&description, ", %d slices", mesh->slice_count);
+    if (options->is_rehearsal)
+        buf_puts(&description, ", rehearsed");
 
     SCOPED_BUF out = {0};
     size_t start = wire_begin(&out, TPU_SLICE);
@@ -54,6 +57,7 @@ static void send_slice(const struct pod_options *options, const struct mesh *mes
                                : TPU_ONLY_SLICE);
     }
     wire_end(&out, start);
+    fcntl(fd, F_SETFL, 0); /* a large pod's list is more than the socket holds */
     wire_send(fd, out.data, out.size);
 }
 
@@ -93,8 +97,9 @@ static int start(struct sessions *sessions, const struct pod_options *options,
         send_slice(options, shown, task, sockets[task]);
         session->sockets[session->socket_count++] = fcntl(sockets[task], F_DUPFD_CLOEXEC, 0);
     }
-    session->executor =
-        executor_start(options, sessions->python, mesh, claims, sockets, log_fd, err);
+    session->executor = executor_start(options, sessions->python,
+                                       options->is_rehearsal ? sessions->pod->rehearsal : NULL,
+                                       mesh, claims, sockets, log_fd, err);
     if (session->executor < 0) {
         destroy(session);
         return -1;
@@ -108,25 +113,41 @@ int sessions_start(struct sessions *sessions, const struct claim *const *claims,
                    struct error *err)
 {
     const struct pod_options *options = &sessions->pod->options;
+    SCOPED_ARENA arena = {0};
     struct mesh mesh;
-    if (mesh_build(&options->shape, claims, &mesh, err) < 0)
+    if (mesh_build(&arena, &options->shape, CABLING_SHUFFLED, claims, &mesh, err) < 0)
         return -1;
     return start(sessions, options, &mesh, &mesh, claims, sockets, err);
+}
+
+int sessions_start_rehearsed(struct sessions *sessions, const struct claim *claim, int socket,
+                             struct error *err)
+{
+    const struct pod_options *options = &sessions->pod->options;
+    SCOPED_ARENA arena = {0};
+    const struct claim *const *claims = phantoms_claim(&arena, &options->shape, claim);
+    struct mesh shown;
+    if (mesh_build(&arena, &options->shape, CABLING_IN_ORDER, claims, &shown, err) < 0)
+        return -1;
+    struct mesh mesh = shown;
+    mesh.task_count = 1;
+    return start(sessions, options, &shown, &mesh, claims, &socket, err);
 }
 
 int sessions_start_described(struct sessions *sessions, const char *name, int slices, int socket,
                              struct error *err)
 {
     struct pod_options options = sessions->pod->options;
+    options.is_rehearsal = false; /* nothing runs on it */
+    SCOPED_ARENA arena = {0};
     struct mesh shown;
-    if (described_build(name, slices, &options.shape, &shown, err) < 0)
+    if (described_build(&arena, name, slices, &options.shape, &shown, err) < 0)
         return -1;
     if (options.shape.generation != sessions->pod->options.shape.generation)
         options.hbm_bytes = generation_usable_hbm(options.shape.generation);
     struct mesh mesh = shown;
     mesh.task_count = 1;
-    for (int id = 0; id < mesh.device_count; id++)
-        mesh.devices[id].task = 0;
+    mesh.devices = arena_array(&arena, (size_t)mesh.device_count, sizeof *mesh.devices);
     const struct claim *claim = &(struct claim){0};
     return start(sessions, &options, &shown, &mesh, &claim, &socket, err);
 }

@@ -117,6 +117,8 @@ static void on_claim(struct caller *caller, struct frame *frame)
                      ? claim_resolve(&caller->arena, &pod->options.shape, pod->addresses,
                                      caller->worker, variables, &caller->claim, &err)
                      : error_set(&err, OTHER_VERSION);
+    if (result == 0 && !pod->rehearsal)
+        result = claim_check_device_count(&pod->options.shape, &caller->claim, &err);
     if (result < 0)
         refuse(caller, PJRT_Error_Code_INVALID_ARGUMENT, &err);
     else
@@ -206,6 +208,20 @@ static void on_join(struct caller *caller)
     }
 }
 
+/* A script may start its host's other processes itself. They are phantoms too, and wait for ever.
+ */
+static void on_join_among_phantoms(struct caller *caller)
+{
+    struct error err;
+    if (caller->claim.task > 0)
+        return;
+    if (sessions_start_rehearsed(&caller->board->sessions, &caller->claim, caller->channel.read_fd,
+                                 &err) < 0)
+        refuse(caller, PJRT_Error_Code_FAILED_PRECONDITION, &err);
+    else
+        hang_up(caller);
+}
+
 static bool on_frame(void *context, struct frame *frame)
 {
     struct caller *caller = context;
@@ -214,6 +230,8 @@ static bool on_frame(void *context, struct frame *frame)
         on_claim(caller, frame);
     else if (frame->type == TPU_DESCRIBE && !has_claimed)
         on_describe(caller, frame);
+    else if (frame->type == TPU_JOIN && has_claimed && caller->board->pod->rehearsal)
+        on_join_among_phantoms(caller);
     else if (frame->type == TPU_JOIN && has_claimed && !caller->is_waiting)
         on_join(caller);
     else
@@ -319,8 +337,8 @@ struct switchboard *switchboard_start(const struct pod *pod)
 {
     struct switchboard *board = or_abort(calloc(1, sizeof *board));
     board->pod = board->sessions.pod = pod;
-    board->lines = or_abort(calloc(pod->addresses.count, sizeof *board->lines));
-    for (size_t worker = 0; worker < pod->addresses.count; worker++) {
+    board->lines = or_abort(calloc(pod->host_count, sizeof *board->lines));
+    for (size_t worker = 0; worker < pod->host_count; worker++) {
         board->lines[worker] = (struct line){board, (int)worker};
         watch_readable(pod->hosts[worker].driver_fd, on_connection, &board->lines[worker]);
     }

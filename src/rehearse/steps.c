@@ -1,0 +1,233 @@
+#include "rehearse/steps.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_PERIOD = 8192,     /* beats */
+    LARGEST_KEY = 32,      /* bytes; no larger are counters and random keys, which any loop has */
+    SURE_STEPS = 4,        /* a loop over alike layers has touched less than a third by then */
+    PATIENCE = 128,        /* passes, within which gradient accumulation is taken to update */
+    LONG_PATIENCE = 10000, /* rounds, after which even a loop that looks like set-up is the job */
+};
+
+struct beat {
+    size_t launch;
+    uint64_t kind;
+    double traffic;     /* the bytes that it takes and gives */
+    double traffic_sum; /* of all beats before it */
+};
+
+/* Beats that equal those of one period before, with that first period. It has two or more. */
+struct loop {
+    size_t start;
+    size_t end;
+    size_t period;
+    enum look { LIKE_SET_UP, LIKE_A_PASS, LIKE_A_STEP } look;
+};
+
+static double argument_bytes(const struct program_launch *launch)
+{
+    double bytes = 0;
+    for (size_t i = 0; i < launch->argument_count; i++)
+        bytes += (double)launch->arguments[i].bytes;
+    return bytes;
+}
+
+void steps_add(struct steps *steps, struct program_launch launch)
+{
+    struct arena *arena = &steps->arena;
+    struct argument *copy = arena_array(arena, launch.argument_count, sizeof *copy);
+    for (size_t i = 0; i < launch.argument_count; i++)
+        copy[i] = launch.arguments[i];
+    launch.arguments = copy;
+    steps->launches = arena_grow(arena, steps->launches, steps->launch_count, sizeof launch);
+    steps->launches[steps->launch_count++] = launch;
+
+    /* What a log line computes comes and goes, and would only break the rhythm. */
+    double taken = argument_bytes(&launch);
+    double given = (double)launch.result_bytes;
+    if (given * 1024 < (double)launch.held && taken * 4 < (double)launch.held)
+        return;
+    struct beat beat = {steps->launch_count - 1, launch.kind, taken + given, 0};
+    if (steps->beat_count > 0) {
+        const struct beat *last = &steps->beats[steps->beat_count - 1];
+        beat.traffic_sum = last->traffic_sum + last->traffic;
+    }
+    steps->beats = arena_grow(arena, steps->beats, steps->beat_count, sizeof beat);
+    steps->beats[steps->beat_count++] = beat;
+}
+
+static double traffic(const struct steps *steps, struct loop loop)
+{
+    if (loop.period == 0)
+        return 0;
+    const struct beat *last = &steps->beats[loop.end - 1];
+    return last->traffic_sum + last->traffic - steps->beats[loop.start].traffic_sum;
+}
+
+/* What one round of a loop does with arrays, in bytes. */
+struct round {
+    double taken;
+    double given;
+    double carried; /* taken from the round before */
+    double awaited; /* taken from before that, though it has the shape of something carried */
+};
+
+static int compare_hashes(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a;
+    uint64_t second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+/* The round is the launches from `first` to `last`, and the one before it began at `previous`. */
+static struct round measure(const struct steps *steps, size_t previous, size_t first, size_t last)
+{
+    SCOPED_ARENA arena = {0};
+    struct round round = {0};
+    uint64_t *carried = NULL;
+    size_t count = 0;
+    for (size_t at = first; at <= last; at++) {
+        const struct program_launch *launch = &steps->launches[at];
+        round.taken += argument_bytes(launch);
+        round.given += (double)launch->result_bytes;
+        for (size_t i = 0; i < launch->argument_count; i++) {
+            struct argument argument = launch->arguments[i];
+            if (argument.bytes <= LARGEST_KEY || argument.age <= at - first ||
+                argument.age > at - previous)
+                continue;
+            round.carried += (double)argument.bytes;
+            carried = arena_grow(&arena, carried, count, sizeof *carried);
+            carried[count++] = argument.sizes;
+        }
+    }
+    if (count == 0)
+        return round;
+    qsort(carried, count, sizeof *carried, compare_hashes);
+    for (size_t at = first; at <= last; at++) {
+        for (size_t i = 0; i < steps->launches[at].argument_count; i++) {
+            struct argument argument = steps->launches[at].arguments[i];
+            if ((argument.age == 0 || argument.age > at - previous) &&
+                bsearch(&argument.sizes, carried, count, sizeof *carried, compare_hashes))
+                round.awaited += (double)argument.bytes;
+        }
+    }
+    return round;
+}
+
+/* A step leaves as much as it found, touches much of that, and hands its results to the next. So
+ * does a pass that accumulates, but it also reads weights that wait for their update. */
+static enum look judge(const struct steps *steps, struct loop loop)
+{
+    size_t start = loop.start + ((loop.end - loop.start) / loop.period - 1) * loop.period;
+    size_t previous = steps->beats[start - loop.period].launch;
+    size_t first = steps->beats[start].launch;
+    struct round round =
+        measure(steps, previous, first, steps->beats[start + loop.period - 1].launch);
+    double held = (double)steps->launches[first].held;
+    double growth = held - (double)steps->launches[previous].held;
+    if (growth * 32 > round.taken || round.taken * 16 < held || round.taken * 4 < round.given)
+        return LIKE_SET_UP;
+    bool updates = round.carried > 0 && round.awaited * 8 < round.carried;
+    return updates && round.taken * 3 >= held ? LIKE_A_STEP : LIKE_A_PASS;
+}
+
+/* Loops come with the shorter periods first. A longer one around a step is an evaluation or a log
+ * line every few steps; around a pass, it is the step. */
+static void consider(const struct steps *steps, struct loop loop, struct loop *best)
+{
+    bool overlaps = loop.start < best->end && best->start < loop.end;
+    bool is_busier = traffic(steps, loop) > traffic(steps, *best);
+    if (best->look == LIKE_A_STEP && (overlaps || !is_busier))
+        return;
+    if (overlaps && !is_busier && loop.period % best->period == 0)
+        return;
+    loop.look = judge(steps, loop);
+    if (best->period == 0 || loop.look > best->look || (loop.look == best->look && is_busier))
+        *best = loop;
+}
+
+/* Its period is 0 if there is none. */
+static struct loop find_loop(const struct steps *steps, bool must_be_running)
+{
+    const struct beat *beats = steps->beats;
+    struct loop best = {0};
+    for (size_t period = 1; period <= MAX_PERIOD && 2 * period <= steps->beat_count; period++) {
+        for (size_t end = steps->beat_count; end >= 2 * period;) {
+            size_t at = end;
+            while (at > period && beats[at - 1].kind == beats[at - 1 - period].kind)
+                at--;
+            if (end - at >= period)
+                consider(steps, (struct loop){at - period, end, period, LIKE_SET_UP}, &best);
+            end = must_be_running ? 0 : at - 1;
+        }
+    }
+    return best;
+}
+
+static size_t count_kind(const struct steps *steps, size_t start, size_t end, uint64_t kind)
+{
+    size_t count = 0;
+    for (size_t i = start; i < end; i++)
+        count += steps->beats[i].kind == kind;
+    return count;
+}
+
+/* The rounds that end by the beat `end`, with those from before an interruption. */
+static size_t count_rounds(const struct steps *steps, struct loop loop, size_t end)
+{
+    const struct beat *busiest = &steps->beats[loop.start];
+    for (size_t i = loop.start; i < loop.start + loop.period; i++) {
+        if (steps->beats[i].traffic > busiest->traffic)
+            busiest = &steps->beats[i];
+    }
+    size_t each = count_kind(steps, loop.start, loop.start + loop.period, busiest->kind);
+    size_t earlier = count_kind(steps, 0, loop.start, busiest->kind);
+    return (each ? earlier / each : 0) + (end - loop.start) / loop.period;
+}
+
+bool steps_suffice(struct steps *steps, size_t wanted)
+{
+    size_t count = steps->beat_count;
+    if (count == 0 || count < steps->next_look)
+        return false;
+    steps->next_look = count + 1 + count / 256; /* so that looking takes linear time in all */
+    struct loop loop = find_loop(steps, true);
+    size_t rounds = loop.period ? (count - 1 - loop.start) / loop.period : 0;
+    if (rounds < 2)
+        return false;
+    if (loop.look == LIKE_A_STEP)
+        return wanted ? count_rounds(steps, loop, count - 1) >= wanted : rounds >= SURE_STEPS;
+    if (loop.look == LIKE_A_PASS)
+        return rounds >= wanted && rounds >= PATIENCE;
+    return rounds >= wanted && rounds >= LONG_PATIENCE;
+}
+
+static size_t line_of(const struct steps *steps, size_t beat, size_t line_count)
+{
+    return beat < steps->beat_count ? steps->launches[steps->beats[beat].launch].line : line_count;
+}
+
+struct step steps_find(const struct steps *steps, size_t line_count)
+{
+    struct loop loop = find_loop(steps, false);
+    if (loop.period == 0)
+        return (struct step){0};
+    /* A loop that does less than some one program is only that program's set-up. */
+    for (size_t i = 0; i < steps->beat_count && loop.look != LIKE_A_STEP; i++) {
+        if (steps->beats[i].traffic > traffic(steps, loop))
+            return (struct step){0};
+    }
+    /* The first round compiles, and others may log. The plainest is the usual one. */
+    struct step step = {.count = count_rounds(steps, loop, loop.end)};
+    for (size_t at = loop.start + loop.period; at + loop.period <= loop.end; at += loop.period) {
+        size_t start = line_of(steps, at, line_count);
+        size_t end = line_of(steps, at + loop.period, line_count);
+        bool is_followed = at + loop.period < loop.end;
+        if (step.end == 0 || (is_followed && end - start <= step.end - step.start)) {
+            step.start = start;
+            step.end = end;
+        }
+    }
+    return step;
+}
