@@ -91,6 +91,7 @@ def enable(when: str, *context: Any) -> None:
     cuda        one under --map-cuda
     forking     one that imports for the others of its host, while it does so
     virtual     any process that loads the virtual TPU's plugin, even one that is no task
+    rehearsal   one under `slicerun rehearse`
     shard       one under --shard, which cannot do without its rows
     """
     if when in enabled:

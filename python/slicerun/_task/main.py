@@ -96,6 +96,8 @@ def _run_prologue(program: Script, siblings: forking.Siblings | None) -> None:
 
 def _enable_repairs(role: str, framework: str) -> None:
     installer.enable("tpu")
+    if "SLICERUN_REHEARSAL" in os.environ:
+        installer.enable("rehearsal")
     if framework in ("torch", "any") and importlib.util.find_spec("torch_xla"):
         installer.enable("torch_xla")
         if role != "device" and os.environ.get("TPU_ACCELERATOR_TYPE", "")[:3] in ("v2-", "v3-"):

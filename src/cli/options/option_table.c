@@ -116,7 +116,7 @@ const struct option OPTIONS[] = {
              "simplest plan that fits."},
     {"gradient-checkpointing", FOR_SCRIPTS, OPTION_FLAG, AT(job.gradient_checkpointing),
      .help = "Keep only each layer's input for the backward pass, and compute the rest again."},
-    {"map-cuda", FOR_LAUNCH, OPTION_FLAG, AT(job.map_cuda),
+    {"map-cuda", FOR_SCRIPTS, OPTION_FLAG, AT(job.map_cuda),
      .help = "Run a PyTorch script that was written for CUDA on the TPU, through TorchTPU."},
     {"mixed_precision", FOR_SCRIPTS | FOR_CONFIG, OPTION_CHOICE, AT(job.mixed_precision),
      "no|fp16|bf16|fp8", .help = "Passed to Accelerate. On a TPU, fp16 runs as bf16."},
