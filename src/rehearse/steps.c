@@ -173,7 +173,7 @@ static size_t count_kind(const struct steps *steps, size_t start, size_t end, ui
     return count;
 }
 
-/* The rounds that end by the beat `end`, with those from before an interruption. */
+/* The rounds that end by the beat `end`, with those that interruptions part from the loop. */
 static size_t count_rounds(const struct steps *steps, struct loop loop, size_t end)
 {
     const struct beat *busiest = &steps->beats[loop.start];
@@ -182,8 +182,10 @@ static size_t count_rounds(const struct steps *steps, struct loop loop, size_t e
             busiest = &steps->beats[i];
     }
     size_t each = count_kind(steps, loop.start, loop.start + loop.period, busiest->kind);
-    size_t earlier = count_kind(steps, 0, loop.start, busiest->kind);
-    return (each ? earlier / each : 0) + (end - loop.start) / loop.period;
+    size_t apart = count_kind(steps, 0, loop.start, busiest->kind) +
+                   count_kind(steps, loop.end, end, busiest->kind);
+    return (each ? apart / each : 0) +
+           ((end < loop.end ? end : loop.end) - loop.start) / loop.period;
 }
 
 bool steps_suffice(struct steps *steps, size_t wanted)
@@ -191,7 +193,8 @@ bool steps_suffice(struct steps *steps, size_t wanted)
     size_t count = steps->beat_count;
     if (count == 0 || count < steps->next_look)
         return false;
-    steps->next_look = count + 1 + count / 256; /* so that looking takes linear time in all */
+    /* Each look takes as long as there are beats, so a script of very many gets fewer. */
+    steps->next_look = count + 1 + (count < MAX_PERIOD ? 0 : count / 256);
     struct loop loop = find_loop(steps, true);
     size_t rounds = loop.period ? (count - 1 - loop.start) / loop.period : 0;
     if (rounds < 2)
@@ -219,7 +222,7 @@ struct step steps_find(const struct steps *steps, size_t line_count)
             return (struct step){0};
     }
     /* The first round compiles, and others may log. The plainest is the usual one. */
-    struct step step = {.count = count_rounds(steps, loop, loop.end)};
+    struct step step = {.count = count_rounds(steps, loop, steps->beat_count)};
     for (size_t at = loop.start + loop.period; at + loop.period <= loop.end; at += loop.period) {
         size_t start = line_of(steps, at, line_count);
         size_t end = line_of(steps, at + loop.period, line_count);

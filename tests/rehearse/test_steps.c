@@ -77,7 +77,7 @@ static void assert_step(const struct script *script, enum kind first, size_t lau
     assert_int_equal(step.count, count);
 }
 
-static void stops_before_the_fifth_step(UNUSED void **state)
+TEST(stops_before_the_fifth_step)
 {
     SCOPED_SCRIPT script = {0};
     train(&script, 1000, 1000, 1000);
@@ -85,15 +85,15 @@ static void stops_before_the_fifth_step(UNUSED void **state)
     assert_step(&script, STEP, 1, 5);
 }
 
-static void stops_after_the_wanted_steps(UNUSED void **state)
+TEST(stops_after_the_wanted_steps)
 {
     SCOPED_SCRIPT script = {.wanted = 20};
     train(&script, 1000, 1000, 6);
     assert_int_equal(script.steps.launch_count, 20 + 3 + 1);
-    assert_step(&script, STEP, 1, 5);
+    assert_step(&script, STEP, 1, 21);
 }
 
-static void leaves_out_logs_and_evaluations(UNUSED void **state)
+TEST(leaves_out_logs_and_evaluations)
 {
     for (int every = 2; every < 6; every++) {
         SCOPED_SCRIPT logging = {0};
@@ -108,7 +108,7 @@ static void leaves_out_logs_and_evaluations(UNUSED void **state)
     }
 }
 
-static void goes_past_loops_of_set_up(UNUSED void **state)
+TEST(goes_past_loops_of_set_up)
 {
     SCOPED_SCRIPT script = {.wanted = 3};
     struct array key = make(&script, OF_SCALAR, 8);
@@ -142,7 +142,7 @@ static void accumulate(struct script *script, enum shape trained, int64_t bytes,
     }
 }
 
-static void takes_accumulated_passes_for_one_step(UNUSED void **state)
+TEST(takes_accumulated_passes_for_one_step)
 {
     for (size_t passes = 2; passes <= 128; passes *= 4) {
         SCOPED_SCRIPT whole = {.wanted = 2};
@@ -154,7 +154,7 @@ static void takes_accumulated_passes_for_one_step(UNUSED void **state)
     }
 }
 
-static void stops_a_loop_that_trains_nothing(UNUSED void **state)
+TEST(stops_a_loop_that_trains_nothing)
 {
     SCOPED_SCRIPT script = {0};
     struct array weights = make(&script, OF_WEIGHTS, WEIGHTS);
@@ -164,7 +164,7 @@ static void stops_a_loop_that_trains_nothing(UNUSED void **state)
     assert_step(&script, EVALUATE, 1, 129);
 }
 
-static void finds_no_step_in_a_script_of_one(UNUSED void **state)
+TEST(finds_no_step_in_a_script_of_one)
 {
     SCOPED_SCRIPT script = {0};
     struct array key = make(&script, OF_SCALAR, 8);

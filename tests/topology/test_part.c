@@ -49,7 +49,8 @@ static struct mesh *open_slice(const struct slice *whole, const struct slice *pa
         claims[task] = claim;
     }
     struct mesh *mesh = arena_array(test_arena, 1, sizeof *mesh);
-    assert_succeeds(mesh_build(test_arena, &whole->shape, CABLING_SHUFFLED, claims, mesh, &err), &err);
+    assert_succeeds(mesh_build(test_arena, &whole->shape, CABLING_SHUFFLED, claims, mesh, &err),
+                    &err);
     return mesh;
 }
 
