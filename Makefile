@@ -171,8 +171,9 @@ set-up: configure-checked $(call installed,lint test)
 
 builds: all checked
 
-environments: env .venv-maxtext/.installed .venv-torch-tpu/.installed $(PJRT_HEADER) \
-              $(TORCH_TPU_WHEEL)/.unpacked $(TOOLCHAIN)/.installed $(TOOLS)/.installed-wheel
+environments: env .venv-maxtext/.installed .venv-torch-pallas/.installed \
+              .venv-torch-tpu/.installed $(PJRT_HEADER) $(TORCH_TPU_WHEEL)/.unpacked \
+              $(TOOLCHAIN)/.installed $(TOOLS)/.installed-wheel
 
 # Under PYTHONDONTWRITEBYTECODE, every process of every test would compile the package again.
 bytecode: | .venv/pyvenv.cfg
@@ -194,16 +195,14 @@ test-endurance: all $(call installed,test)
 test-abi: build-packages $(PJRT_HEADER) $(call installed,test)
 	PJRT_HEADER=$(abspath $(PJRT_HEADER)) $(PYTEST) --stage abi
 
-test-frameworks: all wheel env .venv-maxtext/.installed bytecode ssh-packages \
-                 $(TORCH_TPU_WHEEL)/.unpacked
+test-frameworks: all wheel env .venv-maxtext/.installed .venv-torch-pallas/.installed \
+                 bytecode ssh-packages $(TORCH_TPU_WHEEL)/.unpacked
 	@scripts/install-packages pkg-config:pkg-config
 	SLICERUN=$(abspath $(BUILD))/bin/slicerun TORCH_TPU_WHEEL=$(abspath $(TORCH_TPU_WHEEL)) \
 	    $(PYTEST) $(call in_parallel,2) --stage frameworks
 
-environments test-frameworks: .venv-torch-pallas/.installed
-
-test-torch-tpu: all $(call installed,jax test) .venv-torch-tpu/.installed
-	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) --stage torch_tpu
+test-torch-tpu: all env .venv-torch-tpu/.installed bytecode
+	SLICERUN=$(abspath $(BUILD))/bin/slicerun $(PYTEST) $(call in_parallel,2) --stage torch_tpu
 
 $(GCLOUD)/bin/gcloud:
 	@command -v micromamba >/dev/null || { echo "The tests get gcloud from conda-forge. Install" \
