@@ -1,0 +1,210 @@
+#include "rehearse/memory.h"
+
+#include "base/text.h"
+#include "rehearse/program/origin.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { LARGEST_SHOWN = 8, LARGEST_TRACED = 400 };
+
+/* Temporaries leave gaps between them, and may be laid out with more padding than they need. */
+static const double MOST_WASTE = 0.10;
+
+static void band_of(const struct launched *launched, double limit, double *band)
+{
+    const struct program *program = launched->program;
+    double live = launched->most_live;
+    const double *extra = program->extra_bytes;
+    band[LOW] = live + extra[RECOMPUTE_PRODUCTS];
+    /* The compiler recomputes only as much as it must to fit. */
+    band[LIKELY] =
+        fmax(live + extra[RECOMPUTE_CHEAP], fmin(live + extra[RECOMPUTE_NOTHING], limit));
+    band[HIGH] = live + extra[RECOMPUTE_NOTHING] * (1 + MOST_WASTE) + program->prefetched_bytes;
+}
+
+/* The sizes of a program's arguments, sorted. */
+struct size_set {
+    uint64_t *hashes;
+    size_t count;
+};
+
+static int compare_hashes(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a;
+    uint64_t second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}
+
+static struct size_set argument_sizes(struct arena *arena, const struct block *entry)
+{
+    struct size_set set = {arena_array(arena, entry->count, sizeof *set.hashes), 0};
+    for (const struct node *node = entry->nodes; node < entry->nodes + entry->count; node++) {
+        if (node->kind == NODE_INPUT)
+            set.hashes[set.count++] = hlo_sizes_hash(node->array);
+    }
+    qsort(set.hashes, set.count, sizeof *set.hashes, compare_hashes);
+    return set;
+}
+
+static bool is_in(struct size_set set, const struct hlo_array *array)
+{
+    uint64_t hash = hlo_sizes_hash(array);
+    return bsearch(&hash, set.hashes, set.count, sizeof hash, compare_hashes) != NULL;
+}
+
+static enum memory_part part_of(const struct block *entry, struct size_set arguments,
+                                const struct node *node)
+{
+    bool is_outermost = entry->nodes <= node && node < entry->nodes + entry->count;
+    if (node->kind == NODE_INPUT)
+        return PART_RESIDENT;
+    if (node->is_result && is_outermost)
+        return PART_RESULTS;
+    if (node->is_weight && node->op == HLO_ALL_GATHER)
+        return PART_GATHERED;
+    bool is_reduced = node->op == HLO_REDUCE_SCATTER && node->array->axes <= 2;
+    return is_reduced || is_in(arguments, node->array) ? PART_GRADIENTS : PART_ACTIVATIONS;
+}
+
+static int compare_bytes(const void *a, const void *b)
+{
+    const struct array_group *first = a;
+    const struct array_group *second = b;
+    if (first->bytes != second->bytes)
+        return first->bytes < second->bytes ? 1 : -1;
+    return (first->example > second->example) - (first->example < second->example);
+}
+
+/* A loop's buffer is named after what the loop puts there. */
+static const struct hlo_instruction *maker_of(const struct program *program,
+                                              const struct node *node)
+{
+    for (size_t i = 0; node->kind == NODE_CARRY && i < program->site_count; i++) {
+        const struct node *loop = program->sites[i].node;
+        if (!loop->body || loop->instruction != node->instruction)
+            continue;
+        const struct node *nodes = loop->body->nodes;
+        const struct node *made =
+            &nodes[loop->body->results.at[node->array - loop->instruction->shape.arrays]];
+        if (made->kind == NODE_UPDATE && made->operand_count > 1)
+            made = &nodes[made->operands[1]];
+        return made->instruction;
+    }
+    return node->instruction;
+}
+
+static void list_largest(struct arena *arena, const struct program *program,
+                         struct array_group *arrays, size_t count, struct memory_use *use)
+{
+    qsort(arrays, count, sizeof *arrays, compare_bytes);
+    size_t groups = 0;
+    for (size_t i = 0; i < count && i < LARGEST_TRACED && arrays[i].bytes > 0; i++) {
+        struct array_group array = arrays[i];
+        array.shape = hlo_array_text(arena, array.example->array);
+        array.origin = origin_of(arena, &program->module, maker_of(program, array.example));
+        struct array_group *group = arrays;
+        while (group < arrays + groups &&
+               !(group->part == array.part && text_equal(group->shape, array.shape) &&
+                 (array.part == PART_RESIDENT || text_equal(group->origin, array.origin))))
+            group++;
+        if (group == arrays + groups) {
+            arrays[groups++] = array;
+        } else {
+            group->count++;
+            group->bytes += array.bytes;
+        }
+    }
+    qsort(arrays, groups, sizeof *arrays, compare_bytes);
+    use->largest = arrays;
+    use->largest_count = groups < LARGEST_SHOWN ? groups : LARGEST_SHOWN;
+}
+
+static void divide_peak(struct arena *arena, const struct replay *replay, struct memory_use *use)
+{
+    const struct program *program = use->fullest->program;
+    const struct block *entry = program->entry;
+    double extra = use->peak[LIKELY] - use->fullest->most_live;
+    bool recomputes = extra < program->extra_bytes[RECOMPUTE_NOTHING];
+    struct node_list live = {0};
+    lifetimes_peak(entry, recomputes ? RECOMPUTE_CHEAP : RECOMPUTE_NOTHING, arena, &live);
+    for (const struct node *node = entry->nodes; node < entry->nodes + entry->count; node++) {
+        if (node->kind != NODE_INPUT)
+            continue;
+        live.at = arena_grow(arena, live.at, live.count, sizeof(struct node *));
+        live.at[live.count++] = node;
+    }
+    struct size_set arguments = argument_sizes(arena, entry);
+    struct array_group *arrays = arena_array(arena, live.count, sizeof *arrays);
+    double sums[PART_COUNT] = {0};
+    for (size_t i = 0; i < live.count; i++) {
+        const struct node *node = live.at[i];
+        arrays[i] = (struct array_group){.part = part_of(entry, arguments, node),
+                                         .example = node,
+                                         .count = 1,
+                                         .bytes = node->bytes};
+        sums[arrays[i].part] += node->bytes;
+    }
+    /* A result that has taken a donated argument's place adds nothing. */
+    double temporaries = sums[PART_GRADIENTS] + sums[PART_GATHERED] + sums[PART_ACTIVATIONS];
+    sums[PART_RESULTS] = fmin(sums[PART_RESULTS], fmax(0, extra - temporaries));
+    sums[PART_RESIDENT] = fmin(replay->resident_bytes, use->fullest->most_live);
+    double left = use->peak[LIKELY];
+    for (int part = PART_RESIDENT; part < PART_ACTIVATIONS; part++)
+        left -= use->parts[part] = fmin(left, sums[part]);
+    use->parts[PART_ACTIVATIONS] = left;
+    list_largest(arena, program, arrays, live.count, use);
+}
+
+static void look_at_arguments(struct arena *arena, const struct replay *replay,
+                              struct memory_use *use)
+{
+    const struct block *entry = use->fullest->program->entry;
+    struct size_set arguments = argument_sizes(arena, entry);
+    double known = 0;
+    double sharded = 0;
+    double new_values = 0;
+    for (const struct node *node = entry->nodes; node < entry->nodes + entry->count; node++) {
+        known += node->sharding.is_known ? node->bytes : 0;
+        sharded += node->sharding.pieces > 1 ? node->bytes : 0;
+        if (node->kind == NODE_INPUT)
+            new_values -= node->is_kept ? 0 : node->bytes;
+        else if (node->is_result && is_in(arguments, node->array))
+            new_values += node->bytes;
+    }
+    use->undonated_bytes = fmax(0, new_values);
+    use->sharded_share = known > 0 ? sharded / known : 0;
+    /* Without SPMD the arguments say nothing, but whoever gathers weights has sharded them. */
+    for (size_t i = 0; known == 0 && i < replay->program_count; i++) {
+        if (replay->programs[i].step_launches > 0 &&
+            replay->programs[i].program->prefetched_bytes * 1000 > replay->resident_bytes)
+            use->sharded_share = 1;
+    }
+}
+
+struct memory_use memory_assess(struct arena *arena, const struct replay *replay)
+{
+    struct memory_use use = {
+        .limit = (double)generation_usable_hbm(replay->hardware.shape.generation),
+        .fullest = replay->programs,
+    };
+    for (size_t i = 0; i < replay->program_count; i++) {
+        double band[BOUND_COUNT];
+        band_of(&replay->programs[i], use.limit, band);
+        if (band[LIKELY] > use.peak[LIKELY])
+            use.fullest = &replay->programs[i];
+        for (int bound = LOW; bound < BOUND_COUNT; bound++)
+            use.peak[bound] = fmax(use.peak[bound], band[bound]);
+    }
+    use.verdict = use.peak[LOW] > use.limit     ? MEMORY_TOO_LARGE
+                  : use.peak[HIGH] <= use.limit ? MEMORY_FITS
+                                                : MEMORY_DEPENDS;
+    divide_peak(arena, replay, &use);
+    look_at_arguments(arena, replay, &use);
+    return use;
+}
+
+const char *memory_verdict_name(enum memory_verdict verdict)
+{
+    return verdict == MEMORY_FITS ? "fits" : verdict == MEMORY_DEPENDS ? "depends" : "too_large";
+}

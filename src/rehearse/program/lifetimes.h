@@ -1,0 +1,22 @@
+/* How much HBM a scheduled block takes at its fullest. */
+#pragma once
+
+#include "rehearse/program/graph.h"
+
+/* A TPU's compiler that is short of memory makes some arrays again, rather than keep them. */
+enum recomputation {
+    RECOMPUTE_NOTHING,
+    RECOMPUTE_CHEAP,    /* elementwise results and gathered weights */
+    RECOMPUTE_PRODUCTS, /* and matrix products, wherever that frees memory */
+    RECOMPUTATION_COUNT,
+};
+
+struct node_list {
+    const struct node **at;
+    size_t count;
+};
+
+/* The bytes beyond the block's inputs. The arrays that take them are added to `live`, in `arena`,
+ * unless it is NULL. */
+double lifetimes_peak(const struct block *block, enum recomputation recomputation,
+                      struct arena *arena, struct node_list *live);
