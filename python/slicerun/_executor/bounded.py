@@ -7,7 +7,7 @@ bytes: the padded array, and then an int32 for each axis. src/virtual/plugin/bou
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -15,8 +15,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
+from numpy.typing import NDArray
 
-from . import editing, private
+from . import editing
 from .hlo import BY_PJRT_TYPE, ArrayShape
 from .wire import Code, DeviceError
 
@@ -45,22 +46,13 @@ def _shape_of(value: Any) -> ArrayShape:
     return ArrayShape(element, tuple(map(max, tensor.shape, bounds)), (), axes)
 
 
-def _tensor(sizes: Sequence[int], dtype: Any) -> Any:
-    return ir.RankedTensorType.get(list(sizes), private.ir_type_of(np.dtype(dtype)))
-
-
-def _call(module: ir.Module, function: Callable[..., Any], *operands: Any) -> Sequence[Any]:
-    """`function` is written in JAX."""
-    with jax.enable_x64(True):
-        traced = jax.jit(function, keep_unused=True).trace(*map(editing.array_type, operands))
-        body = ir.Module.parse(traced.lower().as_text())
-    results = [_tensor(array.shape, array.dtype) for array in jax.tree.leaves(traced.out_info)]
-    callee = ir.FlatSymbolRefAttr.get(private.merge_modules(module, "bounded", body))
-    return list(ir.Operation.create("func.call", results, operands, {"callee": callee}).results)
-
-
 def _to_bytes(padded: jax.Array, *sizes: jax.Array) -> jax.Array:
     return jnp.concatenate([part.ravel().view(np.uint8) for part in (padded, jnp.stack(sizes))])
+
+
+def packed(array: NDArray[Any]) -> NDArray[np.uint8]:
+    """An array that fills its bounds."""
+    return np.concatenate([x.ravel().view(np.uint8) for x in (array, np.int32(array.shape))])
 
 
 def _from_bytes(shape: ArrayShape, packed: jax.Array) -> list[jax.Array]:
@@ -71,8 +63,8 @@ def _from_bytes(shape: ArrayShape, packed: jax.Array) -> list[jax.Array]:
 def _unpack(module: ir.Module, argument: Any) -> None:
     shape = _shape_of(argument)
     uses = [(use.owner, use.operand_number) for use in argument.uses]
-    argument.set_type(_tensor([shape.bytes + _SIZE_BYTES * len(shape.sizes)], np.uint8))
-    array, *sizes = _call(module, functools.partial(_from_bytes, shape), argument)
+    argument.set_type(editing.tensor_type([shape.bytes + _SIZE_BYTES * len(shape.sizes)], np.uint8))
+    array, *sizes = editing.call_traced(module, functools.partial(_from_bytes, shape), argument)
     for axis in _axes(shape):
         array = stablehlo.set_dimension_size(array, sizes[axis], axis)
     for user, position in uses:
@@ -85,7 +77,7 @@ def _pack(module: ir.Module, array: Any) -> Any:
     for axis in _axes(shape):
         bound = stablehlo.constant(ir.DenseElementsAttr.get(np.array(shape.sizes[axis], np.int32)))
         array = stablehlo.set_dimension_size(array, bound, axis)
-    return _call(module, _to_bytes, array, *sizes)[0]
+    return editing.call_traced(module, _to_bytes, array, *sizes)[0]
 
 
 def pack_edges(module: ir.Module, main: Any) -> Shapes:

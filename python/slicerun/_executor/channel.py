@@ -31,6 +31,10 @@ _AT_ONCE = int(socket.MSG_DONTWAIT)
 Bytes = NDArray[np.uint8]
 
 
+def as_bytes(array: Any) -> Bytes:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
 class Channel:
     """One thread reads. Any may send, and never waits."""
 

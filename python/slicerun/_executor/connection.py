@@ -2,57 +2,44 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import functools
 import queue
 import struct
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from . import hlo, wire
+from .backend import Backend, Executable, Source
 from .buffer import SUCCEEDED, Buffer, Outcome
-from .channel import Bytes, Channel
-from .core import Core, aligned_bytes
-from .crossing import Crossing, Route
-from .gate import Gate
-from .program import Program, Programs
+from .channel import Bytes, Channel, as_bytes
+from .core import aligned_bytes
+from .crossing import Route
+from .hlo import ArrayShape
 from .rewrite import HostCall
 from .wire import Code, DeviceError, Fields, Message
 
 _LAUNCH = struct.Struct("<QQIQ")
 
 
-class _Compiled(NamedTuple):
-    program: Program
-    wrappers: dict[Core, list[Any]]  # for `Core.run`
+def _shape(fields: Fields) -> ArrayShape:
+    return ArrayShape(hlo.BY_PJRT_TYPE[fields.u32()], fields.u64_list(), ())
 
 
-def _as_bytes(array: Any) -> Bytes:
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+def _route(fields: Fields) -> Route:
+    return Route(fields.u32(), fields.u32(), fields.u64())
 
 
 class Connection:
-    def __init__(
-        self,
-        channel: Channel,
-        cores: Sequence[Core],
-        programs: Programs,
-        gate: Gate,
-        crossing: Crossing,
-    ) -> None:
+    def __init__(self, channel: Channel, ranks: Sequence[int], backend: Backend) -> None:
         self._channel = channel
-        self._cores = {core.rank: core for core in cores}
-        self._programs = programs
-        self._gate = gate
-        self._crossing = crossing
-        self._compiler = ThreadPoolExecutor(len(cores), "compiler")
+        self._ranks = ranks
+        self._backend = backend
+        self._compiler = ThreadPoolExecutor(len(ranks), "compiler")
         self._handles: dict[int, Any] = {}
         self._host_answers: dict[int, queue.SimpleQueue[tuple[str, Bytes]]] = {
-            rank: queue.SimpleQueue() for rank in self._cores
+            rank: queue.SimpleQueue() for rank in ranks
         }
 
     def serve(self) -> None:
@@ -73,10 +60,9 @@ class Connection:
             for kind, payload in self._channel.frames():
                 handlers[kind](Fields(payload))
         self._handles.clear()
-        self._crossing.leave(self._cores)
-        for rank, core in self._cores.items():
-            self._host_answers[rank].put(("the process has exited", aligned_bytes(0)))
-            core.post(functools.partial(self._gate.leave, rank))
+        for answers in self._host_answers.values():
+            answers.put(("the process has exited", aligned_bytes(0)))
+        self._backend.leave(self._ranks)
 
     def _fail(self, request: int, error: BaseException) -> None:
         self._channel.send(Message.FAILED, wire.u64(request), DeviceError.of(error).encode())
@@ -91,22 +77,23 @@ class Connection:
 
     def _on_compile(self, fields: Fields) -> None:
         request = fields.u64()
-        source = fields.string(), fields.blob(), fields.blob(), fields.blob()
+        source = Source(fields.string(), fields.blob(), fields.blob(), fields.blob())
 
         def compile_program() -> None:
             try:
-                program, description = self._programs.compile(list(self._cores.values()), *source)
+                source.check()
+                program = self._backend.compile(self._ranks, request, source)
             except Exception as error:
                 self._fail(request, error)
             else:
-                self._handles[request] = _Compiled(program, collections.defaultdict(list))
-                self._channel.send(Message.DONE, wire.u64(request), description)
+                self._handles[request] = program
+                self._channel.send(Message.DONE, wire.u64(request), program.description)
 
         self._compiler.submit(compile_program)
 
     def _on_save(self, fields: Fields) -> None:
         request = fields.u64()
-        program: Program = self._handles[fields.u64()].program
+        program: Executable = self._handles[fields.u64()]
 
         def save() -> None:
             try:
@@ -117,11 +104,9 @@ class Connection:
         self._compiler.submit(save)
 
     def _on_write(self, fields: Fields) -> None:
-        handle, core = fields.u64(), self._cores[fields.u32()]
-        element, sizes = hlo.BY_PJRT_TYPE[fields.u32()], fields.u64_list()
-        array = self._channel.read_data(fields.u64()).view(element.dtype)
-        shape = (0,) if element is hlo.TOKEN else sizes
-        self._handles[handle] = Buffer(SUCCEEDED, core.put(array.reshape(shape)))
+        handle, rank, shape = fields.u64(), fields.u32(), _shape(fields)
+        data = self._channel.read_data(fields.u64())
+        self._handles[handle] = Buffer(SUCCEEDED, self._backend.write(rank, shape, data))
 
     def _on_read(self, fields: Fields) -> None:
         request, buffer = fields.u64(), self._buffer(fields.u64())
@@ -129,16 +114,17 @@ class Connection:
         # Runs as the result is set, and so before any later launch can take it as a donation.
         def answer() -> None:
             try:
-                self._channel.send(Message.DONE, wire.u64(request), data=_as_bytes(buffer.view()))
+                kind, data = self._backend.read(buffer)
+                self._channel.send(kind, wire.u64(request), data=data)
             except Exception as error:
                 self._fail(request, error)
 
         buffer.outcome.then(answer)
 
     def _on_copy(self, fields: Fields) -> None:
-        request, handle, core = fields.u64(), fields.u64(), self._cores[fields.u32()]
+        request, handle, rank = fields.u64(), fields.u64(), fields.u32()
         source = self._buffer(fields.u64())
-        source.outcome.then(self._filler(request, handle, lambda: core.put(source.view().copy())))
+        source.outcome.then(self._filler(request, handle, lambda: self._backend.copy(rank, source)))
 
     def _filler(self, request: int, handle: int, make: Callable[[], Any]) -> Callable[[], None]:
         """Makes a buffer, and returns what gives it its array."""
@@ -159,46 +145,25 @@ class Connection:
 
     def _on_send(self, fields: Fields) -> None:
         request, source = fields.u64(), self._buffer(fields.u64())
-        parcel = self._crossing.send(Route(fields.u32(), fields.u32(), fields.u64()))
+        self._backend.send(_route(fields), source)
 
-        def post() -> None:
-            try:
-                array = source.view().copy()
-            except Exception as error:
-                parcel.set_exception(error)
-                self._fail(request, error)
+        def answer() -> None:
+            if source.outcome.error:
+                self._fail(request, source.outcome.error)
             else:
-                parcel.set_result(array)
                 self._channel.send_done(request)
 
-        source.outcome.then(post)
+        source.outcome.then(answer)
 
     def _on_receive(self, fields: Fields) -> None:
         request, handle = fields.u64(), fields.u64()
-        route = Route(fields.u32(), fields.u32(), fields.u64())
-        element, sizes = hlo.BY_PJRT_TYPE[fields.u32()], fields.u64_list()
-        parcel = self._crossing.receive(route)
-
-        def unpack() -> Any:
-            array = parcel.result()
-            if (array.dtype, array.shape) != (element.dtype, sizes):
-                raise DeviceError(
-                    Code.FAILED_PRECONDITION,
-                    f"Mismatched cross-host transfer: device {route.source} sent {array.dtype}"
-                    f"{list(array.shape)}, and device {route.target} expects "
-                    f"{np.dtype(element.dtype)}{list(sizes)}.",
-                )
-            return self._cores[route.target].put(array)
-
-        fill = self._filler(request, handle, unpack)
-        arrival = Outcome()  # a future keeps its callbacks for ever, and they would keep the array
-        arrival.then(fill)
-        parcel.add_done_callback(lambda _: arrival.settle())
+        arrival, unpack = self._backend.receive(_route(fields), _shape(fields))
+        arrival.then(self._filler(request, handle, unpack))
 
     def _on_execute(self, fields: Fields) -> None:
         request, handle, rank, first_output = fields.unpack(_LAUNCH)
-        handles, core = self._handles, self._cores[rank]
-        program, wrappers = handles[handle]
+        handles = self._handles
+        program: Executable = handles[handle]
         arguments = [handles.get(each) or self._buffer(each) for each in fields.u64_list()]
         kept = fields.u32_list()
         outcome = Outcome()
@@ -207,14 +172,9 @@ class Connection:
 
         def launch() -> None:
             try:
-                arrays = [argument.get() for argument in arguments]
-                for index in program.donated.intersection(kept) if kept else ():
-                    arrays[index] = core.put(arguments[index].view().copy())
-                core.call_host = functools.partial(self._call_host, request, core)
-                results = core.run(program.on(core), arrays, wrappers[core])
+                call_host = functools.partial(self._call_host, request, rank)
+                results = program.run(rank, arguments, kept, call_host)
             except Exception as error:
-                if program.has_collectives:
-                    self._gate.halt_for(rank, error)
                 self._fail(request, error)
                 outcome.settle(DeviceError.of(error))
             else:
@@ -223,23 +183,23 @@ class Connection:
                 self._channel.send_done(request)  # before any reader of the results is answered
                 outcome.settle()
 
-        core.post(launch)
+        self._backend.post(rank, launch)
 
     def _on_free(self, fields: Fields) -> None:
         for handle in fields.u64_list():
             self._handles.pop(handle, None)
 
     def _call_host(
-        self, request: int, core: Core, call: HostCall, operands: tuple[Any, ...]
+        self, request: int, rank: int, call: HostCall, operands: tuple[Any, ...]
     ) -> tuple[Any, ...]:
         """The last operand and the last result are the token that orders the calls."""
         address = wire.u64(request) + wire.u64(call.channel)
         if call.result is None:
-            self._channel.send(Message.HOST_SEND, address, data=_as_bytes(operands[0]))
+            self._channel.send(Message.HOST_SEND, address, data=as_bytes(operands[0]))
         else:
             size = call.result.size * call.result.dtype.itemsize
             self._channel.send(Message.HOST_RECV, address, wire.u64(size))
-        problem, data = self._host_answers[core.rank].get()
+        problem, data = self._host_answers[rank].get()
         if problem:
             raise DeviceError(Code.INTERNAL, problem)
         if call.result is None:

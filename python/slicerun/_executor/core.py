@@ -6,9 +6,6 @@ One client with many devices would not do, since it cannot launch on only some o
 from __future__ import annotations
 
 import os
-import queue
-import threading
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -16,13 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import private
-from .rewrite import HostCall
+from .rewrite import HostCall, HostCaller
+from .tasks import Tasks
 from .wire import Code, DeviceError
 
 _ALIGNMENT = 64  # with which jaxlib adopts an array and does not copy it
 _IDS_PER_CLIENT = 2048  # how jaxlib numbers CPU devices
-
-HostCaller = Callable[[HostCall, tuple[Any, ...]], tuple[Any, ...]]
 
 
 def _no_launch(_call: HostCall, _operands: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -36,16 +32,7 @@ class Core:
         self.call_host: HostCaller = _no_launch  # set by each launch
         self._device = client.local_devices()[0]
         self._sharding = private.only_on(self._device)
-        self._tasks: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        threading.Thread(target=self._run_tasks, name=f"core {rank}", daemon=True).start()
-
-    def post(self, task: Callable[[], None]) -> None:
-        """Tasks run in order, and must not raise."""
-        self._tasks.put(task)
-
-    def _run_tasks(self) -> None:
-        while True:
-            self._tasks.get()()
+        self.tasks = Tasks(rank)
 
     def put(self, array: NDArray[Any]) -> Any:
         """Takes the array over."""

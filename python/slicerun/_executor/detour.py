@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from jaxlib.mlir import ir
 
-from . import collectives, gate, hlo, private, ragged
+from . import collectives, editing, gate, hlo, private, ragged
 from .groups import Assignment
 from .hlo import Computation, Instruction, Literal, Module, Shape
 from .proto import Proto, field, fields
@@ -236,11 +236,8 @@ private.add_last_pass("detour", _run_pass)
 @contextmanager
 def around_collectives(module: ir.Module, assignment: Assignment) -> Iterator[Compilation]:
     """The module must compile inside this."""
-    attributes = module.operation.attributes
-    name = ir.StringAttr(attributes["sym_name"]).value if "sym_name" in attributes else "main"
-    compilation = Compilation(name, assignment)
-    key = f"program_{id(compilation)}"
-    attributes["sym_name"] = ir.StringAttr.get(key, module.context)
+    key = f"program_{id(module)}"
+    compilation = Compilation(editing.rename(module, key), assignment)
     _in_progress[key] = compilation
     try:
         yield compilation

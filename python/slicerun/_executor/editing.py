@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -22,9 +22,25 @@ def array_type(value: Any) -> jax.ShapeDtypeStruct:
     raise DeviceError(Code.UNIMPLEMENTED, f"The virtual TPU has no arrays of type {tensor}.")
 
 
+def tensor_type(sizes: Sequence[int], dtype: Any) -> Any:
+    return ir.RankedTensorType.get(list(sizes), private.ir_type_of(np.dtype(dtype)))
+
+
+def terminator(block: Any) -> Any:
+    return block.operations[len(block.operations) - 1]
+
+
 def named(attributes: Any) -> dict[str, Any]:
     items = (attributes[index] for index in range(len(attributes)))
     return {item.name: item.attr for item in items}
+
+
+def rename(module: ir.Module, name: str) -> str:
+    """Returns the name that it had."""
+    attributes = module.operation.attributes
+    before = ir.StringAttr(attributes["sym_name"]).value if "sym_name" in attributes else "main"
+    attributes["sym_name"] = ir.StringAttr.get(name, module.context)
+    return str(before)
 
 
 def find(module: ir.Module, *names: str) -> list[Any]:
@@ -54,6 +70,16 @@ def replace_with_call(operation: Any, callee: str) -> None:
             {"callee": ir.FlatSymbolRefAttr.get(callee)},
         )
     replace(operation, call.results)
+
+
+def call_traced(module: ir.Module, function: Callable[..., Any], *operands: Any) -> Sequence[Any]:
+    """`function` is written in JAX."""
+    with jax.enable_x64(True):
+        traced = jax.jit(function, keep_unused=True).trace(*map(array_type, operands))
+        body = ir.Module.parse(traced.lower().as_text())
+    results = [tensor_type(array.shape, array.dtype) for array in jax.tree.leaves(traced.out_info)]
+    callee = ir.FlatSymbolRefAttr.get(private.merge_modules(module, "traced", body))
+    return list(ir.Operation.create("func.call", results, operands, {"callee": callee}).results)
 
 
 def replace_with_traced(

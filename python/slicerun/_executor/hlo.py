@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
+from numpy.typing import NDArray
 
 from .proto import Proto, field, fields, scan
 from .wire import Code, DeviceError
@@ -22,6 +23,7 @@ class Module:
     ALIASES = 8
     OUTPUT_SHARDING = 12
     PARAMETER_SHARDINGS = 14
+    DEVICE_ASSIGNMENT = 17
     DONORS = 18
 
 
@@ -132,6 +134,9 @@ class ArrayShape(NamedTuple):
     @property
     def bytes(self) -> int:
         return math.prod(self.sizes) * int(np.dtype(self.element.dtype).itemsize)
+
+    def view(self, data: NDArray[np.uint8]) -> NDArray[Any]:
+        return data.view(self.element.dtype).reshape((0,) if self.element is TOKEN else self.sizes)
 
     def __str__(self) -> str:
         return f"{self.element.name}[{','.join(map(str, self.sizes))}]"

@@ -44,17 +44,15 @@ def _give_bits(value: Any, place: ir.InsertionPoint) -> None:
     value.set_type(_as_bits(value))
 
 
-def _last(block: Any) -> Any:
-    return block.operations[len(block.operations) - 1]
-
-
 def _overwrites(update: Any) -> bool:
     if len(update.results) != 1 or not _is_bfloat16(update.results[0]):
         return False
     if update.name != _SCATTER:
         return True
     block = update.regions[0].blocks[0]
-    return len(block.operations) == 1 and _last(block).operands[0] == block.arguments[1]
+    return (
+        len(block.operations) == 1 and editing.terminator(block).operands[0] == block.arguments[1]
+    )
 
 
 def _update_bits(update: Any) -> None:
@@ -69,9 +67,12 @@ def _update_bits(update: Any) -> None:
 def _carry_bits(loop: Any, updated: set[Any]) -> None:
     condition, body = (region.blocks[0] for region in loop.regions)
     for index, result in enumerate(loop.results):
-        if result.type in updated and _last(body).operands[index] != body.arguments[index]:
+        if (
+            result.type in updated
+            and editing.terminator(body).operands[index] != body.arguments[index]
+        ):
             _take_bits(loop, index)
-            _take_bits(_last(body), index)
+            _take_bits(editing.terminator(body), index)
             for block in condition, body:
                 _give_bits(block.arguments[index], ir.InsertionPoint.at_block_begin(block))
             _give_bits(result, ir.InsertionPoint.after(loop))

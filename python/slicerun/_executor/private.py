@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 _LOOPBACK = "127.0.0.1"
 _NEVER = 10**7  # seconds; the clients share a process, so heartbeats tell them nothing
-_AFTER_SCHEDULING = 1
+_BEFORE_SCHEDULING, _AFTER_SCHEDULING = 0, 1
 _CHECKS_RESULTS = "_skip_checks" in (_jax.array_result_handler.__doc__ or "")
 
 lu_decomposition: Callable[..., Any] = _lu_python
@@ -42,6 +42,10 @@ def cpu_client(address: str, rank: int, count: int) -> Any:
         collectives=_jax.make_gloo_tcp_collectives(coordinator, hostname=_LOOPBACK),
         num_devices=1,
     )
+
+
+def lone_cpu_client() -> Any:
+    return xla_client.make_cpu_client(asynchronous=False, num_devices=1)
 
 
 def device_list(devices: Sequence[Any]) -> Any:
@@ -88,6 +92,23 @@ def options_for_one(device: Any, flags: Sequence[tuple[str, Any]]) -> Any:
 def add_last_pass(name: str, transform: Callable[[bytes], bytes | None]) -> None:
     """`transform` gets each scheduled HloModuleProto, and returns another, or None to keep it."""
     _xla.register_xla_transform(name, _AFTER_SCHEDULING, transform)
+
+
+def add_pass_before_scheduling(name: str, transform: Callable[[bytes], bytes | None]) -> None:
+    _xla.register_xla_transform(name, _BEFORE_SCHEDULING, transform)
+
+
+def costs(client: Any, module: bytes) -> dict[str, float]:
+    parsed = xla_client.XlaComputation(module).as_hlo_module()
+    return dict(_jax.hlo_module_cost_analysis(client, parsed))
+
+
+def tiles(sharding: bytes) -> NDArray[Any]:
+    """The partition that holds each tile of an OpSharding. Any further axes are for copies."""
+    proto = xla_client.OpSharding()
+    proto.ParseFromString(sharding)
+    parsed = xla_client.HloSharding.from_proto(proto)
+    return np.reshape(parsed.tile_assignment_devices(), parsed.tile_assignment_dimensions())
 
 
 def add_partitioner(target: str, *callbacks: Callable[..., Any]) -> None:

@@ -10,7 +10,6 @@ import re
 import threading
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -27,51 +26,15 @@ from . import (
     products,
     rewrite,
     saved,
-    wire,
 )
 from .core import Core, cpu_device_ids
 from .flags import Flags
 from .groups import Assignment
-from .hlo import Module
+from .placement import Placement
 from .proto import Proto
 from .wire import Code, DeviceError
 
 _SMALL_PROGRAM_BYTES = 4096
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where a framework wants a program to run."""
-
-    replicas: int
-    partitions: int
-    serialized: bytes  # XLA's DeviceAssignment; empty if any one device will do
-    ranks: Assignment
-
-    @classmethod
-    def from_options(cls, options: bytes) -> Placement:
-        compile_options = Proto(options)
-        build = compile_options.child(3)
-        replicas, partitions = build.integer(4) or 1, build.integer(5) or 1
-        assignment = build.child(9)
-        ranks = np.array([partition.integers(1) for partition in assignment.children(3)]).T
-        if not ranks.size and not compile_options.integer(4):
-            ranks = np.arange(replicas * partitions).reshape(replicas, partitions)
-        return cls(replicas, partitions, assignment.data, ranks)
-
-    def shape(self) -> bytes:
-        """What the machine code depends on. A program for one device is the same on any."""
-        return repr(self.ranks.tolist()).encode() if self.ranks.size > 1 else b""
-
-    def encode(self) -> bytes:
-        return (
-            wire.u32(self.replicas)
-            + wire.u32(self.partitions)
-            + wire.blob(self.serialized)
-            + wire.items([wire.u32(rank) for rank in self.ranks.ravel().tolist()])
-        )
-
-
 _TINY_MEAN_ELEMENTS = 512
 
 
@@ -115,6 +78,17 @@ def _has_uneven_output(module: Any, executable: Any) -> bool:
         size % tiles
         for result, sharding in zip(results, executable.get_output_shardings() or ())
         for size, tiles in zip(getattr(result, "shape", ()), sharding.tile_assignment_dimensions)
+    )
+
+
+def _figures(executable: Any) -> description.Figures:
+    stats = executable.get_compiled_memory_stats()
+    return description.Figures(
+        stats.generated_code_size_in_bytes,
+        stats.argument_size_in_bytes,
+        stats.output_size_in_bytes,
+        stats.temp_size_in_bytes,
+        executable.cost_analysis(),
     )
 
 
@@ -172,7 +146,10 @@ class Program:
                 _reusable(module, donors) if spares_memory else hlo.aliased_arguments(module)
             )
             self.output_count = len(hlo.outputs(module))
-            self.description = self._describe(executable, module, source, rewritten)
+            outline = description.Outline(module, source, rewritten, self.donated)
+            self.description = description.encode(
+                outline, self._fingerprint, self._placement, _figures(executable)
+            )
 
     def _restore(self, compiled: saved.Compiled) -> None:
         self._machine_code = compiled.machine_code
@@ -238,17 +215,6 @@ class Program:
             ),
         )
 
-    def _describe(
-        self, executable: Any, module: Proto, source: Proto | None, rewritten: rewrite.Rewritten
-    ) -> bytes:
-        counts = self._placement.replicas, self._placement.partitions
-        return (
-            wire.string(module.text(Module.NAME))
-            + wire.string(self._fingerprint)
-            + wire.blob(description.optimized(module, source, rewritten, *counts))
-            + description.figures(executable, module, rewritten, self.donated)
-        )
-
 
 def _call_host(core: Core, call: rewrite.HostCall, *operands: Any) -> tuple[Any, ...]:
     return core.call_host(call, operands)
@@ -268,8 +234,6 @@ class Programs:
         self, cores: list[Core], kind: str, code: bytes, options: bytes, cached: bytes
     ) -> tuple[Program, bytes]:
         """Returns the program and its description. `cores` are those of the asking process."""
-        if kind not in ("hlo", "mlir"):
-            raise DeviceError(Code.INVALID_ARGUMENT, f"Unknown program format '{kind}'.")
         limits.check_options(cores[0].client, options)
         placement = Placement.from_options(options)
         # A program for one device is the same on any of them.

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import jax
@@ -33,6 +34,10 @@ _SHARDINGS = ("mhlo.sharding", "sdy.sharding")
 class HostCall(NamedTuple):
     channel: int
     result: jax.ShapeDtypeStruct | None  # what a receive waits for; None for a send
+
+
+HostCaller = Callable[[HostCall, tuple[Any, ...]], tuple[Any, ...]]
+Adapter = Callable[[ir.Module, list[HostCall], list[Inspection]], None]
 
 
 class Rewritten(NamedTuple):
@@ -103,7 +108,9 @@ def _deserialize(code: bytes, context: ir.Context) -> ir.Module:
             raise DeviceError(Code.INVALID_ARGUMENT, message) from error
 
 
-def _adapt(module: ir.Module, host_calls: list[HostCall], inspections: list[Inspection]) -> None:
+def adapt_for_cpu(
+    module: ir.Module, host_calls: list[HostCall], inspections: list[Inspection]
+) -> None:
     kernels.substitute(module)
     for composite in editing.find(module, "stablehlo.composite"):
         operations.adapt_composite(module, composite)
@@ -114,20 +121,33 @@ def _adapt(module: ir.Module, host_calls: list[HostCall], inspections: list[Insp
             _replace_host_transfer(operation, host_calls)
 
 
-def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
-    host_calls: list[HostCall] = []
-    inspections: list[Inspection] = []
-    adapt = functools.partial(_adapt, host_calls=host_calls, inspections=inspections)
+@contextmanager
+def opened(code: bytes) -> Iterator[ir.Module]:
+    """The module, with its context entered. Refuses what a TPU would."""
     with private.ir_context() as context, ir.Location.unknown():
         module = _deserialize(code, context)
-        in_place.update_bfloat16_as_bits(module)
         symbols = ir.SymbolTable(module.operation)
         if "main" not in symbols:
             raise DeviceError(Code.INVALID_ARGUMENT, "The program has no function `main`.")
         limits.check_program(module, symbols["main"])
-        bounds = bounded.pack_edges(module, symbols["main"])
-        taken = signature.take_from(symbols["main"], donors)
-        adapt(module)
-        return Rewritten(
-            module, taken, host_calls, inspections, Partitioning(module, adapt), bounds
-        )
+        yield module
+
+
+def finish(module: ir.Module, donors: set[int], adapter: Adapter) -> Rewritten:
+    host_calls: list[HostCall] = []
+    inspections: list[Inspection] = []
+
+    def adapt(part: ir.Module) -> None:
+        adapter(part, host_calls, inspections)
+
+    main = ir.SymbolTable(module.operation)["main"]
+    bounds = bounded.pack_edges(module, main)
+    taken = signature.take_from(main, donors)
+    adapt(module)
+    return Rewritten(module, taken, host_calls, inspections, Partitioning(module, adapt), bounds)
+
+
+def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
+    with opened(code) as module:
+        in_place.update_bfloat16_as_bits(module)
+        return finish(module, donors, adapt_for_cpu)

@@ -7,18 +7,21 @@ import sys
 import threading
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from jaxlib.mlir.dialects import stablehlo
 
 from . import wire
+from .backend import Backend
 from .channel import Channel
 from .connection import Connection
-from .core import Cores
-from .crossing import Crossing
 from .gate import Gate
-from .program import Programs
+from .rehearsal.backend import Rehearsal
+from .running import Running
 from .wire import DeviceError, Message
+
+_REHEARSAL_VARIABLE = "SLICERUN_REHEARSAL"
 
 
 class Member(NamedTuple):
@@ -42,7 +45,6 @@ def serve(timeout: float, members: Sequence[Member]) -> NoReturn:
     sys.excepthook = lambda _kind, error, _traceback: _die_of(error)
     threading.excepthook = lambda failure: _die_of(failure.exc_value)
     workers = {rank: member.worker for member in members for rank in member.ranks}
-    cores = Cores(len(workers))
     owners: dict[int, Channel] = {}
 
     def note(rank: int, text: str) -> None:
@@ -52,18 +54,19 @@ def serve(timeout: float, members: Sequence[Member]) -> NoReturn:
         for channel in set(owners.values()):
             channel.send(Message.HALT, error.encode())
 
-    gate = Gate(workers, timeout, note, halt)
-    programs, crossing = Programs(cores.all), Crossing()
+    backend: Backend
+    if folder := os.environ.get(_REHEARSAL_VARIABLE):
+        backend = Rehearsal(Path(folder), list(workers), note)
+    else:
+        backend = Running(len(workers), Gate(workers, timeout, note, halt))
     version = [wire.u32(int(part)) for part in stablehlo.get_current_version().split(".")]
     readers = []
     for member in members:
-        owned = [cores.all[rank] for rank in member.ranks]
         channel = Channel(member.fd, wire.frame(Message.READY, wire.items(version)))
-        connection = Connection(channel, owned, programs, gate, crossing)
+        connection = Connection(channel, member.ranks, backend)
         owners.update(dict.fromkeys(member.ranks, channel))
         readers.append(threading.Thread(target=connection.serve))
 
-    threading.Thread(target=gate.watch, daemon=True).start()
     for reader in readers:
         reader.start()
     for reader in readers:

@@ -1,0 +1,64 @@
+"""Follows the values of a StableHLO module whose calls have been inlined."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from jaxlib.mlir import ir
+
+from .. import editing
+
+WHILE = "stablehlo.while"
+BRANCHES = ("stablehlo.case", "stablehlo.if")
+MANUAL = "sdy.manual_computation"
+CUSTOM_CALL = "stablehlo.custom_call"
+
+_ALIASES = {
+    "stablehlo.optimization_barrier",
+    "sdy.sharding_constraint",
+    "sdy.reshard",
+    "sdy.propagation_barrier",
+    "Sharding",
+    "MoveToHost",
+    "MoveToDevice",
+}
+
+
+def name_of(operation: Any) -> str:
+    """A custom call goes by its target."""
+    name: str = operation.name
+    return operation.attributes["call_target_name"].value if name == CUSTOM_CALL else name
+
+
+def origin(value: Any) -> tuple[Any, int, bool]:
+    """The operation that makes a value, its number there, and whether it is a block's argument."""
+    owner = value.owner
+    if isinstance(owner, ir.Block):
+        return owner.owner.operation, ir.BlockArgument(value).arg_number, True
+    return owner.operation, ir.OpResult(value).result_number, False
+
+
+def returned(operation: Any, region: int) -> Any:
+    return editing.terminator(operation.regions[region].blocks[0]).operands
+
+
+def alias_of(operation: Any, index: int) -> Any:
+    """The value that a result only hands on, or None."""
+    name = name_of(operation)
+    if name in _ALIASES and not isinstance(operation.results[index].type, ir.TupleType):
+        return operation.operands[index]
+    if name != "stablehlo.get_tuple_element":
+        return None
+    maker, _, is_argument = origin(operation.operands[0])
+    while not is_argument and name_of(maker) in _ALIASES:
+        maker, _, is_argument = origin(maker.operands[0])
+    is_known = maker.name == "stablehlo.tuple"
+    return maker.operands[operation.attributes["index"].value] if is_known else None
+
+
+def enclosing(operation: Any) -> list[Any]:
+    """From the inside out."""
+    found = []
+    while (operation := operation.parent) is not None:
+        found.append(operation)
+    return found
