@@ -22,7 +22,7 @@ from .peers import Peers
 
 Values = Sequence[Any]
 
-_CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint")
+CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint")
 _HINTS = ("delay", "add_dependency", "trace_value", "free_ref", "request_p_state")
 
 
@@ -70,7 +70,7 @@ class Step:
             )
         if primitive.name in _RULES:
             return _RULES[primitive.name](self, operands, **parameters)
-        if primitive.name in _CALLS:
+        if primitive.name in CALLS:
             return self.run(parameters.get("jaxpr") or parameters["call_jaxpr"], operands)
         if primitive.name in _HINTS:
             return None
@@ -150,11 +150,11 @@ def _computed(function: Callable[..., Any]) -> Callable[..., Values]:
     return lambda _step, operands, **parameters: [function(*operands, **parameters)]
 
 
-def _equations(jaxpr: Any) -> Iterator[Any]:
+def equations(jaxpr: Any) -> Iterator[Any]:
     for equation in jaxpr.eqns:
         yield equation
         for inner in core.jaxprs_in_params(equation.params):
-            yield from _equations(inner)
+            yield from equations(inner)
 
 
 def _is_remote(equation: Any) -> bool:
@@ -167,7 +167,7 @@ def _is_remote(equation: Any) -> bool:
 
 
 def sends(jaxpr: Any) -> bool:
-    return any(map(_is_remote, _equations(jaxpr)))
+    return any(map(_is_remote, equations(jaxpr)))
 
 
 def _is_for_all_devices(equation: Any) -> bool:

@@ -102,7 +102,7 @@ def _check_core(chip: Any) -> int:
     return int(math.prod(chip.shape.values()))
 
 
-def _stays_in_place(mapping: Any) -> bool:
+def stays_in_place(mapping: Any) -> bool:
     return str(mapping.block_aval.memory_space).lower() in ("any", "hbm", "host", "semaphore_mem")
 
 
@@ -145,7 +145,7 @@ def run_grid(name: str, mesh: dict[Any, int], call: dict[str, Any], *operands: A
     windows = {
         number: _Window(mapping, arrays[number], number < len(inputs) or number in aliases)
         for number, mapping in mappings.items()
-        if not _stays_in_place(mapping)
+        if not stays_in_place(mapping)
     }
     refs += [windows[n].block if n in windows else arrays[n].whole for n in mappings]
     if any(refs[n].shape != mapping.block_aval.shape for n, mapping in mappings.items()):

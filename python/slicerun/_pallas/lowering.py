@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
+import os
 import sys
 import traceback
 import warnings
@@ -18,8 +19,11 @@ from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
 from .._repairs.patch import Function, Patch
-from . import grid, older
+from . import cost, grid, older
 from .memory import Unsupported, stored_type
+
+_TARGET = "tpu_custom_call"
+_REHEARSAL_VARIABLE = "SLICERUN_REHEARSAL"
 
 
 def _check(original: Function, context: Any, operands: Any, parameters: dict[str, Any]) -> None:
@@ -71,7 +75,7 @@ def _as_payload(context: Any, operands: Any, name: str, run: Function) -> Any:
             for array in context.avals_out
         ],
         operands,
-        call_target_name="tpu_custom_call",
+        call_target_name=_TARGET,
         backend_config=ir.StringAttr.get(json.dumps({"kernel": name, "stablehlo": code})),
     ).results
 
@@ -81,13 +85,31 @@ def _plain(arrays: Any) -> list[Any]:
     return [jax.core.ShapedArray(array.shape, stored_type(array.dtype)) for array in arrays]
 
 
-def _substitute(run: Function, kernels_of: Callable[[dict[str, Any]], Any]) -> Function:
+def _label_last_kernel(name: str, counted: cost.Cost) -> None:
+    """A rehearsal keeps the TPU's own call, with its cost in the place of its code."""
+    operations = ir.InsertionPoint.current.block.operations
+    for index in reversed(range(len(operations))):
+        attributes = operations[index].attributes
+        if "call_target_name" in attributes and attributes["call_target_name"].value == _TARGET:
+            config = json.dumps({"kernel": name, **counted._asdict()})
+            attributes["backend_config"] = ir.StringAttr.get(config)
+            return
+
+
+def _substitute(
+    run: Function, count: Callable[..., cost.Cost], kernels_of: Callable[[dict[str, Any]], Any]
+) -> Function:
     def lower(original: Function, context: Any, /, *operands: Any, **parameters: Any) -> Any:
         # An exported program may be meant for a real TPU.
         if context.module_context.lowering_parameters.for_export:
             return original(context, *operands, **parameters)
-        _check(original, context, operands, parameters)
         name = parameters.get("name") or kernels_of(parameters)[0].debug_info.func_name
+        if os.environ.get(_REHEARSAL_VARIABLE):
+            results = original(context, *operands, **parameters)
+            arrays = _plain([*context.avals_in, *context.avals_out])
+            _label_last_kernel(name, count(name, parameters, arrays))
+            return results
+        _check(original, context, operands, parameters)
         mesh = getattr(context.module_context.axis_context, "mesh", None)
         function = functools.partial(run, name, dict(mesh.shape) if mesh else {}, parameters)
         with _naming(name), _lenient():
@@ -106,14 +128,16 @@ def interpret_kernels(patch: Patch, registration: Any) -> None:
 
     warnings.filterwarnings("ignore", "libtpu Python package is not installed")
     rule = "pallas_call_tpu_lowering_rule"
-    patch.replace(registration, rule, _substitute(grid.run_grid, lambda p: [p["jaxpr"]]))
+    patch.replace(
+        registration, rule, _substitute(grid.run_grid, cost.of_grid, lambda p: [p["jaxpr"]])
+    )
     if older.IS_RUNNING:  # and so there is no other rule
         older.accept_any_libtpu(patch, registration)
         return
     patch.replace(
         registration,
         "mpmd_map_tpu_lowering_rule",
-        _substitute(grid.run_cores, lambda p: p["jaxprs"]),
+        _substitute(grid.run_cores, cost.of_cores, lambda p: p["jaxprs"]),
     )
     core.register_lowering_rule(
         registration.tpu_core.CompilerParams, getattr(registration, rule), "tpu"
