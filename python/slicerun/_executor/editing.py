@@ -43,7 +43,7 @@ def rename(module: ir.Module, name: str) -> str:
     return str(before)
 
 
-def find(module: ir.Module, *names: str) -> list[Any]:
+def find(scope: Any, *names: str) -> list[Any]:
     found = []
 
     def visit(operation: Any) -> ir.WalkResult:
@@ -51,7 +51,7 @@ def find(module: ir.Module, *names: str) -> list[Any]:
             found.append(operation)
         return ir.WalkResult.ADVANCE
 
-    module.operation.walk(visit)
+    scope.operation.walk(visit)
     return found
 
 

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax._src.interpreters import mlir
 from jax._src.lax.linalg import _lu_python
-from jax._src.lib import _xla
+from jax._src.lib import _xla, jax_mlir_ext
 from jaxlib import _jax, lapack, xla_client
 from jaxlib.mlir import ir
 from numpy.typing import NDArray
@@ -127,6 +127,12 @@ def read_stablehlo(code: bytes, context: ir.Context) -> ir.Module:
 def merge_modules(target: ir.Module, name: str, source: ir.Module) -> str:
     """Returns the name that `source`'s main function has in `target`."""
     return str(mlir.merge_mlir_modules(target, name, source))
+
+
+def inline(callee: Any, call: Any) -> list[Any]:
+    """Copies a function's body to just before a call of it, and returns the results."""
+    with ir.InsertionPoint(call):
+        return list(jax_mlir_ext.inlined_func_call(callee, list(call.operands), call.location))
 
 
 def load_lapack() -> None:

@@ -123,7 +123,9 @@ def report(threads: int) -> None:
     """`threads` is the number of devices that torch_xla drives here without SPMD."""
     with contextlib.suppress(Exception):
         if not _may_have_other_user():
-            status.remark(f"used {max(_count_torch_xla(threads), _count_torch_tpu(), _count_jax())}")
+            status.remark(
+                f"used {max(_count_torch_xla(threads), _count_torch_tpu(), _count_jax())}"
+            )
 
 
 def report_at_exit() -> None:

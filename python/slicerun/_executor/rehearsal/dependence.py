@@ -11,9 +11,8 @@ from typing import Any
 
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
-from jaxlib.mlir.passmanager import PassManager
 
-from .. import editing, operations, wire
+from .. import editing, operations, private, wire
 from ..custom_calls import SUBSTITUTES
 from . import flow, peers
 
@@ -41,7 +40,17 @@ def _inline(module: ir.Module) -> None:
         operations.adapt_composite(module, composite)
     for composite in editing.find(module, "stablehlo.composite"):
         editing.replace_with_call(composite, composite.attributes["decomposition"].value)
-    PassManager.parse("builtin.module(inline{default-pipeline=})").run(module.operation)
+    symbols = ir.SymbolTable(module.operation)
+
+    @functools.cache
+    def without_calls(name: str) -> Any:
+        function = symbols[name].operation
+        for call in editing.find(function, "func.call"):
+            callee = without_calls(call.attributes["callee"].value)
+            editing.replace(call, private.inline(callee, call))
+        return function
+
+    without_calls("main")
 
 
 def _reach(starts: Iterable[Any], neighbours: Callable[[Any], Iterable[Any]]) -> set[Any]:

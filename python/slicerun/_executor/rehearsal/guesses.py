@@ -6,12 +6,12 @@ and infinity, comparisons of single numbers, and the logic and the counts that a
 
 from __future__ import annotations
 
-import graphlib
 import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Optional
 
+import graphlib
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 

@@ -15,34 +15,35 @@ from ..placement import Placement
 from ..proto import Proto, field
 from ..rewrite import HostCall, Rewritten
 
-_NARROW_TYPES = "bf16 f8e5m2 f8e4m3 f8e4m3fn f8e4m3b11fnuz f8e5m2fnuz f8e4m3fnuz f8e3m4 f8e8m0fnu"
-# What the CPU's compiler does for the CPU's sake. A list of the passes to keep would be shorter,
-# but would take in each nested pipeline whole.
-_FOR_THE_CPU = (
-    # These widen types.
-    *(f"float-normalization-{name}" for name in f"{_NARROW_TYPES} f4e2m1fn s4 u4".split()),
-    *"all-reduce-promotion change-op-data-type operand_upcaster result_caster".split(),
-    "cpu-dot-algorithm-rewriter",
-    # These drop what a TPU heeds.
-    *"strip-memory-placement-annotations cse_barrier_expander".split(),
-    # These take apart operations that a TPU has.
-    *"""all_to_all_decomposer associative-scan-rewriter batched_gather_scatter_normalizer
-    bitcast_dtypes_expander cholesky_expander comparison-expander convolution-canonicalization
-    convolution-group-converter dot_decomposer dynamic_padder eigh_expander
-    elementary-function-expander embedded_scatter_expansion gather_expander gather_simplifier
-    gemv-rewriter logistic-expander post_scatter_expansion_simplification qr_expander
-    reduce-window-resizer reduce-window-rewriter rng-bit-generator-expander rng-expander
-    scan_expander scatter_expander scatter_simplifier select_and_scatter_expander shuffle-expander
-    stochastic_convert_decomposer topk-decomposer topk-rewriter tree_reduction_rewriter
-    triangular_solve_expander""".split(),
-    # These prepare for its code generator.
-    *"""copy-insertion cpu-all-reduce-combiner cpu-parallel-task-assigner dot-library-passes fusion
-    fusion-wrapper layout-assignment reshape-decomposer shape-canonicalizer
-    small-while-loop-hoisting""".split(),
-    "hlo normalization",
-    "after layout assignment",
-    "simplification after layout assignment",
-)
+_NARROW_TYPES = """
+    bf16 f8e5m2 f8e4m3 f8e4m3fn f8e4m3b11fnuz f8e5m2fnuz f8e4m3fnuz f8e3m4 f8e8m0fnu f4e2m1fn s4 u4
+"""
+_WIDEN_TYPES = """
+    all-reduce-promotion, change-op-data-type, cpu-dot-algorithm-rewriter, operand_upcaster,
+    result_caster,
+""" + "".join(f"float-normalization-{name}," for name in _NARROW_TYPES.split())
+_DROP_HINTS = "cse_barrier_expander, strip-memory-placement-annotations,"
+_TAKE_OPERATIONS_APART = """
+    all_to_all_decomposer, associative-scan-rewriter, batched_gather_scatter_normalizer,
+    bitcast_dtypes_expander, cholesky_expander, comparison-expander, convolution-canonicalization,
+    convolution-group-converter, dot_decomposer, dynamic_padder, eigh_expander,
+    elementary-function-expander, embedded_scatter_expansion, gather_expander, gather_simplifier,
+    gemv-rewriter, logistic-expander, post_scatter_expansion_simplification, qr_expander,
+    reduce-window-resizer, reduce-window-rewriter, rng-bit-generator-expander, rng-expander,
+    scan_expander, scatter_expander, scatter_simplifier, select_and_scatter_expander,
+    shuffle-expander, stochastic_convert_decomposer, topk-decomposer, topk-rewriter,
+    tree_reduction_rewriter, triangular_solve_expander,
+"""
+_PREPARE_CODE = """
+    after layout assignment, copy-insertion, cpu-all-reduce-combiner, cpu-parallel-task-assigner,
+    dot-library-passes, fusion, fusion-wrapper, hlo normalization, layout-assignment,
+    reshape-decomposer, shape-canonicalizer, simplification after layout assignment,
+    small-while-loop-hoisting
+"""
+# The passes that serve only the CPU. A list of those to keep would be shorter, but XLA would then
+# run the whole of each nested pipeline.
+_SKIPPED = _WIDEN_TYPES + _DROP_HINTS + _TAKE_OPERATIONS_APART + _PREPARE_CODE
+_FLAGS = [("xla_disable_hlo_passes", ",".join(map(str.strip, _SKIPPED.split(","))))]
 
 # The pass serves the whole process from jaxlib's threads, so it tells programs apart by name.
 _caught: dict[str, Proto | None] = {}
@@ -85,14 +86,13 @@ def partition(client: Any, rewritten: Rewritten, options: bytes, placement: Plac
     name = editing.rename(module, key)
     # Nothing is loaded, so the client's one device can stand for them all.
     devices = np.zeros((placement.replicas, placement.partitions), int)
-    flags = [("xla_disable_hlo_passes", ",".join(_FOR_THE_CPU))]
     _caught[key] = None
     with rewritten.partitioning.fully_answered():
         try:
             client.compile_and_load(
                 module,
                 private.device_list(client.local_devices()),
-                private.cpu_options(options, devices, flags),
+                private.cpu_options(options, devices, _FLAGS),
             )
         except jax.errors.JaxRuntimeError:
             if _caught[key] is None:

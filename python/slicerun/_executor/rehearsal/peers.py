@@ -155,10 +155,7 @@ def from_stack(collective: Any, stack: jax.Array, device: jax.Array) -> jax.Arra
 def _manual_axes(manual: Any, name: str, index: int) -> list[list[str]]:
     """For each axis of an array, the axes of the mesh that cut it, major first."""
     listed = sdy.ManualAxesAttr(manual.attributes["manual_axes"])
-    names = {
-        ir.StringAttr(listed[i]).value if not isinstance(listed[i], str) else listed[i]
-        for i in range(len(listed))
-    }
+    names = {listed[number] for number in range(len(listed))}
     dimensions = map(sdy.DimensionShardingAttr, _shardings(manual, name)[index].dimension_shardings)
     cuts = ([sdy.AxisRefAttr(axis).name for axis in dimension.axes] for dimension in dimensions)
     return [[axis for axis in axes if axis in names] for axes in cuts]
