@@ -52,7 +52,9 @@ def _to_bytes(padded: jax.Array, *sizes: jax.Array) -> jax.Array:
 
 def packed(array: NDArray[Any]) -> NDArray[np.uint8]:
     """An array that fills its bounds."""
-    return np.concatenate([x.ravel().view(np.uint8) for x in (array, np.int32(array.shape))])
+    return np.concatenate(
+        [x.ravel().view(np.uint8) for x in (array, np.array(array.shape, np.int32))]
+    )
 
 
 def _from_bytes(shape: ArrayShape, packed: jax.Array) -> list[jax.Array]:

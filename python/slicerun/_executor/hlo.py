@@ -136,7 +136,7 @@ class ArrayShape(NamedTuple):
         return math.prod(self.sizes) * int(np.dtype(self.element.dtype).itemsize)
 
     def view(self, data: NDArray[np.uint8]) -> NDArray[Any]:
-        return data.view(self.element.dtype).reshape((0,) if self.element is TOKEN else self.sizes)
+        return np.reshape(data.view(self.element.dtype), 0 if self.element is TOKEN else self.sizes)
 
     def __str__(self) -> str:
         return f"{self.element.name}[{','.join(map(str, self.sizes))}]"

@@ -81,7 +81,7 @@ def check_shard_map_sees_every_device():
         x.sum(1),
         x.reshape(256, 4),
     )
-    for result, wanted in zip(jax.jit(program, out_shardings=over())(), expected):
+    for result, wanted in zip(jax.jit(program, out_shardings=over())(), expected, strict=True):
         true(result, wanted)
 
 
@@ -125,7 +125,7 @@ def check_stand_ins_stay_marked_and_pass_checks():
 
     x = large(4096, 4096, dtype=jnp.float32)
     results = summary(x)
-    for result, expected in zip(results, (1, 1, True, False, 0)):
+    for result, expected in zip(results, (1, 1, True, False, 0), strict=True):
         stand_in(result, expected)
     loss = results[0]
     stand_in(jax.device_put(loss.addressable_data(0), jax.local_devices()[0], may_alias=False) - 1)
