@@ -13,6 +13,7 @@ import fan_out
 import first_step
 import imports
 import lines
+import rehearse
 import repairs
 import scale
 import start
@@ -30,6 +31,7 @@ BENCHMARKS = {
     "first-step": first_step,
     "imports": imports,
     "lines": lines,
+    "rehearse": rehearse,
     "repairs": repairs,
     "start": start,
     "step": step,
