@@ -34,6 +34,7 @@ ONLY_PARSED = {"--tpu-name", "--tpu-cluster", "--hostfile", "--tpu-use-sudo", "-
 WITH_HOSTS = {"launch", "test", "exec", "sync", "doctor", "topology"}
 ON_THIS_MACHINE = {"config", "env", "explain", "estimate-memory", "jobs", "logs", "stop"}
 ON_THIS_MACHINE |= {"help", "--help", "--version"}
+NO_DRY_RUN = {"rehearse"}  # and it needs a framework, so its examples are only parsed
 POD = "v4-64"
 
 # Flags that the manual names, and that are not slicerun's.
@@ -72,8 +73,8 @@ def place(words, hosts):
     """Returns the words to run, or None if parsing is all that is safe."""
     name, *rest = words
     flags = flags_of(rest)
-    assert name in WITH_HOSTS | ON_THIS_MACHINE, f"say here where `slicerun {name}` may run"
-    if flags & ONLY_PARSED or any(map(PLACEHOLDER.fullmatch, rest)):
+    assert name in WITH_HOSTS | ON_THIS_MACHINE | NO_DRY_RUN, f"say where `slicerun {name}` may run"
+    if name in NO_DRY_RUN or flags & ONLY_PARSED or any(map(PLACEHOLDER.fullmatch, rest)):
         return None
     if name in ON_THIS_MACHINE:
         return None if "--hosts" in flags else words

@@ -15,7 +15,7 @@ PADDING = 512 - 8  # of the random key, the one array that does not fill its til
 
 
 def seen_in(output):
-    return [json.loads(text) for text in re.findall(r"seen (\{.*\})", output)]
+    return [json.loads(text) for text in re.findall(r"(?m)^(?:\[w\d\] )?seen (.*)", output)]
 
 
 def rehearse(slicerun, kind, *words, status=0):
