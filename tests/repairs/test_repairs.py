@@ -38,14 +38,12 @@ def test_no_repair_is_without_a_check():
         "state-disks",
         "hub-kernels",
         "gloo-exit",
-        "exit-barrier",
         "jax-cpu-mesh",
         "thread-directory",
     }
     tested = {*CHECKS, *test_repairs_threads.CHECKS, *elsewhere}
-    assert {
-        row["name"] for row in ROWS if "needed_by" not in row and row["when"] != "torch_tpu"
-    } == tested
+    rows = [row for row in ROWS if row["when"] != "torch_tpu"]  # those have a file of their own
+    assert {row["name"] for row in rows if "needed_by" not in row} == tested
 
 
 def test_all_checks_pass_and_one_line_names_the_repairs(slicerun):

@@ -54,8 +54,8 @@ def refuse_lone_ranks(patch: Patch, module: Any) -> None:
     patch.replace(module.PartialState, "__init__", start)
 
 
-def refuse_lightning(patch: Patch, device_parser: Any) -> None:
-    def select(original: Function) -> Any:
+def refuse_lightning(patch: Patch, module: Any) -> None:
+    def choose(original: Function) -> Any:
         if (accelerator := original()) == "cpu":
             status.refuse(
                 "Lightning cannot reach a TPU through TorchTPU, and would train on the CPU",
@@ -63,4 +63,5 @@ def refuse_lightning(patch: Patch, device_parser: Any) -> None:
             )
         return accelerator
 
-    patch.replace(device_parser, "_select_auto_accelerator", select)
+    connector = getattr(module, "_AcceleratorConnector", None) or module._Connector  # or Fabric's
+    patch.replace(connector, "_choose_auto_accelerator", choose)

@@ -57,13 +57,14 @@ def assert_as_on_cpu(layer, x):
 
 def own_support():
     """No repair: a device that Accelerate knows stays with Accelerate."""
+    state = PartialState()
     with mock.patch("accelerate.state.get_torch_accelerator_backend", lambda: ("neuron", None)):
-        assert PartialState()._prepare_backend() == ("neuron", "MULTI_NEURON")
+        assert state._prepare_backend() == ("neuron", "MULTI_NEURON")
 
 
 def ddp_device():
     model = DistributedDataParallel(linear(), device_ids=[1])
-    model(torch.full((1, 4), float(rank))).sum().backward()
+    model(torch.full((1, 4), float(rank), device=device)).sum().backward()
     assert (model.module.weight.grad == 0.5).all()
 
 
@@ -241,7 +242,7 @@ def batch_norm():
 
 
 def celu():
-    units = torch.nn.ELU(), torch.nn.CELU(0.5), torch.nn.CELU(2, inplace=True), torch.nn.SELU()
+    units = torch.nn.ELU(), torch.nn.CELU(0.5), torch.nn.CELU(0.25, inplace=True), torch.nn.SELU()
     assert_as_on_cpu(torch.nn.Sequential(*units), torch.tensor([-2, -0.5, 0, 1, 100]))
 
 
