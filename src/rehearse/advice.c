@@ -11,11 +11,11 @@ static double scaled_peak(const struct memory_use *use, double growth, bool spli
     const double *parts = use->parts;
     double state = parts[PART_RESIDENT] + parts[PART_RESULTS] + parts[PART_GRADIENTS];
     return state * (1 - use->sharded_share + use->sharded_share / growth) + parts[PART_GATHERED] +
-           parts[PART_ACTIVATIONS] / (splits_batch ? fmax(1, growth) : 1);
+           parts[PART_ACTIVATIONS] / (splits_batch ? growth : 1);
 }
 
 static bool add_smallest(struct arena *arena, struct assessment *a,
-                         const struct generation *generation, bool splits_batch)
+                         const struct generation *generation, bool may_split_batch)
 {
     const struct shape *asked = &a->replay.hardware.shape;
     double limit = (double)generation_usable_hbm(generation);
@@ -25,6 +25,9 @@ static bool add_smallest(struct arena *arena, struct assessment *a,
         if (!shape_for_chips(generation, chips, &shape))
             continue;
         double growth = (double)shape_devices(&shape) / shape_devices(asked);
+        /* Fewer devices are offered only if they can take the whole batch. */
+        bool splits_batch =
+            a->memory.fullest->program->devices > 1 && (may_split_batch || growth < 1);
         double peak = scaled_peak(&a->memory, growth, splits_batch);
         if (peak > ROOMY * limit)
             continue;
@@ -39,8 +42,7 @@ static bool add_smallest(struct arena *arena, struct assessment *a,
 static void add_slices(struct arena *arena, struct assessment *a)
 {
     const struct generation *asked = a->replay.hardware.shape.generation;
-    bool is_spread = a->memory.fullest->program->devices > 1;
-    if (!add_smallest(arena, a, asked, false) && is_spread)
+    if (!add_smallest(arena, a, asked, false))
         add_smallest(arena, a, asked, true);
     for (const struct generation *g = GENERATIONS; g < GENERATIONS + GENERATION_COUNT; g++) {
         if (g->usable_hbm_mib > asked->usable_hbm_mib)

@@ -1,12 +1,12 @@
 #include "rehearse/memory.h"
 
-#include "base/text.h"
+#include "base/hash.h"
 #include "rehearse/program/origin.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum { LARGEST_SHOWN = 8, LARGEST_TRACED = 400 };
+enum { LARGEST_SHOWN = 8, LARGEST_TRACED = 64 };
 
 /* Temporaries leave gaps between them, and may be laid out with more padding than they need. */
 static const double MOST_WASTE = 0.10;
@@ -23,7 +23,7 @@ static void band_of(const struct launched *launched, double limit, double *band)
     band[HIGH] = live + extra[RECOMPUTE_NOTHING] * (1 + MOST_WASTE) + program->prefetched_bytes;
 }
 
-/* The sizes of a program's arguments, sorted. */
+/* The sizes of some of a program's arrays, sorted. */
 struct size_set {
     uint64_t *hashes;
     size_t count;
@@ -36,11 +36,22 @@ static int compare_hashes(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static struct size_set argument_sizes(struct arena *arena, const struct block *entry)
+static bool is_argument(const struct node *node)
+{
+    return node->kind == NODE_INPUT;
+}
+
+static bool is_new_result(const struct node *node)
+{
+    return node->is_result && node->kind != NODE_INPUT;
+}
+
+static struct size_set sizes_of(struct arena *arena, const struct block *entry,
+                                bool (*is_wanted)(const struct node *))
 {
     struct size_set set = {arena_array(arena, entry->count, sizeof *set.hashes), 0};
     for (const struct node *node = entry->nodes; node < entry->nodes + entry->count; node++) {
-        if (node->kind == NODE_INPUT)
+        if (is_wanted(node))
             set.hashes[set.count++] = hlo_sizes_hash(node->array);
     }
     qsort(set.hashes, set.count, sizeof *set.hashes, compare_hashes);
@@ -94,30 +105,59 @@ static const struct hlo_instruction *maker_of(const struct program *program,
     return node->instruction;
 }
 
-static void list_largest(struct arena *arena, const struct program *program,
-                         struct array_group *arrays, size_t count, struct memory_use *use)
+static int compare_keys(const void *a, const void *b)
 {
-    qsort(arrays, count, sizeof *arrays, compare_bytes);
-    size_t groups = 0;
-    for (size_t i = 0; i < count && i < LARGEST_TRACED && arrays[i].bytes > 0; i++) {
-        struct array_group array = arrays[i];
-        array.shape = hlo_array_text(arena, array.example->array);
-        array.origin = origin_of(arena, &program->module, maker_of(program, array.example));
-        struct array_group *group = arrays;
-        while (group < arrays + groups &&
-               !(group->part == array.part && text_equal(group->shape, array.shape) &&
-                 (array.part == PART_RESIDENT || text_equal(group->origin, array.origin))))
-            group++;
-        if (group == arrays + groups) {
-            arrays[groups++] = array;
-        } else {
-            group->count++;
-            group->bytes += array.bytes;
+    return compare_hashes(&((const struct array_group *)a)->key,
+                          &((const struct array_group *)b)->key);
+}
+
+static uint64_t key_of(const struct program *program, const struct array_group *array)
+{
+    const struct hlo_array *shape = array->example->array;
+    uint64_t facts[] = {
+        array->part, (uint64_t)shape->bits,
+        array->part == PART_RESIDENT ? 0 : origin_key(maker_of(program, array->example))};
+    uint64_t key = hash_bytes(HASH_START, shape->sizes, shape->axes * sizeof *shape->sizes);
+    return hash_bytes(key, facts, sizeof facts);
+}
+
+/* Joins the groups of each key, and puts the largest first. Returns how many are left. */
+static size_t merge(struct array_group *groups, size_t count)
+{
+    qsort(groups, count, sizeof *groups, compare_keys);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept > 0 && groups[kept - 1].key == groups[i].key) {
+            groups[kept - 1].count += groups[i].count;
+            groups[kept - 1].bytes += groups[i].bytes;
+        } else if (groups[i].bytes > 0) {
+            groups[kept++] = groups[i];
         }
     }
-    qsort(arrays, groups, sizeof *arrays, compare_bytes);
-    use->largest = arrays;
-    use->largest_count = groups < LARGEST_SHOWN ? groups : LARGEST_SHOWN;
+    qsort(groups, kept, sizeof *groups, compare_bytes);
+    return kept;
+}
+
+/* Tracing an array to its line is slow, so that is done only for the largest groups. Those that
+ * then read alike are joined too. */
+static void list_largest(struct arena *arena, const struct program *program,
+                         struct array_group *groups, size_t count, struct memory_use *use)
+{
+    for (size_t i = 0; i < count; i++)
+        groups[i].key = key_of(program, &groups[i]);
+    count = merge(groups, count);
+    count = count < LARGEST_TRACED ? count : LARGEST_TRACED;
+    for (struct array_group *group = groups; group < groups + count; group++) {
+        group->shape = hlo_array_text(arena, group->example->array);
+        group->origin = origin_of(arena, &program->module, maker_of(program, group->example));
+        const char *line = arena_printf(arena, "%u%s%s", group->part, group->shape, group->origin);
+        group->key = hash_bytes(HASH_START, line, strlen(line));
+        if (group->part == PART_RESIDENT && group->count > 1)
+            group->origin = arena_printf(arena, "%s and others", group->origin);
+    }
+    count = merge(groups, count);
+    use->largest = groups;
+    use->largest_count = count < LARGEST_SHOWN ? count : LARGEST_SHOWN;
 }
 
 static void divide_peak(struct arena *arena, const struct replay *replay, struct memory_use *use)
@@ -134,7 +174,7 @@ static void divide_peak(struct arena *arena, const struct replay *replay, struct
         live.at = arena_grow(arena, live.at, live.count, sizeof(struct node *));
         live.at[live.count++] = node;
     }
-    struct size_set arguments = argument_sizes(arena, entry);
+    struct size_set arguments = sizes_of(arena, entry, is_argument);
     struct array_group *arrays = arena_array(arena, live.count, sizeof *arrays);
     double sums[PART_COUNT] = {0};
     for (size_t i = 0; i < live.count; i++) {
@@ -160,13 +200,15 @@ static void look_at_arguments(struct arena *arena, const struct replay *replay,
                               struct memory_use *use)
 {
     const struct block *entry = use->fullest->program->entry;
-    struct size_set arguments = argument_sizes(arena, entry);
+    struct size_set arguments = sizes_of(arena, entry, is_argument);
+    struct size_set results = sizes_of(arena, entry, is_new_result);
     double known = 0;
     double sharded = 0;
     double new_values = 0;
     for (const struct node *node = entry->nodes; node < entry->nodes + entry->count; node++) {
         known += node->sharding.is_known ? node->bytes : 0;
         sharded += node->sharding.pieces > 1 ? node->bytes : 0;
+        use->shards_state |= node->sharding.pieces > 1 && is_in(results, node->array);
         if (node->kind == NODE_INPUT)
             new_values -= node->is_kept ? 0 : node->bytes;
         else if (node->is_result && is_in(arguments, node->array))

@@ -18,6 +18,7 @@ enum memory_part {
 struct array_group {
     enum memory_part part;
     const struct node *example;
+    uint64_t key;
     double count;
     double bytes; /* of them all */
     const char *shape;
@@ -31,6 +32,7 @@ struct memory_use {
     const struct launched *fullest;
     double parts[PART_COUNT]; /* of the likely peak */
     double sharded_share;     /* of the resident bytes: what more devices would divide */
+    bool shards_state;        /* some sharded argument is updated, and so is no batch */
     double undonated_bytes;   /* arguments whose results could have overwritten them */
     struct array_group *largest;
     size_t largest_count;

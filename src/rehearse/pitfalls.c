@@ -7,6 +7,7 @@
 
 enum {
     LARGE_BYTES = 64 << 20,
+    HUGE_BYTES = 1 << 30,
     FAR_LARGER = 4, /* times */
 };
 
@@ -83,8 +84,8 @@ static void check_replication(const struct inquiry *q)
     const struct memory_use *use = &q->a->memory;
     struct worst worst = find_worst(q, replicated_bytes, NULL);
     double whole = use->parts[PART_RESIDENT] * (1 - use->sharded_share);
-    bool stands_out = worst.count > 0 && use->sharded_share * worst.program->devices > 0.25;
-    if (worst.amount >= LARGE_BYTES && (stands_out || whole > use->limit / 4))
+    bool hurts = worst.amount >= HUGE_BYTES || whole > use->limit / 4;
+    if (worst.amount >= LARGE_BYTES && (use->shards_state || hurts))
         add(q, "replicated-array",
             "%s takes %s on every device, because it is replicated. Sharded, it would take %s.",
             named(q, worst), assessed_size(worst.amount).text,
@@ -147,19 +148,27 @@ static void check_host(const struct inquiry *q)
             assessed_size(q->a->host_bytes).text, assessed_size(ram).text);
 }
 
-/* The partitioner pads an axis that the devices do not divide, and each then slices its part. */
-static double uneven_bytes(UNUSED const struct inquiry *q, UNUSED const struct program *program,
+/* Whether no axis grows by as much as there are devices. */
+static bool is_rounded_up(const struct node *pad, double devices)
+{
+    const struct hlo_array *before = hlo_operand(pad->instruction, 0);
+    bool is_slight = pad->op == HLO_PAD && before->axes == pad->array->axes;
+    for (size_t i = 0; is_slight && i < before->axes; i++)
+        is_slight = (double)(pad->array->sizes[i] - before->sizes[i]) < devices;
+    return is_slight;
+}
+
+/* The partitioner pads an axis that the devices do not divide, and then deals out the parts. */
+static double uneven_bytes(UNUSED const struct inquiry *q, const struct program *program,
                            const struct site *site, UNUSED const struct worst *known)
 {
     const struct node *node = site->node;
-    if (node->op != HLO_DYNAMIC_SLICE || node->kind != NODE_SLICE || !node->operand_count ||
-        site->block->nodes[node->operands[0]].op != HLO_PAD)
-        return 0;
-    for (size_t i = 1; i < node->operand_count; i++) {
-        if (site->block->nodes[node->operands[i]].is_by_device)
-            return node->bytes;
-    }
-    return 0;
+    bool deals = node->op == HLO_ALL_TO_ALL && node->operand_count > 0;
+    for (size_t i = 1; node->op == HLO_DYNAMIC_SLICE && i < node->operand_count; i++)
+        deals |= site->block->nodes[node->operands[i]].is_by_device;
+    return deals && is_rounded_up(&site->block->nodes[node->operands[0]], program->devices)
+               ? node->bytes
+               : 0;
 }
 
 static double padding_bytes(UNUSED const struct inquiry *q, const struct program *program,
@@ -188,9 +197,10 @@ static void check_shapes(const struct inquiry *q)
     if (uneven.site) {
         const struct node *pad = &uneven.site->block->nodes[uneven.site->node->operands[0]];
         add(q, "shape-not-divisible",
-            "%s does not divide among its devices, so it is padded to %s, and each takes %s.",
+            "%s does not divide among its devices, so it is padded to %s (%s).",
             hlo_array_text(q->arena, hlo_operand(pad->instruction, 0)),
-            hlo_array_text(q->arena, pad->array), named(q, uneven));
+            hlo_array_text(q->arena, pad->array),
+            origin_of(q->arena, &uneven.program->module, pad->instruction));
     }
     struct worst padded = find_worst(q, padding_bytes, NULL);
     if (padded.amount >= LARGE_BYTES)

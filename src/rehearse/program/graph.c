@@ -168,7 +168,7 @@ static struct numbers add_arguments(struct builder *b, const struct hlo_instruct
     return results;
 }
 
-/* A counter is constant only in the loop's condition, where it stands for its first value. */
+/* Nothing changes in a loop's condition, where a counter thus stands for its first value. */
 static bool may_change(const struct hlo_computation *computation, size_t index)
 {
     const struct hlo_instruction *root = computation->root;
@@ -188,9 +188,10 @@ static struct block *add_block(struct builder *b, const struct hlo_instruction *
         const struct node *value = &outer->nodes[initial.at[i]];
         inputs.at[i] = add_node(b, NODE_INPUT, loop, &loop->shape.arrays[i], (struct numbers){0});
         struct node *input = node_at(b, inputs.at[i]);
-        input->is_weight = value->is_weight && !value->is_constant;
+        bool is_fixed = !may_change(computation, i);
+        input->is_weight = value->is_weight && is_fixed;
         input->on_host = value->on_host;
-        input->is_constant = value->is_constant && !may_change(computation, i);
+        input->is_constant = value->is_constant && is_fixed;
         input->constant = value->constant;
     }
     int status = add_computation(b, computation, &inputs, 1, &block->results);

@@ -1,6 +1,7 @@
 #include "rehearse/program/origin.h"
 
 #include "base/escape.h"
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -43,7 +44,7 @@ static const char *text_of(struct arena *arena, struct proto bytes)
 /* The path within its package, or NULL for a file of the user's. */
 static const char *installed_path(const char *path)
 {
-    static const char *const HOMES[] = {"-packages/", "/lib/python3", "/python/slicerun/"};
+    static const char *const HOMES[] = {"-packages/", "/lib/python3", "/slicerun/python/"};
     for (size_t i = 0; i < COUNT_OF(HOMES); i++) {
         const char *home = strstr(path, HOMES[i]);
         if (home)
@@ -94,4 +95,13 @@ const char *origin_of(struct arena *arena, const struct hlo_module *module,
     if (instruction->op == HLO_PARAMETER && !*name)
         return arena_printf(arena, "argument %llu", (unsigned long long)instruction->number);
     return name;
+}
+
+uint64_t origin_key(const struct hlo_instruction *instruction)
+{
+    struct proto metadata = proto_first(instruction->message, INSTRUCTION_METADATA).bytes;
+    struct proto path = proto_first(metadata, METADATA_FILE).bytes;
+    uint64_t place[] = {proto_first(metadata, METADATA_FRAME).value,
+                        proto_first(metadata, METADATA_LINE).value};
+    return hash_bytes(hash_bytes(HASH_START, path.at, path.left), place, sizeof place);
 }

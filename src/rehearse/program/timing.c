@@ -12,20 +12,21 @@ struct pace {
     double matrix_speed; /* times the generation's fitted shares */
     double hbm_share;
     double link_share;
-    double gather_overlap; /* the part of the shorter that runs beside the arithmetic */
+    double gather_overlap; /* the share that can run beside the arithmetic */
     double reduction_overlap;
     double awaited_overlap;
+    double cover; /* the share of the arithmetic that a collective can run beside */
     double operation_seconds;
     double launch_seconds;
 };
 
 /* clang-format off */
 static const struct pace PACES[BOUND_COUNT] = {
-    /*          matrix  HBM   link  overlap:                   each:
-     *          speed   share share gather reduction awaited   operation launch */
-    [LOW] =    {1.25,   1.0,  1.0,  1.0,   1.0,      0.8,      0,        5e-6},
-    [LIKELY] = {1.0,    0.8,  0.9,  0.9,   0.5,      0.2,      1e-6,     30e-6},
-    [HIGH] =   {0.85,   0.6,  0.7,  0,     0,        0,        3e-6,     200e-6},
+    /*          matrix  HBM   link  overlap:                         each:
+     *          speed   share share gather reduction awaited cover   operation launch */
+    [LOW] =    {1.25,   1.0,  1.0,  1.0,   1.0,      0.8,    1.0,    0,        5e-6},
+    [LIKELY] = {1.0,    0.8,  0.7,  0.9,   0.7,      0.2,    0.15,   1e-6,     30e-6},
+    [HIGH] =   {0.85,   0.6,  0.55, 0,     0,        0,      0,      3e-6,     200e-6},
 };
 /* clang-format on */
 
@@ -130,15 +131,15 @@ static void add_waits(const double *traffic, struct timing *timing, const struct
     for (int bound = LOW; bound < BOUND_COUNT; bound++) {
         const struct pace *pace = &PACES[bound];
         double busy = own->seconds[bound][BY_ARITHMETIC] + own->seconds[bound][BY_MEMORY];
-        double links = (traffic[GATHERS] + traffic[REDUCTIONS] + traffic[AWAITED]);
+        double links = traffic[GATHERS] + traffic[REDUCTIONS] + traffic[AWAITED];
         double hideable = pace->gather_overlap * traffic[GATHERS] +
                           pace->reduction_overlap * traffic[REDUCTIONS] +
                           pace->awaited_overlap * traffic[AWAITED];
-        double cover = pace->gather_overlap * busy;
         timing->seconds[bound][BY_LINKS] +=
-            links / pace->link_share - fmin(hideable / pace->link_share, cover);
-        double host = traffic[HOST_COPIES] / pace->link_share;
-        timing->seconds[bound][BY_HOST] += host - fmin(pace->gather_overlap * host, cover);
+            links / pace->link_share - fmin(hideable / pace->link_share, pace->cover * busy);
+        /* Copies to and from the host have engines of their own. */
+        timing->seconds[bound][BY_HOST] +=
+            fmax(0, traffic[HOST_COPIES] - (bound == HIGH ? busy / 2 : busy));
     }
 }
 
