@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from measure import SLICERUN, environment, goal
+
 from processes import marked
 
 LLAMA = Path(__file__).with_name("rehearse_llama.py")

@@ -45,6 +45,7 @@ static struct program_launch read_launch(struct arena *arena, struct frame *fram
     struct argument *arguments = arena_array(arena, launch.argument_count, sizeof *arguments);
     for (size_t i = 0; i < launch.argument_count; i++) {
         arguments[i].age = frame_u64(frame);
+        arguments[i].is_computed = frame_u32(frame);
         arguments[i].sizes = frame_u64(frame);
         arguments[i].bytes = (int64_t)frame_u64(frame);
     }
@@ -157,6 +158,10 @@ static int report(struct prompter *prompter, int status, struct buf *out, struct
                                   .slices = (int)target->slice_count,
                                   .step_start = step.start,
                                   .step_end = step.end};
+    if (step.count > 0 && !step.updates)
+        strings_push(target->arena, &rehearsal.notes,
+                     "What repeats was not seen to update any weights, so it may not be a whole "
+                     "training step.");
     const char *end = describe_end(target->arena, prompter, step, status);
     if (end)
         strings_push(target->arena, &rehearsal.notes, end);

@@ -3,11 +3,19 @@
 #include <stdlib.h>
 
 enum {
-    MAX_PERIOD = 8192,     /* beats */
-    LARGEST_KEY = 32,      /* bytes; no larger are counters and random keys, which any loop has */
-    SURE_STEPS = 4,        /* a loop over alike layers has touched less than a third by then */
-    PATIENCE = 128,        /* passes, within which gradient accumulation is taken to update */
-    LONG_PATIENCE = 10000, /* rounds, after which even a loop that looks like set-up is the job */
+    MAX_PERIOD = 8192,    /* beats */
+    LARGEST_KEY = 32,     /* bytes; no larger are counters and random keys, which any loop has */
+    LEAST_TRAINED = 4096, /* adapters are at least this part of a model, and metrics are less */
+};
+
+enum look { LIKE_SET_UP, LIKE_EVALUATION, LIKE_A_PASS, LIKE_A_STEP };
+
+/* The rounds after which a loop is taken for the job itself, with nothing more to follow. */
+static const size_t PATIENCE[] = {
+    [LIKE_SET_UP] = 10000,
+    [LIKE_EVALUATION] = 512,
+    [LIKE_A_PASS] = 128,
+    [LIKE_A_STEP] = 4,
 };
 
 struct beat {
@@ -22,7 +30,7 @@ struct loop {
     size_t start;
     size_t end;
     size_t period;
-    enum look { LIKE_SET_UP, LIKE_A_PASS, LIKE_A_STEP } look;
+    enum look look;
 };
 
 static double argument_bytes(const struct program_launch *launch)
@@ -65,13 +73,19 @@ static double traffic(const struct steps *steps, struct loop loop)
     return last->traffic_sum + last->traffic - steps->beats[loop.start].traffic_sum;
 }
 
-/* What one round of a loop does with arrays, in bytes. */
+/* A loop's last whole round, in launches. */
 struct round {
-    double taken;
-    double given;
-    double carried; /* taken from the round before */
-    double awaited; /* taken from before that, though it has the shape of something carried */
+    size_t previous; /* where the round before began */
+    size_t first;
+    size_t last;
 };
+
+/* Whether the round before has computed it, for the launch `at`. */
+static bool is_carried(struct round round, size_t at, struct argument argument)
+{
+    return argument.is_computed && argument.bytes > LARGEST_KEY &&
+           argument.age > at - round.first && argument.age <= at - round.previous;
+}
 
 static int compare_hashes(const void *a, const void *b)
 {
@@ -80,56 +94,65 @@ static int compare_hashes(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* The round is the launches from `first` to `last`, and the one before it began at `previous`. */
-static struct round measure(const struct steps *steps, size_t previous, size_t first, size_t last)
+/* Whether what is carried is a sum of gradients: beside its data, the round then reads old arrays
+ * of the same shapes, which are weights that wait for their update. */
+static bool accumulates(const struct steps *steps, struct round round)
 {
     SCOPED_ARENA arena = {0};
-    struct round round = {0};
-    uint64_t *carried = NULL;
-    size_t count = 0;
-    for (size_t at = first; at <= last; at++) {
+    uint64_t *shapes = NULL;
+    size_t carried = 0;
+    size_t all = 0;
+    for (size_t at = round.first; at <= round.last; at++) {
         const struct program_launch *launch = &steps->launches[at];
-        round.taken += argument_bytes(launch);
-        round.given += (double)launch->result_bytes;
+        all += launch->argument_count;
         for (size_t i = 0; i < launch->argument_count; i++) {
-            struct argument argument = launch->arguments[i];
-            if (argument.bytes <= LARGEST_KEY || argument.age <= at - first ||
-                argument.age > at - previous)
+            if (!is_carried(round, at, launch->arguments[i]))
                 continue;
-            round.carried += (double)argument.bytes;
-            carried = arena_grow(&arena, carried, count, sizeof *carried);
-            carried[count++] = argument.sizes;
+            shapes = arena_grow(&arena, shapes, carried, sizeof *shapes);
+            shapes[carried++] = launch->arguments[i].sizes;
         }
     }
-    if (count == 0)
-        return round;
-    qsort(carried, count, sizeof *carried, compare_hashes);
-    for (size_t at = first; at <= last; at++) {
+    if (!shapes)
+        return false;
+    qsort(shapes, carried, sizeof *shapes, compare_hashes);
+    size_t waiting = 0;
+    for (size_t at = round.first; at <= round.last; at++) {
         for (size_t i = 0; i < steps->launches[at].argument_count; i++) {
             struct argument argument = steps->launches[at].arguments[i];
-            if ((argument.age == 0 || argument.age > at - previous) &&
-                bsearch(&argument.sizes, carried, count, sizeof *carried, compare_hashes))
-                round.awaited += (double)argument.bytes;
+            waiting += argument.age > at - round.previous &&
+                       bsearch(&argument.sizes, shapes, carried, sizeof *shapes, compare_hashes);
         }
     }
-    return round;
+    return 2 * waiting >= carried && all > 2 * carried;
 }
 
-/* A step leaves as much as it found, touches much of that, and hands its results to the next. So
- * does a pass that accumulates, but it also reads weights that wait for their update. */
+/* A step leaves as much as it found, touches much of that, and hands new weights to the next. */
 static enum look judge(const struct steps *steps, struct loop loop)
 {
     size_t start = loop.start + ((loop.end - loop.start) / loop.period - 1) * loop.period;
-    size_t previous = steps->beats[start - loop.period].launch;
-    size_t first = steps->beats[start].launch;
-    struct round round =
-        measure(steps, previous, first, steps->beats[start + loop.period - 1].launch);
-    double held = (double)steps->launches[first].held;
-    double growth = held - (double)steps->launches[previous].held;
-    if (growth * 32 > round.taken || round.taken * 16 < held || round.taken * 4 < round.given)
+    struct round round = {steps->beats[start - loop.period].launch, steps->beats[start].launch,
+                          steps->beats[start + loop.period - 1].launch};
+    double taken = 0;
+    double given = 0;
+    double carried = 0;
+    for (size_t at = round.first; at <= round.last; at++) {
+        const struct program_launch *launch = &steps->launches[at];
+        taken += argument_bytes(launch);
+        given += (double)launch->result_bytes;
+        for (size_t i = 0; i < launch->argument_count; i++) {
+            if (is_carried(round, at, launch->arguments[i]))
+                carried += (double)launch->arguments[i].bytes;
+        }
+    }
+    double held = (double)steps->launches[round.first].held;
+    double growth = held - (double)steps->launches[round.previous].held;
+    if (growth * 32 > taken || taken * 16 < held || taken * 4 < given)
         return LIKE_SET_UP;
-    bool updates = round.carried > 0 && round.awaited * 8 < round.carried;
-    return updates && round.taken * 3 >= held ? LIKE_A_STEP : LIKE_A_PASS;
+    if (taken * 3 < held)
+        return LIKE_A_PASS;
+    if (carried * LEAST_TRAINED <= taken)
+        return LIKE_EVALUATION;
+    return accumulates(steps, round) ? LIKE_A_PASS : LIKE_A_STEP;
 }
 
 /* Loops come with the shorter periods first. A longer one around a step is an evaluation or a log
@@ -199,11 +222,9 @@ bool steps_suffice(struct steps *steps, size_t wanted)
     size_t rounds = loop.period ? (count - 1 - loop.start) / loop.period : 0;
     if (rounds < 2)
         return false;
-    if (loop.look == LIKE_A_STEP)
-        return wanted ? count_rounds(steps, loop, count - 1) >= wanted : rounds >= SURE_STEPS;
-    if (loop.look == LIKE_A_PASS)
-        return rounds >= wanted && rounds >= PATIENCE;
-    return rounds >= wanted && rounds >= LONG_PATIENCE;
+    if (wanted && (loop.look == LIKE_A_STEP || loop.look == LIKE_EVALUATION))
+        return count_rounds(steps, loop, count - 1) >= wanted;
+    return rounds >= wanted && rounds >= PATIENCE[loop.look];
 }
 
 static size_t line_of(const struct steps *steps, size_t beat, size_t line_count)
@@ -222,7 +243,8 @@ struct step steps_find(const struct steps *steps, size_t line_count)
             return (struct step){0};
     }
     /* The first round compiles, and others may log. The plainest is the usual one. */
-    struct step step = {.count = count_rounds(steps, loop, steps->beat_count)};
+    struct step step = {.count = count_rounds(steps, loop, steps->beat_count),
+                        .updates = loop.look == LIKE_A_STEP};
     for (size_t at = loop.start + loop.period; at + loop.period <= loop.end; at += loop.period) {
         size_t start = line_of(steps, at, line_count);
         size_t end = line_of(steps, at + loop.period, line_count);

@@ -10,8 +10,9 @@
 
 /* Bytes are one device's, without padding. */
 struct argument {
-    uint64_t age;   /* how many launches ago a program made it; 0 if it came from the host */
-    uint64_t sizes; /* a hash of its axes' sizes */
+    uint64_t age;     /* in launches: 1 if the last one made it, 0 if it has come since */
+    bool is_computed; /* by a program, and not sent by the host */
+    uint64_t sizes;   /* a hash of its axes' sizes */
     int64_t bytes;
 };
 
@@ -38,6 +39,7 @@ struct step {
     size_t start; /* the first of its lines in `events`, and one past the last */
     size_t end;
     size_t count; /* how often it was seen; if 0, nothing repeats and the rest is 0 too */
+    bool updates; /* or else it may be no training step */
 };
 
 /* Copies the arguments. */

@@ -8,7 +8,7 @@
 #define REHEARSAL_EVENTS "events"
 
 enum rehearsal_cue {
-    CUE_ASK = 1, /* u64 kind, u64 held, u64 result bytes, list of (u64 age, u64 sizes, u64 bytes),
-                    as rehearse/steps.h has them */
+    CUE_ASK = 1, /* u64 kind, u64 held, u64 result bytes, list of (u64 age, u32 is computed,
+                    u64 sizes, u64 bytes), as rehearse/steps.h has them */
     CUE_GO = 2,
 };

@@ -1,4 +1,4 @@
-"""An unchanged JAX script for many hosts, rehearsed beside its real run and at sizes beyond that."""
+"""An unchanged JAX script for many hosts, rehearsed beside its real run and far beyond it."""
 
 import json
 import math

@@ -37,8 +37,8 @@ static void run(struct script *script, enum kind kind, struct array *result,
     size_t count = 0;
     for (; taken[count]; count++) {
         const struct array *array = taken[count];
-        arguments[count] = (struct argument){array->made_by ? now - array->made_by : 0,
-                                             array->shape, array->bytes};
+        arguments[count] =
+            (struct argument){now - array->made_by, array->made_by > 0, array->shape, array->bytes};
     }
     steps_add(&script->steps, (struct program_launch){kind, now - 1, script->held, result->bytes,
                                                       arguments, count});
@@ -161,7 +161,21 @@ TEST(stops_a_loop_that_trains_nothing)
     struct array loss = make(&script, OF_SCALAR, 4);
     for (int i = 0; i < 1000; i++)
         RUN(&script, EVALUATE, &loss, &weights);
-    assert_step(&script, EVALUATE, 1, 129);
+    assert_step(&script, EVALUATE, 1, 513);
+    assert_false(steps_find(&script.steps, 513).updates);
+}
+
+TEST(goes_past_an_evaluation_before_the_first_step)
+{
+    SCOPED_SCRIPT script = {0};
+    struct array weights = make(&script, OF_WEIGHTS, WEIGHTS);
+    struct array loss = make(&script, OF_SCALAR, 4);
+    struct array batch = make(&script, OF_WEIGHTS, BATCH); /* of the same shape, by chance */
+    for (int i = 0; i < 400; i++)
+        RUN(&script, EVALUATE, &loss, &weights, &batch);
+    for (int i = 0; i < 1000; i++)
+        RUN(&script, STEP, &weights, &weights, &batch);
+    assert_step(&script, STEP, 1, 5);
 }
 
 TEST(finds_no_step_in_a_script_of_one)
@@ -185,6 +199,7 @@ int main(void)
         cmocka_unit_test(goes_past_loops_of_set_up),
         cmocka_unit_test(takes_accumulated_passes_for_one_step),
         cmocka_unit_test(stops_a_loop_that_trains_nothing),
+        cmocka_unit_test(goes_past_an_evaluation_before_the_first_step),
         cmocka_unit_test(finds_no_step_in_a_script_of_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -15,8 +15,14 @@ struct PJRT_Buffer {
     const char *layout;    /* as XLA prints it, or "" for row-major. The data is always row-major */
     uint64_t dynamic_axes; /* a bit for each axis whose size is only a bound; see bounded.c */
     struct extent *extent; /* bounded.c's, once it has been asked for */
-    bool is_held;          /* these two are rehearsal.c's */
-    uint64_t made_by;      /* the number of a launch, or 0 */
+
+    /* rehearsal.c's. */
+    bool is_held;
+    struct {
+        uint64_t launch; /* the one that made it, or else the first after it came from the host */
+        bool is_computed;
+    } origin;
+
     int64_t sizes_then_axis_order[];
 };
 

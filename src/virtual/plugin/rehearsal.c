@@ -72,6 +72,7 @@ static void count(const PJRT_Buffer *buffer, int64_t sign)
 
 void rehearsal_hold(PJRT_Buffer *buffer)
 {
+    buffer->origin.launch = record.launches + 1;
     buffer->is_held = buffer->memory->device == record.device;
     if (buffer->is_held)
         count(buffer, 1);
@@ -127,7 +128,8 @@ static void put_launch(struct buf *out, const PJRT_Executable *program,
     wire_put_u32(out, (uint32_t)program->parameter_count);
     for (size_t i = 0; i < program->parameter_count; i++) {
         struct array_shape shape = arguments[i]->shape;
-        wire_put_u64(out, arguments[i]->made_by ? record.launches - arguments[i]->made_by : 0);
+        wire_put_u64(out, record.launches - arguments[i]->origin.launch);
+        wire_put_u32(out, arguments[i]->origin.is_computed);
         wire_put_u64(out, hash_bytes(HASH_START, shape.dims, shape.rank * sizeof *shape.dims));
         wire_put_u64(out, (uint64_t)array_device_bytes(shape));
     }
@@ -149,8 +151,9 @@ void rehearsal_launch(const PJRT_Executable *program, const PJRT_Device *device,
     if (!question.failed && wire_send(record.cues, question.data, question.size) == 0)
         wire_receive(record.cues, &answer, &(struct frame){0});
     for (size_t i = 0; i < program->outputs.count; i++) {
-        outputs[i]->made_by = record.launches;
         rehearsal_hold(outputs[i]);
+        outputs[i]->origin.launch = record.launches;
+        outputs[i]->origin.is_computed = true;
     }
     pthread_mutex_unlock(&record.lock);
 }

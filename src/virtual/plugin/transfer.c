@@ -177,7 +177,7 @@ static PJRT_Error *copy(const PJRT_Buffer *source, PJRT_Memory *memory, PJRT_Buf
         return error;
     }
     (*result)->dynamic_axes = source->dynamic_axes;
-    (*result)->made_by = source->made_by;
+    (*result)->origin = source->origin;
     SCOPED_BUF frame = {0};
     size_t start = wire_begin(&frame, TPU_COPY);
     wire_put_u64(&frame, request->id);
