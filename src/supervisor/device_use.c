@@ -32,9 +32,8 @@ void device_use_report(struct attempt *attempt)
         console_say(attempt->console, "warning: the job held the TPU and never ran anything on it");
         console_say(attempt->console,
                     "hint: see whether the script falls back to the CPU; PyTorch reaches the TPU "
-                    "as accelerator.device or torch_xla.device(), as \"cuda\" only with "
-                    "--map-cuda, and JAX "
-                    "only if JAX_PLATFORMS allows it");
+                    "as accelerator.device, torch_xla.device() or TorchTPU's \"tpu\", as \"cuda\" "
+                    "only with --map-cuda, and JAX only if JAX_PLATFORMS allows it");
         return;
     }
     console_say(attempt->console, "warning: the job used only %zu of its %zu TPU devices", used,

@@ -55,6 +55,8 @@ def test_a_preempted_job_resumes_with_its_programs_and_leaves_no_shared_memory(s
     steps, compiles, cached = (int(cell.split("-")[-1]) for cell in rows[-1])
     assert steps == 12
     assert compiles < cached / 4
+    entries = list(slicerun.folder.glob(".cache/slicerun/*/pjrt-*"))
+    assert len(entries) < 1.5 * (compiles + cached)  # the ranks share them
     assert re.search(r"ranks 0-1: a step runs \d+ programs", job.stderr)
     assert "waits for the device" not in job.stderr
 

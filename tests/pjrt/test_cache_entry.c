@@ -3,6 +3,7 @@
 #include "base/prune.h"
 #include "pjrt/cache/entry.h"
 
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
@@ -50,10 +51,29 @@ TEST(a_limit_on_the_size_of_files_kills_nobody)
     assert_int_equal(count, 0);
 }
 
+static const char *sorted(const char *options)
+{
+    SCOPED_BUF key = {0};
+    buf_puts(&key, "key");
+    options_append_sorted(&key, options, strlen(options));
+    return arena_strdup(test_arena, buf_text(&key) + strlen("key"));
+}
+
+TEST(only_the_order_of_a_map_is_left_out_of_a_key)
+{
+    /* Overrides, the estimator's options within the debug options, and layouts of arguments. */
+    assert_string_equal(sorted("\x3a\1y\x3a\1x\x20\1"), "\x3a\1x\x3a\1y\x20\1");
+    assert_string_equal(sorted("\x1a\x0a\x1a\x08\xaa\x16\1y\xaa\x16\1x"),
+                        "\x1a\x0a\x1a\x08\xaa\x16\1x\xaa\x16\1y");
+    assert_string_equal(sorted("\x0a\1y\x0a\1x"), "\x0a\1y\x0a\1x");
+    assert_string_equal(sorted("\x3a\1y\x3a\7x"), "\x3a\1y\x3a\7x");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_last_of_a_disk_is_left_alone),
+        cmocka_unit_test(only_the_order_of_a_map_is_left_out_of_a_key),
         cmocka_unit_test(a_limit_on_the_size_of_files_kills_nobody),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

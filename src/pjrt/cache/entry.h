@@ -20,6 +20,11 @@ void entry_write(const char *folder, const struct buf *key, const char *program,
 /* False if the plugin will not say what it is, or without memory. */
 bool key_build(const PJRT_Client_Compile_Args *compile, struct buf *key);
 
+/* options.c */
+
+/* Appends compile options, with their maps in one order whatever it was. */
+void options_append_sorted(struct buf *key, const char *bytes, size_t size);
+
 /* turn.c */
 
 /* Returns a descriptor for turn_end if the caller is the one to compile this. Otherwise it waits

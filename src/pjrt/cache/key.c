@@ -47,7 +47,8 @@ bool key_build(const PJRT_Client_Compile_Args *compile, struct buf *key)
     }
     wire_put_bytes(key, compile->program->format, compile->program->format_size);
     wire_put_bytes(key, compile->program->code, compile->program->code_size);
-    wire_put_bytes(key, compile->compile_options, compile->compile_options_size);
+    wire_put_u32(key, (uint32_t)compile->compile_options_size);
+    options_append_sorted(key, compile->compile_options, compile->compile_options_size);
     put_topology(compile->client, key);
     return !key->failed;
 }

@@ -27,7 +27,7 @@ def flat(model):
 
 def make():
     torch.manual_seed(0)
-    return torch.nn.Sequential(*(torch.nn.Linear(4, 4) for _ in range(24))), torch.randn(2, 3, 4)
+    return torch.nn.Sequential(*(torch.nn.Linear(4, 4) for _ in range(12))), torch.randn(2, 3, 4)
 
 
 dist.init_process_group("tpu_dist")
