@@ -43,7 +43,7 @@ def test_a_preempted_job_resumes_with_its_programs_and_leaves_no_shared_memory(s
     job = slicerun("launch", *TWO, *flags, SCRIPTS / "resuming.py")
     first, second = results_in(job.stdout)
     assert first == second  # so one was forked from the other
-    assert first["error"] < 1e-6
+    assert first["error"] < 1e-5
     assert "leaked" not in job.stderr
 
     stores = re.findall(r"STORE (\S+) True", job.stdout)

@@ -27,7 +27,8 @@ def flat(model):
 
 def make():
     torch.manual_seed(0)
-    return torch.nn.Sequential(*(torch.nn.Linear(4, 4) for _ in range(12))), torch.randn(2, 3, 4)
+    layers = [torch.nn.Linear(4, 4), torch.nn.Tanh()] * 24  # many launches of a few programs
+    return torch.nn.Sequential(*layers), torch.randn(2, 3, 4)
 
 
 dist.init_process_group("tpu_dist")
@@ -54,6 +55,6 @@ for _ in range(STEPS):  # without an optimizer, whose steps the tracer would cou
     reference(inputs).square().mean().backward()
     with torch.no_grad():
         for parameter in reference.parameters():
-            parameter -= 0.1 * parameter.grad
+            parameter.sub_(0.1 * parameter.grad)
 error = (found - flat(reference)).abs().max().item()
 print("RESULT", json.dumps({"error": error, "import": hash("the same only in forks")}))
