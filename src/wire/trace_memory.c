@@ -34,11 +34,12 @@ static struct trace_loop find_loop(const struct trace_family *all)
     return best->loop;
 }
 
-static struct trace_loop told_loop(const struct trace_family *told)
+/* A step is told when it has been queued, and its programs may be launched much later. */
+static struct trace_loop told_loop(const struct trace_family *told, uint64_t launches)
 {
     struct trace_loop loop = told->loop;
-    if (loop.steps > 1)
-        loop.launches_per_step = (told->last_launch - told->first_launch) / (loop.steps - 1);
+    if (loop.steps > 1 && launches > told->first_launch)
+        loop.launches_per_step = (launches - told->first_launch) / (loop.steps - 1);
     return loop;
 }
 
@@ -55,8 +56,8 @@ struct trace_counts trace_slot_read(const struct trace_slot *slot, uint64_t now_
     counts.compile_ns += elapsed(slot->since_ns[TRACE_COMPILE], now_ns);
     counts.wait_ns += elapsed(slot->since_ns[TRACE_WAIT], now_ns);
     for (uint64_t i = 0; i < TRACE_MAX_DEVICES && i < counts.devices; i++) {
-        counts.loops[i] =
-            i == 0 && slot->told.loop.steps ? told_loop(&slot->told) : find_loop(slot->families[i]);
+        counts.loops[i] = i == 0 && slot->told.loop.steps ? told_loop(&slot->told, counts.launches)
+                                                          : find_loop(slot->families[i]);
         counts.loops[i].ordinal = slot->counts.loops[i].ordinal;
     }
     return counts;

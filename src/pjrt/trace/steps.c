@@ -75,6 +75,5 @@ void steps_add_told(struct trace_slot *slot)
     struct trace_family *told = &slot->told;
     if (told->loop.steps == 0)
         told->first_launch = totals->launches;
-    told->last_launch = totals->launches;
     add_step(told, slot->counts.reads, totals->compiles);
 }
