@@ -19,6 +19,10 @@ _NEVER = 10**7  # seconds; the clients share a process, so heartbeats tell them 
 _BEFORE_SCHEDULING, _AFTER_SCHEDULING = 0, 1
 _CHECKS_RESULTS = "_skip_checks" in (_jax.array_result_handler.__doc__ or "")
 
+# Newer releases would turn a traced function's larger constants into further arguments.
+if hasattr(jax.config, "jax_embedded_constants_max_bytes"):
+    jax.config.update("jax_embedded_constants_max_bytes", -1)
+
 lu_decomposition: Callable[..., Any] = _lu_python
 ir_context: Callable[[], Any] = mlir.make_ir_context
 ir_type_of: Callable[[Any], Any] = mlir.dtype_to_ir_type

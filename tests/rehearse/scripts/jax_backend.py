@@ -184,7 +184,7 @@ def check_a_kernel_is_counted_by_its_grid():
     moved = 4 * (1024 * 128 + 4 * 128 * 512 + 1024 * 512)
     assert last_kernels() == [{"kernel": "product", "flops": 2 * 1024 * 128 * 512, "bytes": moved}]
     with raises(ValueError, "divisible by 8"):
-        call(4)
+        call(12)
 
 
 def check_a_causal_mask_halves_attention():
