@@ -16,9 +16,6 @@ from . import wire
 from .backend import Backend
 from .channel import Channel
 from .connection import Connection
-from .gate import Gate
-from .rehearsal.backend import Rehearsal
-from .running import Running
 from .wire import DeviceError, Message
 
 _REHEARSAL_VARIABLE = "SLICERUN_REHEARSAL"
@@ -54,10 +51,15 @@ def serve(timeout: float, members: Sequence[Member]) -> NoReturn:
         for channel in set(owners.values()):
             channel.send(Message.HALT, error.encode())
 
-    backend: Backend
+    backend: Backend  # importing one adds its pass to the compiler
     if folder := os.environ.get(_REHEARSAL_VARIABLE):
+        from .rehearsal.backend import Rehearsal
+
         backend = Rehearsal(Path(folder), list(workers), note)
     else:
+        from .gate import Gate
+        from .running import Running
+
         backend = Running(len(workers), Gate(workers, timeout, note, halt))
     version = [wire.u32(int(part)) for part in stablehlo.get_current_version().split(".")]
     readers = []

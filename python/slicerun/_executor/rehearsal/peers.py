@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxlib.mlir import ir
-from jaxlib.mlir.dialects import sdy
+from jaxlib.mlir.dialects import sdy, stablehlo
 from numpy.typing import NDArray
 
 from . import flow
@@ -75,14 +75,21 @@ def _reducer(collective: Any) -> Callable[..., jax.Array] | None:
     return _REDUCERS.get(operations[0].operation.name) if len(operations) == 2 else None
 
 
-def _table(collective: Any) -> Any:
-    return collective.attributes[
-        "source_target_pairs" if collective.name == _PERMUTE else "replica_groups"
-    ]
+def _groups_along_axes(table: Any, mesh: dict[str, int]) -> NDArray[Any]:
+    """Newer releases of JAX name the axes of a mesh, and do not list the devices."""
+    axes = stablehlo.ReplicaGroupMeshAxesAttr(table).axes
+    names = [stablehlo.AxisRefAttr(axis).name for axis in axes]
+    devices = np.arange(math.prod(mesh.values())).reshape(*mesh.values())
+    last = np.moveaxis(devices, [list(mesh).index(name) for name in names], range(-len(names), 0))
+    return last.reshape(-1, math.prod(mesh[name] for name in names))
 
 
 def _rows(collective: Any) -> NDArray[Any]:
-    table = ir.DenseIntElementsAttr(_table(collective))
+    """Its groups, or a permute's pairs."""
+    name = "source_target_pairs" if collective.name == _PERMUTE else "replica_groups"
+    table = collective.attributes[name]
+    if not isinstance(table, ir.DenseIntElementsAttr):
+        return _groups_along_axes(table, _mesh(collective.parent))
     return np.array(table) if len(table) else np.zeros((0, 2), int)
 
 
@@ -113,8 +120,6 @@ def can_spread(manual: Any, size: float) -> bool:
 
 
 def can_meet(collective: Any, size: float) -> bool:
-    if not isinstance(_table(collective), ir.DenseIntElementsAttr):
-        return False
     if collective.name in _REDUCTIONS and not _reducer(collective):
         return False
     outer = flow.enclosing(collective)
