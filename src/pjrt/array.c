@@ -109,10 +109,11 @@ static uint64_t bits_of_one(PJRT_Buffer_Type type)
 
 void array_fill_with_ones(struct array_shape shape, char *data)
 {
-    const uint64_t one[] = {bits_of_one(shape.type), 0};
+    uint64_t one = bits_of_one(shape.type);
     size_t size = array_host_bytes(shape);
     size_t filled = size ? element_bytes(shape.type) : 0;
-    memcpy(data, one, filled);
+    for (size_t i = 0; i < filled; i++, one >>= 8)
+        data[i] = (char)one;
     for (; filled < size; filled *= 2)
         memcpy(data + filled, data, filled < size - filled ? filled : size - filled);
 }

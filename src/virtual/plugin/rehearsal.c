@@ -118,11 +118,12 @@ static void put_launch(struct buf *out, const PJRT_Executable *program,
     int64_t result_bytes = 0;
     for (size_t i = 0; i < program->outputs.count; i++)
         result_bytes += array_device_bytes(outputs[i]->shape);
-    uint64_t traits[] = {program->parameter_count, program->outputs.count, (uint64_t)result_bytes};
-    uint64_t name = hash_bytes(HASH_START, program->name, strlen(program->name));
+    SCOPED_BUF kind = {0};
+    buf_printf(&kind, "%s %zu %zu %" PRId64, program->name, program->parameter_count,
+               program->outputs.count, result_bytes);
 
     size_t start = wire_begin(out, CUE_ASK);
-    wire_put_u64(out, hash_bytes(name, traits, sizeof traits));
+    wire_put_u64(out, hash_bytes(HASH_START, buf_text(&kind), kind.size));
     wire_put_u64(out, (uint64_t)record.held);
     wire_put_u64(out, (uint64_t)result_bytes);
     wire_put_u32(out, (uint32_t)program->parameter_count);

@@ -180,7 +180,9 @@ int pod_start(struct arena *arena, struct pod *pod, const struct pod_options *op
         return -1;
 
     pod->addresses = loopback_addresses(arena, 0, count_hosts(options), getpid());
-    int count = options->is_rehearsal ? 1 : (int)pod->addresses.count;
+    int count = (int)pod->addresses.count;
+    if (options->is_rehearsal && count > 1)
+        count = 1;
     pod->host_count = (size_t)count;
     pod->hosts = arena_array(arena, (size_t)count, sizeof *pod->hosts);
     for (int worker = 0; worker < count; worker++)
