@@ -44,6 +44,11 @@ static int add_rows(const struct invocation *call, struct estimate *e, struct er
     return 0;
 }
 
+static bool is_for_torch_tpu(const struct options *options)
+{
+    return text_equal(options->backend, "torch_tpu");
+}
+
 static int read_workload(const struct options *options, struct workload *work, struct error *err)
 {
     *work = (struct workload){.batch = options->batch_size,
@@ -60,6 +65,10 @@ static int read_workload(const struct options *options, struct workload *work, s
     if (precision_is_mixed(options->job.mixed_precision))
         work->precision = PRECISION_MIXED;
     precision_by_name(options->precision, &work->precision);
+    if (work->precision == PRECISION_BF16 && is_for_torch_tpu(options)) {
+        error_usage(err, "--precision bf16 is torch_xla's XLA_USE_BF16, which TorchTPU lacks");
+        return error_hint(err, "for a model that is loaded in bf16, use --precision bf16-weights");
+    }
     return 0;
 }
 
@@ -192,9 +201,13 @@ static void add_notes(struct arena *arena, struct estimate *e)
                      "XLA_USE_BF16 stores everything in bf16, optimizer state included, so small "
                      "updates are lost to rounding.");
     if (work->precision == PRECISION_MIXED)
-        strings_push(arena, &e->notes,
-                     "Mixed precision keeps weights, gradients and optimizer state in fp32. For "
-                     "everything in bf16, use --precision bf16.");
+        strings_push(
+            arena, &e->notes,
+            arena_printf(
+                arena,
+                "Mixed precision keeps weights, gradients and optimizer state in fp32. For "
+                "everything in bf16, use --precision %s.",
+                e->scenario.is_torch_tpu ? "bf16-weights" : "bf16"));
     if (precision_weight_bytes(work->precision) == sizeof(float) &&
         text_ends_with(model->dtype ? model->dtype : "", "float16"))
         strings_push(arena, &e->notes,
@@ -231,7 +244,8 @@ static int estimate_memory(const struct invocation *call, struct error *err)
                                     .env = call->env};
     struct model model;
     struct shape shape;
-    struct estimate estimate = {.scenario.model = &model};
+    struct estimate estimate = {
+        .scenario = {.model = &model, .is_torch_tpu = is_for_torch_tpu(&call->options)}};
     struct workload *work = &estimate.scenario.work;
     if (read_workload(&call->options, work, err) < 0 || find_shape(call, &shape, err) < 0 ||
         model_resolve(call->arena, &request, &model, err) < 0 || add_rows(call, &estimate, err) < 0)

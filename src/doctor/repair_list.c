@@ -58,7 +58,7 @@ static const char *condition(const struct repair_row *row)
 {
     if (text_equal(row->when, "threads"))
         return ", on v2 and v3";
-    return text_equal(row->when, "shard") ? ", with --shard" : "";
+    return text_equal(row->needed_by, "--shard") ? ", with --shard" : "";
 }
 
 void repair_list_append_text(struct buf *out, const struct target *target,

@@ -42,21 +42,20 @@ static double share(const struct scenario *s, double bytes)
     return ceil(bytes / (hidden > 0 ? fmin(s->hardware.devices, hidden) : s->hardware.devices));
 }
 
-static double largest_module(const struct model *model)
+static double embedding_parameters(const struct model *model)
 {
-    double embedding = (double)model->shape.vocabulary * (double)model->shape.hidden;
-    int64_t layer = model->layer_parameters ? model->layer_parameters : model->largest_layer;
-    return fmin(fmax((double)layer, embedding), (double)model->parameters);
+    return (double)model->shape.vocabulary * (double)model->shape.hidden;
 }
 
-static void add_state(const struct scenario *s, struct footprint *f)
+static double largest_module(const struct model *model)
+{
+    int64_t layer = model->layer_parameters ? model->layer_parameters : model->largest_layer;
+    return fmin(fmax((double)layer, embedding_parameters(model)), (double)model->parameters);
+}
+
+static void spread_with_spmd(const struct scenario *s, struct footprint *f)
 {
     double element = precision_weight_bytes(s->work.precision);
-    f->weights = (double)s->model->parameters * element;
-    if (!s->work.is_frozen) {
-        f->gradients = f->weights;
-        f->optimizer = optimizer_elements(s->model, s->work.optimizer) * element;
-    }
     if (f->plan.sharding != SHARDING_REPLICATED)
         f->optimizer = share(s, f->optimizer);
     if (f->plan.sharding == SHARDING_FSDP && s->hardware.devices > 1) {
@@ -74,6 +73,54 @@ static void add_state(const struct scenario *s, struct footprint *f)
         bool holds_one_layer = f->plan.checkpoints || s->work.has_no_backward;
         f->copies += holds_one_layer ? largest_module(s->model) * 2 : f->weights / 2;
     }
+}
+
+static void replicate_with_ddp(const struct scenario *s, struct footprint *f)
+{
+    if (s->hardware.devices > 1)
+        f->copies = f->gradients; /* its buckets */
+    /* Autocast keeps its bf16 copy of each weight until the forward pass ends. */
+    if (s->work.precision == PRECISION_MIXED)
+        f->copies += f->weights / 2;
+}
+
+/* What lies outside the layers is whole throughout a step, as are its gradients. So is the layer
+ * at work, the next one, and a buffer for gathering or scattering each. */
+static void spread_with_fsdp2(const struct scenario *s, struct footprint *f)
+{
+    const struct model *model = s->model;
+    double element = precision_weight_bytes(s->work.precision);
+    double all = (double)model->parameters;
+    double layer =
+        (double)(model->layer_parameters ? model->layer_parameters : model->largest_layer);
+    double layers = (double)(model->shape.encoder_layers + model->shape.decoder_layers);
+    double outside = fmax(layers > 0 ? all - layer * layers : 0, embedding_parameters(model));
+    bool keeps_layers = f->plan.sharding == SHARDING_OPTIMIZER;
+    double whole_layers = keeps_layers ? all - outside + layer : 3 * layer;
+    f->gathered = outside * element + whole_layers * precision_activation_bytes(s->work.precision);
+    if (!s->work.is_frozen)
+        f->gathered += (outside + 2 * layer) * element;
+    f->weights = share(s, f->weights);
+    f->gradients = share(s, f->gradients);
+    f->optimizer = share(s, f->optimizer);
+    /* Once those are gone, Adam's step may hold a root of each of its second moments. */
+    f->gathered = fmax(f->gathered, f->gradients);
+}
+
+static void add_state(const struct scenario *s, struct footprint *f)
+{
+    double element = precision_weight_bytes(s->work.precision);
+    f->weights = (double)s->model->parameters * element;
+    if (!s->work.is_frozen) {
+        f->gradients = f->weights;
+        f->optimizer = optimizer_elements(s->model, s->work.optimizer) * element;
+    }
+    if (!s->is_torch_tpu)
+        spread_with_spmd(s, f);
+    else if (f->plan.sharding == SHARDING_REPLICATED || s->hardware.devices == 1)
+        replicate_with_ddp(s, f);
+    else
+        spread_with_fsdp2(s, f);
 }
 
 static void add_activations(const struct scenario *s, struct footprint *f)
@@ -164,4 +211,10 @@ double fit_host_copy(const struct scenario *scenario)
     /* XLA_USE_BF16 narrows a tensor only on its way to the device. */
     bool is_narrow = scenario->work.precision == PRECISION_BF16_WEIGHTS;
     return (double)scenario->model->parameters * (is_narrow ? 2 : 4);
+}
+
+int fit_host_copies(const struct scenario *scenario, struct memory_plan plan)
+{
+    bool is_per_device = scenario->is_torch_tpu || memory_plan_is_ordinary(plan);
+    return is_per_device ? scenario->hardware.host_devices : 1;
 }

@@ -21,6 +21,7 @@ struct scenario {
     const struct model *model;
     struct workload work;
     struct hardware hardware;
+    bool is_torch_tpu; /* with DDP or FSDP2, and a process for each device; otherwise torch_xla */
 };
 
 struct memory_plan {
@@ -41,9 +42,9 @@ struct footprint {
     double gradients;
     double optimizer;
     double activations;
-    double gathered; /* one module's whole weights and gradients, while FSDP works on it */
+    double gathered; /* whole weights and gradients, while FSDP works on them */
     double working;  /* a layer that is computed again, or the gradient of the logits */
-    double copies;   /* of the gradients, while they are accumulated */
+    double copies;   /* of gradients to accumulate or average, and of weights in bf16 */
     double total;
     enum verdict verdict;
 };
@@ -84,5 +85,8 @@ int fit_usual_length(const struct model *model);
 /* The RAM that one loaded copy of the model takes on a host. */
 double fit_host_copy(const struct scenario *scenario);
 
-/* Whether the plan needs no flag, and so loads a copy for each device and not one for the host. */
+/* Whether the plan needs no flag. */
 bool memory_plan_is_ordinary(struct memory_plan plan);
+
+/* One for each device, except that under --shard torch_xla loads one for the host. */
+int fit_host_copies(const struct scenario *scenario, struct memory_plan plan);

@@ -79,6 +79,11 @@ static void try_bf16(struct arena *arena, struct scenario trial, struct strings 
     trial.work.precision = PRECISION_MIXED;
     if (is_fp32 && try_change(arena, &trial, "--mixed_precision bf16", remedies))
         return;
+    if (trial.is_torch_tpu) { /* which has no switch for it */
+        trial.work.precision = PRECISION_BF16_WEIGHTS;
+        try_change(arena, &trial, "the model loaded in bf16", remedies);
+        return;
+    }
     trial.work.precision = PRECISION_BF16;
     const char *flags = strings_join(arena, fit_precision_flags(arena, PRECISION_BF16), " ");
     try_change(arena, &trial, arena_printf(arena, "%s, which stores everything in bf16", flags),

@@ -70,10 +70,14 @@ static bool make_forecast(const struct target *target, const struct request *req
         return false;
     struct workload given = f->arguments.work;
     given.precision = precision_of_job(target, request, &f->arguments);
-    f->may_narrow = given.precision == PRECISION_MIXED && !precision_is_pinned(target);
+    bool is_torch_tpu = traits_framework(&request->traits) == &TORCH_TPU;
+    f->may_narrow =
+        given.precision == PRECISION_MIXED && !is_torch_tpu && !precision_is_pinned(target);
     given.accumulates &= !request->shard.is_wanted; /* it costs nothing then, even if replicated */
-    f->least =
-        (struct scenario){.model = &f->model, .work = given, .hardware = find_hardware(target)};
+    f->least = (struct scenario){.model = &f->model,
+                                 .work = given,
+                                 .hardware = find_hardware(target),
+                                 .is_torch_tpu = is_torch_tpu};
     const struct slice *slice = target->slices;
     f->whole = slice_is_part(slice) ? hardware_of_shape(&slice->part.whole) : f->least.hardware;
     f->whole.hbm = f->least.hardware.hbm;
@@ -205,7 +209,8 @@ static void say_what_fits(const struct forecast *f)
     }
     SCOPED_BUF name = {0};
     text_shell_quote(&name, f->name);
-    say("hint: `slicerun estimate-memory %s` compares the plans", buf_text(&name));
+    say("hint: `slicerun estimate-memory %s%s` compares the plans", buf_text(&name),
+        f->likely.is_torch_tpu ? " --backend torch_tpu" : "");
 }
 
 /* What the verdict rests on that the arguments do not show, or "". */
@@ -244,6 +249,21 @@ static void warn(const struct forecast *f, struct memory_plan plan)
             doubt(f, plan), f->name, how, fit_usage(f->arena, &need, hbm));
     }
     say_what_fits(f);
+}
+
+/* Sharding does not help here, since each of TorchTPU's processes loads the model before that. */
+static void warn_of_host_ram(const struct forecast *f, struct memory_plan plan)
+{
+    const struct hardware *hardware = &f->least.hardware;
+    int copies = fit_host_copies(&f->least, plan);
+    double need = fit_host_copy(&f->least) * copies;
+    if (!f->least.is_torch_tpu || hardware->host_ram <= 0 || need <= hardware->host_ram)
+        return;
+    say("warning: %s may not fit in a host's RAM: under TorchTPU each of its %d processes loads a "
+        "copy, which makes %s, and it has %s",
+        f->name, copies, fit_size(need).text, fit_size(hardware->host_ram).text);
+    say("hint: load it in the type that it is stored in, so that the processes can share the "
+        "file's pages, or use --shard with torch_xla, which loads one copy");
 }
 
 static const char *reason(const struct footprint *best)
@@ -285,7 +305,8 @@ void forecast_warn(const struct target *target, struct request *request)
 {
     const struct framework *framework = traits_framework(&request->traits);
     /* These lay their models out in ways that the arguments do not show. */
-    bool is_foreign = !framework_may_be(framework, &TORCH_XLA) ||
+    bool is_torch_tpu = framework == &TORCH_TPU;
+    bool is_foreign = !(is_torch_tpu || framework_may_be(framework, &TORCH_XLA)) ||
                       (request->traits.uses_spmd && !request->shard.is_wanted);
     struct forecast f;
     if (request->device != DEVICE_TPU || is_foreign || !make_forecast(target, request, &f) ||
@@ -293,13 +314,14 @@ void forecast_warn(const struct target *target, struct request *request)
         return;
     /* XLA undoes Transformers' own checkpointing, unless a repair or --shard stands in. */
     bool can_checkpoint =
-        request->shard.is_wanted ||
+        request->shard.is_wanted || is_torch_tpu ||
         !strings_contain(request->spec->skipped_repairs, "gradient-checkpointing");
     bool checkpoints = request->shard.checkpoints || (can_checkpoint && f.arguments.checkpoints);
     struct memory_plan plan = {.sharding = request->shard.sharding, .checkpoints = checkpoints};
     if (f.may_narrow)
         narrow_if_needed(&f, plan, request);
     warn(&f, plan);
+    warn_of_host_ram(&f, plan);
     if (f.likely.work.precision == PRECISION_MIXED && f.may_narrow &&
         fit_measure(&f.likely, plan).verdict == VERDICT_TIGHT && !target->spec->quiet)
         say("fp32 weights leave %s little room; if HBM runs out, --env XLA_USE_BF16=1 stores "

@@ -37,9 +37,7 @@ static void open_plan(struct buf *out, const char *key, const struct scenario *s
     open_footprint(out, key, f);
     put_if_known(out, "largest_batch", fit_largest_batch(s, f->plan, VERDICT_TIGHT));
     put_if_known(out, "largest_roomy_batch", fit_largest_batch(s, f->plan, VERDICT_FITS));
-    put_number(out, "host_bytes",
-               fit_host_copy(s) *
-                   (memory_plan_is_ordinary(f->plan) ? s->hardware.host_devices : 1));
+    put_number(out, "host_bytes", fit_host_copy(s) * fit_host_copies(s, f->plan));
 }
 
 static void put_question(struct buf *out, const struct estimate *e)

@@ -104,8 +104,9 @@ static void put_host(struct buf *out, const struct estimate *e)
     double copy = fit_host_copy(&e->scenario);
     buf_printf(out, "\nHost RAM to load it: %s", fit_size(copy * h->host_devices).text);
     if (h->host_devices > 1)
-        buf_printf(out, " (%d copies in %d processes), or %s with --shard", h->host_devices,
-                   h->host_processes, fit_size(copy).text);
+        buf_printf(out, " (%d copies in %d processes)", h->host_devices, h->host_processes);
+    if (h->host_devices > 1 && !e->scenario.is_torch_tpu)
+        buf_printf(out, ", or %s with --shard", fit_size(copy).text);
     if (h->host_ram > 0)
         buf_printf(out, "; a host has %s", fit_size(h->host_ram).text);
     buf_puts(out, ".\n");

@@ -47,7 +47,8 @@ int xla_runtime_choose(const struct target *target, const struct survey *survey,
                        struct request *request, struct error *err);
 
 /* Sets `request->shard`, and warns if the model will not fit. */
-int shard_choose(const struct target *target, struct request *request, struct error *err);
+int shard_choose(const struct target *target, const struct survey *survey, struct request *request,
+                 struct error *err);
 
 /* With --map-cuda, gives the script to TorchTPU, or says why it cannot be. */
 int cuda_map(const struct target *target, const struct survey *survey, struct request *request,

@@ -75,7 +75,9 @@ static int survey_and_plan(struct launch *launch, struct plan *plan, struct erro
         request->traits = launch->traits;
     if (cuda_map(target, launch->survey, request, err) < 0)
         return -1;
-    return shard_choose(target, request, err) < 0 ? -1 : request_plan(target, request, plan, err);
+    if (shard_choose(target, launch->survey, request, err) < 0)
+        return -1;
+    return request_plan(target, request, plan, err);
 }
 
 static int compare_with_last(struct launch *launch, struct error *err)

@@ -3,35 +3,49 @@
 #include "estimate/forecast.h"
 #include "job/job.h"
 
+static bool is_on_torch_tpu(const struct request *request)
+{
+    return traits_framework(&request->traits) == &TORCH_TPU;
+}
+
+static bool is_on_torch(const struct request *request)
+{
+    return traits_framework(&request->traits) == &TORCH_XLA || is_on_torch_tpu(request);
+}
+
 static int check_script(const struct request *request, const char *flag, struct error *err)
 {
     const struct framework *framework = traits_framework(&request->traits);
     if (request->device != DEVICE_TPU) {
-        error_usage(err, "%s works through torch_xla, and so needs a TPU", flag);
+        error_usage(err, "%s works through torch_xla or TorchTPU, and so needs a TPU", flag);
         return error_hint(err, "use --use_fsdp on GPUs, or try the job with --virtual v5e-4");
     }
     if (request->kind == PROGRAM_EXECUTABLE)
         return error_usage(err, "%s needs a Python script, so it excludes --no_python", flag);
-    if (!framework_may_be(framework, &TORCH_XLA)) {
-        return error_usage(err,
-                           "%s is for Trainer and Accelerate on torch_xla; this script uses %s",
-                           flag, framework->title);
+    if (!is_on_torch(request) && framework != &UNKNOWN_FRAMEWORK) {
+        return error_usage(err, "%s is for Trainer and Accelerate; this script uses %s", flag,
+                           framework->title);
     }
+    bool is_per_device = is_on_torch_tpu(request);
     if (request->traits.spawns) {
-        error_usage(err, "%s needs one process on each host, but the script starts its own (%s)",
-                    flag, request->traits.spawns);
+        error_usage(err, "%s needs %s, but the script starts its own (%s)", flag,
+                    is_per_device ? "to start the processes" : "one process on each host",
+                    request->traits.spawns);
         return error_hint(err, "call its training function directly");
     }
-    if (request->model == MODEL_CHIP)
-        return error_usage(err, "%s needs one process on each host, not --process-model chip",
-                           flag);
+    if (request->model == (is_per_device ? MODEL_HOST : MODEL_CHIP))
+        return error_usage(err, "%s needs one process %s", flag,
+                           is_per_device
+                               ? "for each device under TorchTPU, not --process-model host"
+                               : "on each host, not --process-model chip");
     return 0;
 }
 
 static void take(const struct target *target, const char *name, bool checkpoints,
                  struct request *request)
 {
-    request->shard = (struct shard_request){.is_wanted = true, .checkpoints = checkpoints};
+    request->shard = (struct shard_request){
+        .is_wanted = true, .uses_spmd = !is_on_torch_tpu(request), .checkpoints = checkpoints};
     if (name && !sharding_by_name(name, &request->shard.sharding))
         forecast_choose_sharding(target, request);
 }
@@ -44,7 +58,7 @@ static const char *obstacle(struct arena *arena, const struct request *request)
         return arena_strdup(arena, err.message);
     if (request->traits.uses_spmd)
         return arena_printf(arena, "the script uses SPMD itself (%s)", request->traits.uses_spmd);
-    if (traits_framework(&request->traits) != &TORCH_XLA)
+    if (!is_on_torch(request))
         return "the script is not seen to use Trainer or Accelerate";
     return NULL;
 }
@@ -84,14 +98,26 @@ static int read_flags(const struct target *target, struct request *request, stru
 static void mention_script_flags(struct arena *arena, const struct request *request)
 {
     const char *flag = script_arguments_read(arena, request->command).gpu_sharding;
-    if (flag && traits_framework(&request->traits) == &TORCH_XLA)
+    if (flag && is_on_torch(request))
         say("Trainer's %s is for GPUs; on a TPU, leave it out%s", flag,
             request->shard.is_wanted ? "" : " and launch with --shard auto");
 }
 
-int shard_choose(const struct target *target, struct request *request, struct error *err)
+/* The flag says that a script of no known framework is PyTorch's. */
+static void choose_backend(const struct survey *survey, struct request *request)
+{
+    struct traits traits = request->traits;
+    traits.imports_torch = true;
+    traits_choose_backend(&traits, survey->frameworks);
+    request->traits.frameworks = traits.frameworks;
+}
+
+int shard_choose(const struct target *target, const struct survey *survey, struct request *request,
+                 struct error *err)
 {
     bool is_on_tpu = request->device == DEVICE_TPU;
+    if (is_on_tpu && (target->spec->shard || target->spec->gradient_checkpointing))
+        choose_backend(survey, request);
     if (!(is_on_tpu && follow_config(target, request)) && read_flags(target, request, err) < 0)
         return -1;
     if (is_on_tpu)

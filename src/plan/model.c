@@ -6,9 +6,13 @@
 static const char *choose_model(struct planner *p)
 {
     const struct traits *traits = &p->request->traits;
-    p->model = p->request->shard.is_wanted ? MODEL_HOST : p->request->model;
-    if (p->request->shard.is_wanted)
-        return arena_printf(p->arena, "for --shard %s", sharding_name(p->request->shard.sharding));
+    struct shard_request shard = p->request->shard;
+    if (shard.is_wanted) {
+        p->model = shard.uses_spmd ? MODEL_HOST : MODEL_CHIP;
+        return arena_printf(p->arena, "for %s--shard %s", shard.uses_spmd ? "" : "TorchTPU and ",
+                            sharding_name(shard.sharding));
+    }
+    p->model = p->request->model;
     if (p->model != MODEL_AUTO)
         return "as --process-model asks";
 

@@ -122,7 +122,7 @@ static bool may_fork(const struct planner *p)
 static const struct framework *choose_framework(const struct request *request)
 {
     const struct traits *traits = &request->traits;
-    if (request->shard.is_wanted)
+    if (request->shard.uses_spmd)
         return &TORCH_XLA;
     const struct framework *framework = traits_framework(traits);
     bool is_unnamed = request->model == MODEL_HOST && framework == &TORCH_XLA &&

@@ -25,10 +25,11 @@ void sharding_set_variables(struct arena *arena, struct shard_request request, s
 {
     if (!request.is_wanted)
         return;
-    env_set(arena, env, "XLA_USE_SPMD", "1");
     env_set(arena, env, "SLICERUN_SHARD", sharding_name(request.sharding));
     env_set_int(arena, env, "SLICERUN_GRADIENT_CHECKPOINTING", request.checkpoints);
-    /* Every host must trace the same program, so sets must have the same order on all. */
+    if (request.uses_spmd)
+        env_set(arena, env, "XLA_USE_SPMD", "1");
+    /* Every process must run the same program, so sets must have the same order in all. */
     env_set(arena, env, "PYTHONHASHSEED", "0");
 }
 

@@ -8,7 +8,8 @@
 enum sharding { SHARDING_REPLICATED, SHARDING_OPTIMIZER, SHARDING_FSDP, SHARDING_COUNT };
 
 struct shard_request {
-    bool is_wanted; /* one process on each host then drives all its devices */
+    bool is_wanted;
+    bool uses_spmd; /* torch_xla's way: one process on each host drives all its devices */
     enum sharding sharding;
     bool checkpoints; /* each layer's activations are computed again for the backward pass */
 };

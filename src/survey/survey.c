@@ -177,7 +177,7 @@ static int read_script(struct arena *arena, const struct survey_request *request
             arena, request->program, &setting, &survey->script, &survey->problem) < 0)
         return -1;
     if (survey->python && request->reads_packages &&
-        traits_framework(&survey->script.traits) == &TORCH_XLA)
+        framework_may_be(traits_framework(&survey->script.traits), &TORCH_XLA))
         survey->frameworks = find_frameworks(arena, &setting);
     return 0;
 }

@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shlex
+import venv
 
 import pytest
 
@@ -146,6 +147,7 @@ def test_the_largest_question_does_not_overflow(slicerun):
         ("", "no model was given"),
         ("llama --dtypes float8", "not 'float8'"),
         ("llama --optimizer adamw_8bit", "is not known"),
+        ("llama --precision bf16 --backend torch_tpu", "which TorchTPU lacks"),
         ("llama --batch-size 0", "from 1 to"),
         ("llama --accelerator-type v9-8", "unknown accelerator type"),
         ("llama --precision bf16 --mixed_precision no", "exclude each other"),
@@ -271,3 +273,51 @@ def test_auto_takes_fsdp_for_an_unknown_model(slicerun, arguments):
     said, env = launch(slicerun, "--virtual v3-8 --shard auto", arguments)
     assert chosen(env) == ("fsdp", False)
     assert "--shard auto takes fsdp, since" in said
+
+
+@pytest.fixture
+def torch_tpu(slicerun):
+    """The flag for a Python that has no other backend."""
+    venv.create(slicerun.folder / "env", symlinks=True)
+    (packages,) = slicerun.folder.glob("env/lib/*/site-packages")
+    (packages / "torch_tpu-0.2.0.dist-info").mkdir()
+    return "--python env/bin/python"
+
+
+@pytest.mark.parametrize(("kind", "sharding"), [("v6e-8", "fsdp"), ("v5p-8", "optimizer")])
+def test_under_torch_tpu_auto_takes_the_estimates_plan_with_a_process_for_each_device(
+    slicerun, torch_tpu, kind, sharding
+):
+    answer = estimate(slicerun, f"llama --accelerator-type {kind} --backend torch_tpu")
+    best = answer["recommended"]
+    _, env = launch(slicerun, f"--virtual {kind} {torch_tpu} --shard auto")
+    assert chosen(env) == (sharding, best["gradient_checkpointing"])
+    assert best["sharding"] == sharding
+    assert best["host_bytes"] == 4 * PARAMETERS * answer["num_devices"]
+    assert env["WORLD_SIZE"] == str(answer["num_devices"])
+    assert "XLA_USE_SPMD" not in env
+
+
+def test_under_torch_tpu_the_warning_counts_on_no_switch_for_bf16(slicerun, torch_tpu):
+    flags = f"--virtual v5e-8 {torch_tpu}"
+    said, env = launch(slicerun, f"{flags} --shard fsdp", f"{TRAINS} --bf16")
+    assert "it would fit with the model loaded in bf16" in said
+    assert "--backend torch_tpu" in said
+    assert "XLA_USE_BF16" not in said
+    assert "XLA_USE_BF16" not in env
+    assert "take 100.41G" in launch(slicerun, f"{flags} --env XLA_USE_BF16=1")[0]
+
+
+def test_under_torch_tpu_a_host_must_hold_a_copy_for_each_device(slicerun, torch_tpu):
+    slicerun.write("llama/config.json", json.dumps({**LLAMA_7B, "num_hidden_layers": 80}))
+    flags = "--hosts a.invalid --accelerator-type v5e-8 --shard fsdp"
+    assert "each of its 8 processes loads a copy" in launch(slicerun, f"{flags} {torch_tpu}")[0]
+    assert "host's RAM" not in launch(slicerun, flags)[0]
+
+
+def test_under_torch_tpu_any_script_may_be_sharded_but_not_from_one_process(slicerun, torch_tpu):
+    flags = f"--virtual v5e-4 {torch_tpu} --shard fsdp"
+    slicerun.write("unknown.py", "import unheard_of\n")
+    assert "for TorchTPU and --shard fsdp" in launch(slicerun, flags, "", "unknown.py")[0]
+    words = *flags.split(), "--process-model", "host", "train.py"
+    assert "one process for each device" in slicerun("launch", *words, status=2).stderr

@@ -51,7 +51,7 @@ def _covers(row: dict[str, str], version: str) -> bool:
 
 def _say_misfit(row: dict[str, str], version: str | None, reason: str) -> None:
     package = f"{row['package']} {version}" if version else f"this {row['package']}"
-    if row["when"] == "shard":
+    if row.get("needed_by") == "--shard":
         status.refuse(
             f"--shard does not work with {package}: {reason}",
             f"install a release of {row['package']} that docs/memory.md lists",
@@ -65,7 +65,7 @@ def _say_misfit(row: dict[str, str], version: str | None, reason: str) -> None:
 def _install(row: dict[str, str], context: Sequence[Any], module: Any) -> None:
     version = installed_version(row["package"])
     if version and not _covers(row, version):
-        if row["when"] == "shard":
+        if row.get("needed_by") == "--shard":
             _say_misfit(row, version, f"it needs {row['since']} or later")
         return
     patch = Patch(row["name"], is_quiet="needed_by" in row)
@@ -92,7 +92,8 @@ def enable(when: str, *context: Any) -> None:
     forking     one that imports for the others of its host, while it does so
     virtual     any process that loads the virtual TPU's plugin, even one that is no task
     rehearsal   one under `slicerun rehearse`
-    shard       one under --shard, which cannot do without its rows
+    shard       one under --shard with torch_xla, which cannot do without its rows
+    fully_shard the same with TorchTPU
     """
     if when in enabled:
         return

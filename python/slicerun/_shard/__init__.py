@@ -1,5 +1,4 @@
-"""`launch --shard`: glue between a script that uses Accelerate or Trainer, and torch_xla's SPMD.
+"""`launch --shard`: spreads the state of a script that uses Accelerate or Trainer over the slice.
 
-To the script, the slice is one large device. Every host runs all of it, on the whole global batch,
-and XLA keeps only its own devices' part of each array.
+`spmd` does so under torch_xla, and `fsdp` under TorchTPU. Both leave the same whole checkpoints.
 """

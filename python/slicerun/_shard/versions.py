@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._repairs import installer
 from .._task import status
 
-_TESTED = {"torch_xla": "2.9", "accelerate": "1.16", "transformers": "5.27"}
+_TESTED = {"torch_xla": "2.9", "torch": "2.15", "accelerate": "1.16", "transformers": "5.27"}
 
 
 def check(package: str) -> None:

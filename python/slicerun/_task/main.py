@@ -121,11 +121,16 @@ def _run(role: str, framework: str, function: str, kind: str) -> None:
     program = (script.from_module if kind == "module" else script.from_file)(sys.argv[0])
     _check_function(program, function)
     sys.modules["__main__"] = program.module
-    _run_prologue(program, siblings)
-    if role == "host" and "SLICERUN_SHARD" in os.environ:
-        from .._shard.main import start
+    is_sharded = role != "plain" and "SLICERUN_SHARD" in os.environ
+    if is_sharded and framework == "torch_tpu":
+        from .._shard.main import start_with_torch_tpu
 
-        start()
+        start_with_torch_tpu()
+    _run_prologue(program, siblings)
+    if is_sharded and framework != "torch_tpu" and role == "host":
+        from .._shard.main import start_with_torch_xla
+
+        start_with_torch_xla()
 
     has_chip = role in ("chip", "device")
     surprises.check_variables()

@@ -180,6 +180,8 @@ const struct option OPTIONS[] = {
     {"optimizer", FOR_ESTIMATE, OPTION_TEXT, AT(optimizer), "NAME",
      .help = "adamw, adafactor, sgd, momentum, lion, or a value of Trainer's --optim.",
      .fallback = "adamw"},
+    {"backend", FOR_ESTIMATE, OPTION_CHOICE, AT(backend), "torch_xla|torch_tpu",
+     .help = "What PyTorch reaches the TPU through.", .fallback = "torch_xla"},
     {"gradient-checkpointing", FOR_ESTIMATE, OPTION_FLAG, AT(job.gradient_checkpointing),
      .help = "Recommend only a plan that has it."},
     {"script", FOR_ESTIMATE, OPTION_TEXT, AT(script), "FILE",

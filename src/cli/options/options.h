@@ -81,6 +81,7 @@ struct options {
     struct strings dtypes;
     const char *library_name;
     bool trust_remote_code;
+    const char *backend;
     int batch_size;
     int sequence_length;
     int accumulation_steps;

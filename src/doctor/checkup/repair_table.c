@@ -109,7 +109,8 @@ const char *repair_row_target(const struct repair_row *row, const struct softwar
     bool is_for_xla = strings_contain(STRINGS("torch_xla", "threads", "one_device"), row->when);
     if (is_for_xla && !software_find(software, "torch-xla"))
         return NULL;
-    if (text_equal(row->when, "torch_tpu") && !software_find(software, "torch-tpu"))
+    bool is_torch_tpus = text_equal(row->when, "torch_tpu") || text_equal(row->when, "fully_shard");
+    if (is_torch_tpus && !software_find(software, "torch-tpu"))
         return NULL;
     const char *version = software_version(software, row->package);
     bool is_covered = version && has_reached(version, row->since) &&

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -12,36 +11,9 @@ from torch_xla.core import xla_model
 from torch_xla.distributed.fsdp import checkpoint_module
 from torch_xla.experimental.spmd_fully_sharded_data_parallel import SpmdFullyShardedDataParallel
 
-from .._task import status
+from ..layers import announce, find_layers, train_without_cache
+from ..plan import Plan
 from . import mesh
-from .plan import Plan
-
-_MARK = "_slicerun_is_sharded"
-_has_sharded = False
-
-
-def has_sharded_any() -> bool:
-    return _has_sharded
-
-
-def _is_stack(module: Any) -> bool:
-    is_list = isinstance(module, (torch.nn.ModuleList, torch.nn.Sequential))
-    return is_list and len(module) > 1 and len({type(layer) for layer in module}) == 1
-
-
-def _layers(module: Any, names: set[str]) -> Iterator[Any]:
-    """The classes that Transformers names, or else the members of a list of alike modules."""
-    for child in module.children():
-        is_layer = type(child).__name__ in names if names else _is_stack(module)
-        if is_layer and not isinstance(child, (torch.nn.ModuleList, torch.nn.ModuleDict)):
-            yield child
-        else:
-            yield from _layers(child, names)
-
-
-def _find_layers(model: Any) -> list[Any]:
-    names = {name for m in model.modules() for name in getattr(m, "_no_split_modules", None) or ()}
-    return list(dict.fromkeys(_layers(model, names))) or list(dict.fromkeys(_layers(model, set())))
 
 
 def _cut_output(_module: Any, _inputs: Any, output: Any) -> None:
@@ -83,17 +55,9 @@ def _checkpoint(model: Any, layers: list[Any]) -> None:
     """Transformers' own checkpointing is undone by XLA, which merges the repeated work."""
     if getattr(model, "is_gradient_checkpointing", False):
         model.gradient_checkpointing_disable()
-    for module in model.modules():
-        is_model = hasattr(module, "gradient_checkpointing_disable")
-        if is_model and "use_cache" in inspect.signature(module.forward).parameters:
-            module.register_forward_pre_hook(_train_without_cache, with_kwargs=True)
+    train_without_cache(model)
     for layer in layers:
         checkpoint_module(layer)
-
-
-def _train_without_cache(module: Any, arguments: Any, keywords: dict[str, Any]) -> Any:
-    """A layer that runs twice would add to its cache twice. The saved config keeps its value."""
-    return (arguments, {**keywords, "use_cache": False}) if module.training else None
 
 
 def _cut_loaded(state: dict[str, Any], prefix: str, *_ignored: Any) -> None:
@@ -103,12 +67,9 @@ def _cut_loaded(state: dict[str, Any], prefix: str, *_ignored: Any) -> None:
 
 
 def shard(model: Any, plan: Plan) -> None:
-    global _has_sharded  # noqa: PLW0603
-    if getattr(model, _MARK, False):
+    if not plan.take_on(model):
         return
-    setattr(model, _MARK, True)
-    _has_sharded = True
-    layers = _find_layers(model)
+    layers = find_layers(model)
     products = [m for m in model.modules() if type(m).__name__ in ("Linear", "Conv1D")]
     model.to(torch_xla.device())  # nothing is sent yet
     if plan.sharding == "fsdp":
@@ -126,13 +87,7 @@ def shard(model: Any, plan: Plan) -> None:
         _checkpoint(model, layers)
     for module in [*products, *layers, model]:
         module.register_forward_hook(_cut_output)
-
-    classes = ", ".join(sorted({type(layer).__name__ for layer in layers}))
-    found = f"{len(layers)} layers of {classes}" if layers else "no repeated layers"
-    extra = ", with gradient checkpointing" if checkpoints and layers else ""
-    status.send(
-        f"note {type(model).__name__} ({found}): {plan.sharding} over {mesh.size()} devices{extra}"
-    )
+    announce(model, layers, plan.sharding, mesh.size(), checkpoints)
 
 
 def follow(optimizer: Any, plan: Plan) -> None:

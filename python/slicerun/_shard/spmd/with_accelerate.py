@@ -7,9 +7,10 @@ from typing import Any
 import torch_xla
 from torch_xla.core import xla_model
 
-from .._repairs.patch import Function, Patch
-from . import batches, mesh, model, versions
-from .plan import Plan
+from ..._repairs.patch import Function, Patch
+from .. import versions
+from ..plan import Plan
+from . import batches, mesh, model
 
 
 def leave_batches_alone(accelerator: Any) -> None:

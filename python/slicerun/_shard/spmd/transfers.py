@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch_xla.core import xla_model
 
-from .._repairs import saving
-from .._repairs.patch import Function, Patch
-from .plan import Plan
+from ..._repairs import saving
+from ..._repairs.patch import Function, Patch
+from ..plan import Plan
 
 
 def _map(function: Function, data: Any, device_type: str) -> Any:

@@ -5,21 +5,16 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from .._repairs.patch import Function, Patch
-from .._task import status
-from . import hosts, mesh, versions, with_accelerate
-from .plan import Plan
+from ..._repairs.patch import Function, Patch
+from .. import trainers
+from ..plan import Plan
+from . import hosts, mesh, with_accelerate
 
 _is_writer = True
 
 
 def _create_accelerator(create: Function, trainer: Any) -> None:
     global _is_writer  # noqa: PLW0603
-    if trainer.args.fsdp:
-        status.refuse(
-            "--shard and Trainer's own fsdp setting would both shard the model",
-            "remove the script's --fsdp and --fsdp_config",
-        )
     create(trainer)
     with_accelerate.leave_batches_alone(trainer.accelerator)
     _is_writer = hosts.is_writer_in(trainer.args.output_dir)
@@ -30,7 +25,6 @@ def _for_all_devices(batch_size: Function, arguments: Any) -> int:
 
 
 def install(patch: Patch, module: Any, _plan: Plan) -> None:
-    versions.check("transformers")
     arguments = sys.modules["transformers.training_args"].TrainingArguments
     patch.replace(arguments, "train_batch_size", _for_all_devices)
     patch.replace(arguments, "eval_batch_size", _for_all_devices)
@@ -38,5 +32,4 @@ def install(patch: Patch, module: Any, _plan: Plan) -> None:
         arguments, "should_save", lambda should_save, self: _is_writer and should_save(self)
     )
     patch.replace(module.Trainer, "create_accelerator_and_postprocess", _create_accelerator)
-    # The model stays in host memory until it is prepared.
-    patch.replace(module.Trainer, "_move_model_to_device", lambda *_: None)
+    trainers.install(patch, module)

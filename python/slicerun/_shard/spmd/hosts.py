@@ -14,10 +14,11 @@ import torch_xla
 from torch_xla import runtime
 from torch_xla.core import xla_model
 
-from .._repairs import disks
-from .._repairs.patch import Patch
-from . import mesh, versions
-from .plan import Plan
+from ..._repairs import disks
+from ..._repairs.patch import Patch
+from .. import versions
+from ..plan import Plan
+from . import mesh
 
 
 def _share(value: int) -> int:
