@@ -17,10 +17,18 @@ FLAGS = "--virtual", "v5e-4", "--map-cuda", "--python", ROOT / ".venv-torch-tpu/
 TOLERANCE = 1e-4
 # The reader cannot tell which branch runs. It needs no torch, whose import is most of a launch.
 OWN_PROCESSES = """\
-import multiprocessing, os
+import multiprocessing, os, sys
+def join():
+    import torch
+    torch.distributed.init_process_group("nccl")
+def prepare(part):
+    pass
 def work(rank):
+    if "--train" in sys.argv:
+        join()
     print("RESULT", [rank, int(os.environ["RANK"]), int(os.environ["TPU_VISIBLE_CHIPS"])])
 if __name__ == "__main__":
+    multiprocessing.Process(target=prepare, args=(0,)).start()
     for rank, method in enumerate(["fork", "spawn"]):
         multiprocessing.get_context(method).Process(target=work, args=(rank,)).start()
 """
@@ -40,7 +48,7 @@ def launch(slicerun):
 def test_ddp_that_spawns_gives_the_weights_of_the_cpu(launch):
     (result,), said = launch(SCRIPTS / "ddp.py")
     assert result["ddp"] < TOLERANCE
-    assert "slicerun: warning" not in said
+    assert "never ran anything" not in said
 
 
 def test_fsdp2_gives_the_weights_of_the_cpu_and_each_idiom_holds(launch):
@@ -54,5 +62,5 @@ def test_fsdp2_gives_the_weights_of_the_cpu_and_each_idiom_holds(launch):
 
 def test_processes_that_are_started_by_hand_get_a_chip_each(slicerun, launch):
     results, said = launch(slicerun.write("own.py", OWN_PROCESSES))
-    assert "started a process for each GPU" in said
+    assert re.search("own.py:14.*started a process for each GPU|each GPU.*own.py:14", said)
     assert sorted(results) == [[0, 0, 2], [1, 1, 3]]

@@ -11,14 +11,10 @@ from typing import Any
 
 import torch
 
-from . import hooks, limits, spawning
+from . import hooks, limits, spawning, tensor_types
 from .streams import Event, Stream
 
 _CAPABILITY = 8, 0  # the first with bfloat16, which is what scripts test it for
-_TENSOR_TYPES = {
-    f"{name}Tensor": getattr(torch, name.lower())
-    for name in ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Bool")
-} | {"ByteTensor": torch.uint8, "CharTensor": torch.int8}
 _STREAM = Stream()
 
 
@@ -185,6 +181,7 @@ amp = SimpleNamespace(
     custom_fwd=functools.partial(torch.amp.custom_fwd, device_type="tpu"),
     custom_bwd=functools.partial(torch.amp.custom_bwd, device_type="tpu"),
     GradScaler=torch.cuda.amp.GradScaler,
+    common=SimpleNamespace(amp_definitely_not_available=lambda: False),
     grad_scaler=torch.cuda.amp.grad_scaler,
 )
 amp.autocast_mode = amp
@@ -197,23 +194,20 @@ nvtx = SimpleNamespace(range=_no_context, range_push=_nothing, range_pop=_nothin
 profiler = SimpleNamespace(profile=_no_context, start=_nothing, stop=_nothing)
 
 
-def _make_tensor(name: str, *arguments: Any, device: Any = None) -> Any:
-    if len(arguments) == 1 and not isinstance(arguments[0], (int, torch.Size)):
-        return torch.as_tensor(arguments[0], dtype=_TENSOR_TYPES[name], device="tpu")
-    return torch.empty(*arguments or [0], dtype=_TENSOR_TYPES[name], device="tpu")
-
-
 def __getattr__(name: str) -> Any:
     """Of the real ones, those that need a GPU end in limits.refuse_cuda."""
-    if name in _TENSOR_TYPES:
-        return functools.partial(_make_tensor, name)
-    return getattr(torch.cuda, name)
+    return tensor_types.find(f"torch.cuda.{name}") or getattr(torch.cuda, name)
 
 
 __all__ = ["Event", "Stream"]
 
 COUNTERPARTS = {
     "torch.cuda": sys.modules[__name__],
+    "torch.accelerator.current_device_index": current_device,
+    "torch.accelerator.device_count": device_count,
+    "torch.accelerator.device_index": device,
+    "torch.accelerator.set_device_index": set_device,
+    "torch.set_default_tensor_type": tensor_types.set_default,
     # They choose among CUDA's kernels, and would rule out the TPU's.
     "torch.backends.cuda.sdp_kernel": _no_context,
     "torch.nn.attention.sdpa_kernel": _no_context,

@@ -12,9 +12,10 @@ from typing import Any
 from . import limits, sources
 from .rewriting import KEYWORDS
 
-# Both are None until the script has imported torch, which may follow its settings.
+# These are set once the script has imported torch, which may follow its settings.
 torch: Any = None
 facade: Any = None
+own_devices: tuple[Any, ...] = ()  # with its index, and without
 
 chosen_index: int | None = None  # by torch.cuda.set_device
 
@@ -32,16 +33,18 @@ def module_as_cuda(value: Any) -> Any:
     return facade if torch and value is torch.cuda else value
 
 
-def _is_device(value: Any, *types: str) -> bool:
-    return torch is not None and isinstance(value, torch.device) and value.type in types
+def _is_own_device(value: Any) -> bool:
+    """Many times as quick as reading its type."""
+    return torch is not None and isinstance(value, torch.device) and value in own_devices
 
 
 def is_cuda(value: Any) -> Any:
-    return value.is_cuda or _is_device(getattr(value, "device", None), "tpu")
+    is_tensor = torch is not None and isinstance(value, torch.Tensor)
+    return _is_own_device(value.device) if is_tensor else value.is_cuda
 
 
 def device_as_cuda(value: Any) -> Any:
-    if not _is_device(value, "tpu"):
+    if not _is_own_device(value):
         return value
     return torch.device("cuda", None if value.index is None else current_index())
 
@@ -63,10 +66,11 @@ def _is_number(value: Any) -> bool:
 def device(value: Any) -> Any:
     if isinstance(value, str):
         return "tpu" if value == "cuda" else "tpu:0" if value.startswith("cuda:") else value
-    if _is_device(value, "cuda", "tpu"):
-        is_mapped = value.type == "tpu" and not value.index
-        return value if is_mapped else torch.device("tpu", None if value.index is None else 0)
-    return torch.device("tpu", 0) if torch is not None and _is_number(value) else value
+    if torch is None or _is_own_device(value):
+        return value
+    if isinstance(value, torch.device) and value.type in ("cuda", "tpu"):
+        return own_devices[value.index is None]
+    return own_devices[0] if _is_number(value) else value
 
 
 def _is_for_library(callee: Any) -> bool:
@@ -85,7 +89,7 @@ def argument(callee: Any, keyword: str, value: Any) -> Any:
     if keyword in ("device_map", "map_location") and isinstance(value, dict):
         mapped = {device(source): device(target) for source, target in value.items()}
     elif keyword in ("device_ids", "devices") and isinstance(value, (list, tuple)):
-        mapped = [0 if _is_number(each) else device(each) for each in value]
+        mapped = [0 if _is_number(each) else device(each) for each in value[:1]]
     else:
         mapped = value if _is_number(value) and callee is None else device(value)
     return mapped if mapped is value or _is_for_library(callee) else value

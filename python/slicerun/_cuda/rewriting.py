@@ -42,6 +42,11 @@ _TAKE_DEVICE_FIRST = frozenset(
 # The keys of facade.COUNTERPARTS.
 _REPLACED = (
     "torch.cuda",
+    "torch.accelerator.current_device_index",
+    "torch.accelerator.device_count",
+    "torch.accelerator.device_index",
+    "torch.accelerator.set_device_index",
+    "torch.set_default_tensor_type",
     "torch.backends.cuda.sdp_kernel",
     "torch.nn.attention.sdpa_kernel",
     "torch.get_autocast_gpu_dtype",

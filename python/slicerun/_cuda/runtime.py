@@ -15,7 +15,7 @@ _GPU_COMPILERS = (None, "inductor", "cudagraphs")
 
 
 def _map_tensors(patch: Patch, torch: Any) -> None:
-    from .streams import Stream
+    from torch._subclasses.functional_tensor import FunctionalTensor
 
     def cuda(self: Any, device: Any = None, non_blocking: bool = False, **keywords: Any) -> Any:
         return self.to("tpu", non_blocking=non_blocking, **keywords)
@@ -25,13 +25,10 @@ def _map_tensors(patch: Patch, torch: Any) -> None:
             return torch.serialization.default_restore_location(storage, "tpu:0")
         return None
 
-    def record_stream(original: Function, self: Any, stream: Any) -> None:
-        if not isinstance(stream, Stream):
-            original(self, stream)
-
     patch.set(torch.Tensor, "cuda", cuda)
+    patch.set(FunctionalTensor, "cuda", cuda)  # as torch.compile traces
     patch.set(torch.UntypedStorage, "cuda", lambda self, *_, **__: restore(self, "cuda"))
-    patch.replace(torch.Tensor, "record_stream", record_stream)
+    patch.set(torch.Tensor, "record_stream", lambda self, stream: None)  # the runtime keeps track
     torch.serialization.register_package(_BEFORE_CUDAS_OWN, lambda _: None, restore)
 
 
@@ -42,8 +39,7 @@ def _let_data_move(patch: Patch, torch: Any) -> None:
     data = torch.Tensor.data
 
     def set_data(tensor: Any, value: Any) -> None:
-        places = {each.device.type for each in (tensor, value) if isinstance(each, torch.Tensor)}
-        if places != {"cpu", "tpu"}:
+        if not isinstance(value, torch.Tensor) or not parameters._has_moved(tensor, value):
             data.__set__(tensor, value)
             return
         moved = value.detach().requires_grad_(tensor.requires_grad)
@@ -78,16 +74,19 @@ def _map_precision(patch: Patch, torch: Any) -> None:
 
 def map_torch(patch: Patch, _loader: Any) -> None:
     """Runs once TorchTPU has made its own changes, at the end of torch's import."""
-    from . import facade, scaling
+    from . import collectives, facade, scaling, tensor_types
 
     torch = sys.modules["torch"]
     warnings.filterwarnings("ignore", "<TorchTpu/ApiStage/", module=__package__)
     hooks.torch, hooks.facade = torch, facade
+    hooks.own_devices = torch.device("tpu", 0), torch.device("tpu")
     _map_tensors(patch, torch)
     _let_data_move(patch, torch)
     _map_compiler(patch, torch)
     _map_precision(patch, torch)
+    collectives.add_missing(patch)
     scaling.map_scaler(patch)
+    tensor_types.map_conversion(patch)
     spawning.seed_without_opening(patch, torch.tpu)
 
 
@@ -104,6 +103,11 @@ def _backend(name: Any) -> Any:
     )
 
 
+def _without_nccl_options(keywords: dict[str, Any]) -> dict[str, Any]:
+    """They only say when and how it connects."""
+    return {k: v for k, v in keywords.items() if k not in ("device_id", "pg_options")}
+
+
 def map_process_groups(patch: Patch, c10d: Any) -> None:
     def init_process_group(
         original: Function, backend: Any = None, *rest: Any, **keywords: Any
@@ -111,8 +115,7 @@ def map_process_groups(patch: Patch, c10d: Any) -> None:
         addresses = os.environ.get("TORCH_TPU_SLICEBUILDER_ADDRESSES")
         if addresses and keywords.get("world_size", -1) > 0:
             spawning.check_count("world_size", keywords["world_size"], len(addresses.split(",")))
-        keywords.pop("device_id", None)  # it only makes NCCL connect early
-        return original(_backend(backend), *rest, **keywords)
+        return original(_backend(backend), *rest, **_without_nccl_options(keywords))
 
     def new_group(
         original: Function,
@@ -122,9 +125,8 @@ def map_process_groups(patch: Patch, c10d: Any) -> None:
         *rest: Any,
         **keywords: Any,
     ) -> Any:
-        keywords.pop("device_id", None)
         mapped = backend if backend == "gloo" else _backend(backend)
-        return original(ranks, timeout, mapped, *rest, **keywords)
+        return original(ranks, timeout, mapped, *rest, **_without_nccl_options(keywords))
 
     patch.replace(c10d, "init_process_group", init_process_group)
     patch.replace(c10d, "new_group", new_group)

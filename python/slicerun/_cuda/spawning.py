@@ -9,10 +9,10 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from .._repairs.patch import Function, Patch
-from .._task import status, surprises
+from .._task import device_use, status, surprises
 from . import hooks, limits, sources
 
 _PLAN = "SLICERUN_CUDA_CHILD_"
@@ -66,9 +66,32 @@ def _rank_of(process: Any) -> int | None:
     return arguments[0] if is_rank else None
 
 
+def _joins_group(target: Any) -> bool:
+    """Whether it, or a function of the script's that it names, starts a process group."""
+    modules = filter(None, map(sys.modules.get, sources.own_modules))
+    unread = {name: value for module in modules for name, value in vars(module).items()}
+    reached = [target]
+    for function in reached:
+        if getattr(function, "__module__", None) in sources.own_modules:
+            names = getattr(getattr(function, "__code__", None), "co_names", ())
+            if "init_process_group" in names or "init_device_mesh" in names:
+                return True
+            reached += [unread.pop(name) for name in names if name in unread]
+    return False
+
+
 def _has_opened_tpu() -> bool:
     tpu = getattr(sys.modules.get("torch"), "tpu", None)
     return bool(tpu and tpu.is_initialized())
+
+
+def _ask_for_whole_host() -> NoReturn:
+    """The launcher starts the job anew, unless it has been told how to or work has been done."""
+    surprises._notice("gpu_spawn")
+    status.refuse(
+        f"{limits.where()} starts a process for each GPU, and each chip already has one",
+        "add --process-model host",
+    )
 
 
 def place_children(patch: Patch, process: Any) -> None:
@@ -77,8 +100,8 @@ def place_children(patch: Patch, process: Any) -> None:
         if rank is None:
             return original(self)
         if not is_parent():
-            if status.is_worker() and not _has_opened_tpu():
-                surprises._notice("gpu_spawn")
+            if status.is_worker() and _joins_group(self._target):
+                _ask_for_whole_host()
             return original(self)
         if _has_opened_tpu():
             status.refuse(
@@ -86,6 +109,7 @@ def place_children(patch: Patch, process: Any) -> None:
                 "a chip serves only one process",
                 "keep tensors and models on the CPU until each rank has started",
             )
+        device_use.leave_to_children()
         with _as_child(rank):
             return original(self)
 
@@ -99,11 +123,7 @@ def check_spawn(patch: Patch, spawn: Any) -> None:
         if is_parent():
             check_count("nprocs", nprocs, count_devices())
         elif status.is_worker() and not hooks.torch.distributed.is_initialized():
-            surprises._notice("gpu_spawn")
-            status.refuse(
-                f"{limits.where()} starts a process for each GPU, and each chip already has one",
-                "add --process-model host",
-            )
+            _ask_for_whole_host()
         return original(fn, args, nprocs, *rest, **keywords)
 
     patch.replace(spawn, "start_processes", start_processes)

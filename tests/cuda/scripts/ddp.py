@@ -12,8 +12,8 @@ from torch.utils.data import DataLoader, DistributedSampler
 class Trainer:
     def __init__(self, model, device):
         self.device = device
+        self.optimizer = torch.optim.AdamW(model.parameters(), lr=0.05, fused=True)
         self.model = DistributedDataParallel(model.cuda(device), device_ids=[device])
-        self.optimizer = torch.optim.AdamW(self.model.parameters(), lr=0.05, fused=True)
         self.scaler = GradScaler()
 
     def step(self, inputs, targets):

@@ -37,6 +37,7 @@ def check_devices():
         torch.ones_like(one, device=torch.device("cuda", RANK)),
         functools.partial(torch.ones, device="cuda")(2),
         torch.cuda.FloatTensor([1, 1]),
+        one.type(torch.cuda.LongTensor),
     ]
     assert all(is_on_tpu(t) and t.tolist() == [1, 1] for t in tensors)
     assert is_on_tpu(Wide(1, 1, device="cuda").weight)
@@ -60,6 +61,9 @@ def check_moving_in_place():
 def check_questions():
     tensor = torch.ones(2, device="cuda")
     assert tensor.is_cuda
+    assert isinstance(tensor, cuda.FloatTensor)
+    assert tensor.cpu().type() == "torch.FloatTensor"
+    assert torch.accelerator.current_device_index() == RANK
     assert not tensor.cpu().is_cuda
     assert (tensor.device.type, tensor.device.index) == ("cuda", RANK)
     assert tensor.device == torch.device("cuda", RANK)
@@ -69,6 +73,22 @@ def check_questions():
     assert getattr(torch, tensor.device.type).device_count() == 2
     assert cuda.is_bf16_supported()
     assert cuda.get_device_capability() >= (8, 0)
+
+
+def check_reduce():
+    tensor = torch.tensor([RANK + 1.0]).cuda()
+    dist.reduce(tensor, dst=1)
+    assert tensor.item() == [1, 3][RANK]
+
+
+def check_sync_batch_norm():
+    batch = torch.randn(4, 3, 2, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    whole, shared = nn.BatchNorm1d(3), nn.SyncBatchNorm(3).cuda()
+    part = batch.detach()[RANK::2].cuda().requires_grad_()
+    whole(batch).exp().sum().backward()
+    shared(part).exp().sum().backward()
+    torch.testing.assert_close(part.grad.cpu(), batch.grad[RANK::2])
+    torch.testing.assert_close(shared.running_var.cpu(), whole.running_var)
 
 
 def check_memory():
@@ -152,15 +172,17 @@ def check_loading():
 
 def check_compile():
     @torch.compile(mode="max-autotune", fullgraph=True)
-    def function(x):
+    def function(x, **options):
         assert x.is_cuda
         assert x.device.type == "cuda"
         with autocast(enabled=False):
             return (
-                x.data.to(x.device) + torch.ones(2, device="cuda") + torch.ones(2, device=x.device)
+                x.data.to(x.device)
+                + torch.ones(2, device="cuda")
+                + torch.ones_like(x, **options).cuda()
             )
 
-    assert function(torch.ones(2).cuda()).tolist() == [3, 3]
+    assert function(torch.ones(2).cuda(), dtype=torch.float32).tolist() == [3, 3]
 
 
 def check_profiler():
