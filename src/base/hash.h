@@ -27,3 +27,11 @@ static inline uint64_t hash_bulk(uint64_t hash, const void *bytes, size_t size)
     }
     return hash_bytes(hash, next, size);
 }
+
+/* For qsort and bsearch. */
+static inline int hash_compare(const void *a, const void *b)
+{
+    uint64_t first = *(const uint64_t *)a;
+    uint64_t second = *(const uint64_t *)b;
+    return (first > second) - (first < second);
+}

@@ -2,14 +2,18 @@
 
 #include <string.h>
 
-static bool take_varint(struct proto *bytes, uint64_t *value)
+enum { MAX_VARINT_BYTES = 10 };
+
+static inline bool take_varint(struct proto *bytes, uint64_t *value)
 {
-    *value = 0;
-    for (int shift = 0; bytes->left > 0 && shift < 64; shift += 7) {
-        bytes->left--;
-        *value |= (uint64_t)(*bytes->at & 0x7f) << shift;
-        if (*bytes->at++ < 0x80)
+    uint64_t sum = 0;
+    for (size_t i = 0; i < bytes->left && i < MAX_VARINT_BYTES; i++) {
+        sum |= (uint64_t)(bytes->at[i] & 0x7f) << 7 * i;
+        if (bytes->at[i] < 0x80) {
+            *bytes = (struct proto){bytes->at + i + 1, bytes->left - i - 1};
+            *value = sum;
             return true;
+        }
     }
     return false;
 }

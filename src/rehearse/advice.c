@@ -87,8 +87,8 @@ static void add_remedies(struct arena *arena, struct assessment *a)
                                   "NamedSharding), which leaves %s.",
                                   assessed_size(replicated).text,
                                   assessed_size(replicated / devices).text));
-    double saved = fmin(use->undonated_bytes, use->parts[PART_RESULTS]);
-    if (saved > worth)
+    double saved = fmin(use->fullest->program->result_bytes, use->parts[PART_RESULTS]);
+    if (saved > worth && use->fullest->step_launches > 0 && a->replay.resident_bytes > saved / 2)
         strings_push(arena, &a->remedies,
                      arena_printf(arena,
                                   "Donate the step's state (jax.jit's donate_argnums), which saves "
@@ -104,8 +104,8 @@ static void add_remedies(struct arena *arena, struct assessment *a)
 
 void assessment_add_advice(struct arena *arena, struct assessment *assessment)
 {
-    if (assessment->memory.verdict == MEMORY_FITS ||
-        assessment->memory.peak[LIKELY] <= ROOMY * assessment->memory.limit)
+    const struct memory_use *use = &assessment->memory;
+    if (use->verdict == MEMORY_FITS || use->peak[LIKELY] < use->limit)
         return;
     add_slices(arena, assessment);
     add_remedies(arena, assessment);

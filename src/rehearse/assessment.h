@@ -36,7 +36,7 @@ struct assessment {
 
 struct byte_count assessed_size(double bytes);
 
-/* advice.c: `slices` and `remedies`, unless the job surely fits. */
+/* advice.c: `slices` and `remedies`, where the likely peak reaches the limit. */
 void assessment_add_advice(struct arena *arena, struct assessment *assessment);
 
 /* pitfalls.c: `pitfalls`, and notes on what could not be counted. */

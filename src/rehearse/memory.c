@@ -8,19 +8,16 @@
 
 enum { LARGEST_SHOWN = 8, LARGEST_TRACED = 64 };
 
-/* Temporaries leave gaps between them, and may be laid out with more padding than they need. */
-static const double MOST_WASTE = 0.10;
-
 static void band_of(const struct launched *launched, double limit, double *band)
 {
     const struct program *program = launched->program;
     double live = launched->most_live;
-    const double *extra = program->extra_bytes;
-    band[LOW] = live + extra[RECOMPUTE_PRODUCTS];
+    band[LOW] = live + program->least_bytes;
     /* The compiler recomputes only as much as it must to fit. */
-    band[LIKELY] =
-        fmax(live + extra[RECOMPUTE_CHEAP], fmin(live + extra[RECOMPUTE_NOTHING], limit));
-    band[HIGH] = live + extra[RECOMPUTE_NOTHING] * (1 + MOST_WASTE) + program->prefetched_bytes;
+    band[LIKELY] = fmax(live + program->thrifty_bytes, fmin(live + program->plain_bytes, limit));
+    band[HIGH] = live + program->most_plain_bytes;
+    if (live + program->most_thrifty_bytes <= limit)
+        band[HIGH] = fmin(band[HIGH], limit);
 }
 
 /* The sizes of some of a program's arrays, sorted. */
@@ -28,13 +25,6 @@ struct size_set {
     uint64_t *hashes;
     size_t count;
 };
-
-static int compare_hashes(const void *a, const void *b)
-{
-    uint64_t first = *(const uint64_t *)a;
-    uint64_t second = *(const uint64_t *)b;
-    return (first > second) - (first < second);
-}
 
 static bool is_argument(const struct node *node)
 {
@@ -54,14 +44,14 @@ static struct size_set sizes_of(struct arena *arena, const struct block *entry,
         if (is_wanted(node))
             set.hashes[set.count++] = hlo_sizes_hash(node->array);
     }
-    qsort(set.hashes, set.count, sizeof *set.hashes, compare_hashes);
+    qsort(set.hashes, set.count, sizeof *set.hashes, hash_compare);
     return set;
 }
 
 static bool is_in(struct size_set set, const struct hlo_array *array)
 {
     uint64_t hash = hlo_sizes_hash(array);
-    return bsearch(&hash, set.hashes, set.count, sizeof hash, compare_hashes) != NULL;
+    return bsearch(&hash, set.hashes, set.count, sizeof hash, hash_compare) != NULL;
 }
 
 static enum memory_part part_of(const struct block *entry, struct size_set arguments,
@@ -107,18 +97,17 @@ static const struct hlo_instruction *maker_of(const struct program *program,
 
 static int compare_keys(const void *a, const void *b)
 {
-    return compare_hashes(&((const struct array_group *)a)->key,
-                          &((const struct array_group *)b)->key);
+    return hash_compare(&((const struct array_group *)a)->key,
+                        &((const struct array_group *)b)->key);
 }
 
 static uint64_t key_of(const struct program *program, const struct array_group *array)
 {
     const struct hlo_array *shape = array->example->array;
-    uint64_t facts[] = {
-        array->part, (uint64_t)shape->bits,
-        array->part == PART_RESIDENT ? 0 : origin_key(maker_of(program, array->example))};
-    uint64_t key = hash_bytes(HASH_START, shape->sizes, shape->axes * sizeof *shape->sizes);
-    return hash_bytes(key, facts, sizeof facts);
+    uint64_t key =
+        array->part == PART_RESIDENT ? HASH_START : origin_key(maker_of(program, array->example));
+    key = hash_bytes(key, shape->type, strlen(shape->type));
+    return hash_bytes(key, shape->sizes, shape->axes * sizeof *shape->sizes) + array->part;
 }
 
 /* Joins the groups of each key, and puts the largest first. Returns how many are left. */
@@ -165,9 +154,10 @@ static void divide_peak(struct arena *arena, const struct replay *replay, struct
     const struct program *program = use->fullest->program;
     const struct block *entry = program->entry;
     double extra = use->peak[LIKELY] - use->fullest->most_live;
-    bool recomputes = extra < program->extra_bytes[RECOMPUTE_NOTHING];
+    bool recomputes = use->peak[LIKELY] < use->fullest->most_live + program->plain_bytes;
     struct node_list live = {0};
-    lifetimes_peak(entry, recomputes ? RECOMPUTE_CHEAP : RECOMPUTE_NOTHING, arena, &live);
+    lifetimes_peak(entry, AS_COUNTED(recomputes ? RECOMPUTE_CHEAP : RECOMPUTE_NOTHING), arena,
+                   &live);
     for (const struct node *node = entry->nodes; node < entry->nodes + entry->count; node++) {
         if (node->kind != NODE_INPUT)
             continue;
@@ -200,26 +190,19 @@ static void look_at_arguments(struct arena *arena, const struct replay *replay,
                               struct memory_use *use)
 {
     const struct block *entry = use->fullest->program->entry;
-    struct size_set arguments = sizes_of(arena, entry, is_argument);
     struct size_set results = sizes_of(arena, entry, is_new_result);
     double known = 0;
     double sharded = 0;
-    double new_values = 0;
     for (const struct node *node = entry->nodes; node < entry->nodes + entry->count; node++) {
         known += node->sharding.is_known ? node->bytes : 0;
         sharded += node->sharding.pieces > 1 ? node->bytes : 0;
         use->shards_state |= node->sharding.pieces > 1 && is_in(results, node->array);
-        if (node->kind == NODE_INPUT)
-            new_values -= node->is_kept ? 0 : node->bytes;
-        else if (node->is_result && is_in(arguments, node->array))
-            new_values += node->bytes;
     }
-    use->undonated_bytes = fmax(0, new_values);
     use->sharded_share = known > 0 ? sharded / known : 0;
     /* Without SPMD the arguments say nothing, but whoever gathers weights has sharded them. */
     for (size_t i = 0; known == 0 && i < replay->program_count; i++) {
         if (replay->programs[i].step_launches > 0 &&
-            replay->programs[i].program->prefetched_bytes * 1000 > replay->resident_bytes)
+            replay->programs[i].program->gathered_bytes * 1000 > replay->resident_bytes)
             use->sharded_share = 1;
     }
 }

@@ -33,7 +33,6 @@ struct memory_use {
     double parts[PART_COUNT]; /* of the likely peak */
     double sharded_share;     /* of the resident bytes: what more devices would divide */
     bool shards_state;        /* some sharded argument is updated, and so is no batch */
-    double undonated_bytes;   /* arguments whose results could have overwritten them */
     struct array_group *largest;
     size_t largest_count;
 };

@@ -8,7 +8,7 @@
 enum {
     LARGE_BYTES = 64 << 20,
     HUGE_BYTES = 1 << 30,
-    FAR_LARGER = 4, /* times */
+    FAR_LARGER = 8, /* times */
 };
 
 static const double WORTH_SAYING = 0.1; /* of the step's time, or of the HBM */
@@ -85,7 +85,7 @@ static void check_replication(const struct inquiry *q)
     struct worst worst = find_worst(q, replicated_bytes, NULL);
     double whole = use->parts[PART_RESIDENT] * (1 - use->sharded_share);
     bool hurts = worst.amount >= HUGE_BYTES || whole > use->limit / 4;
-    if (worst.amount >= LARGE_BYTES && (use->shards_state || hurts))
+    if (worst.site && worst.amount >= LARGE_BYTES && (use->shards_state || hurts))
         add(q, "replicated-array",
             "%s takes %s on every device, because it is replicated. Sharded, it would take %s.",
             named(q, worst), assessed_size(worst.amount).text,
@@ -105,7 +105,7 @@ static double sent_bytes(UNUSED const struct inquiry *q, UNUSED const struct pro
 static void check_collectives(const struct inquiry *q)
 {
     struct worst worst = find_worst(q, sent_bytes, NULL);
-    if (worst.amount < LARGE_BYTES)
+    if (!worst.site || worst.amount < LARGE_BYTES)
         return;
     struct worst rest = find_worst(q, sent_bytes, &worst);
     const struct site *site = worst.site;
@@ -203,7 +203,7 @@ static void check_shapes(const struct inquiry *q)
             origin_of(q->arena, &uneven.program->module, pad->instruction));
     }
     struct worst padded = find_worst(q, padding_bytes, NULL);
-    if (padded.amount >= LARGE_BYTES)
+    if (padded.site && padded.amount >= LARGE_BYTES)
         add(q, "padding",
             "%s takes %s, of which %s is padding. A TPU stores arrays in tiles of 8 by 128.",
             named(q, padded), assessed_size(padded.site->node->bytes).text,

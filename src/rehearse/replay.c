@@ -105,7 +105,8 @@ static int load_programs(struct arena *arena, const char *folder, struct events 
         i += sum_up(events, i, replay, &launched);
         if (launched.most_live < 0)
             continue;
-        if (!(launched.program = load_program(arena, folder, id, &replay->hardware, err)))
+        launched.program = load_program(arena, folder, id, &replay->hardware, err);
+        if (!launched.program)
             return -1;
         replay->programs =
             arena_grow(arena, replay->programs, replay->program_count, sizeof launched);

@@ -28,7 +28,9 @@ static void put_bar(struct buf *out, const char *label, const char *amount, doub
 static void put_verdict(struct buf *out, const struct memory_use *use)
 {
     double excess = use->peak[LIKELY] - use->limit;
-    if (use->verdict == MEMORY_FITS)
+    if (use->verdict == MEMORY_FITS && use->peak[HIGH] == use->limit)
+        buf_puts(out, "It fits, though the compiler may have to recompute some arrays.\n");
+    else if (use->verdict == MEMORY_FITS)
         buf_printf(out, "It fits, with at least %s to spare.\n",
                    assessed_size(use->limit - use->peak[HIGH]).text);
     else if (use->verdict == MEMORY_TOO_LARGE)

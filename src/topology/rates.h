@@ -14,9 +14,10 @@ struct rates {
     int matrix_width;
     const char *doubled_type; /* "s8" or "f8", if the matrix unit is twice as fast with it */
 
-    /* The shares of `matrix` that are reached, fitted to published step times. */
-    double product_share; /* by the compiler's matrix products */
-    double kernel_share;  /* by Pallas kernels, which are mostly attention */
+    /* Fitted to published step times. */
+    double product_share; /* of `matrix`, that the compiler's matrix products reach */
+    double kernel_share;  /* the same for Pallas kernels, which are mostly attention */
+    double link_cover;    /* the share of the arithmetic that a collective can run beside */
 };
 
 const struct rates *generation_rates(const struct generation *generation);

@@ -39,7 +39,7 @@ static const struct program *analyse(struct proto bytes)
 
 static double extra(struct proto bytes)
 {
-    return analyse(bytes)->extra_bytes[RECOMPUTE_NOTHING];
+    return analyse(bytes)->plain_bytes;
 }
 
 TEST(arrays_are_padded_to_tiles_on_their_best_axes)
@@ -66,8 +66,10 @@ TEST(an_elementwise_chain_holds_only_its_result_and_a_donation_not_even_that)
     assert_true(extra(elementwise_chain(donating(0))) == 0);
 }
 
-/* Multiplies by a weight, and stacks each trip's input, perhaps in the host's memory. */
-static struct proto scan(const char *comparison, int limit, bool offloads)
+enum scan_kind { PLAIN, OFFLOADING, FROM_AN_ARGUMENT };
+
+/* Multiplies by a weight, and stacks each trip's input. A limit of 0 is a random one. */
+static struct proto scan(const char *comparison, int limit, enum scan_kind kind)
 {
     struct proto stack_shape = BF16(12, 1024, 1024);
     struct proto state = JOIN(number(2, 13), message(4, S32), message(4, SQUARE),
@@ -76,7 +78,7 @@ static struct proto scan(const char *comparison, int limit, bool offloads)
     int trip = element(carried, 0);
     int h = element(carried, 1);
     int weight = element(carried, 2);
-    int saved = offloads ? alike("custom-call", IDS(h), text(28, "MoveToHost")) : h;
+    int saved = kind == OFFLOADING ? alike("custom-call", IDS(h), text(28, "MoveToHost")) : h;
     int stack = alike("dynamic-update-slice", IDS(element(carried, 3), saved, trip), NOTHING);
     tuple(
         IDS(alike("add", IDS(trip, constant(2)), NOTHING), dot(SQUARE, h, weight), weight, stack));
@@ -88,23 +90,25 @@ static struct proto scan(const char *comparison, int limit, bool offloads)
     int condition = computation();
 
     int zeros = op("broadcast", stack_shape, IDS(constant(0)), NOTHING);
-    int start = tuple(IDS(constant(0), parameter(0, SQUARE), parameter(1, SQUARE), zeros));
+    int first = kind == FROM_AN_ARGUMENT ? parameter(2, S32) : constant(0);
+    int start = tuple(IDS(first, parameter(0, SQUARE), parameter(1, SQUARE), zeros));
     element(alike("while", IDS(start), repeated(38, IDS(body, condition))), 1);
     return module(NOTHING);
 }
 
 TEST(a_loop_counts_by_its_trips)
 {
-    assert_near(analyse(scan("LT", 24, false))->timing.flops, 12 * SQUARE_FLOPS);
-    assert_near(analyse(scan("LE", 24, false))->timing.flops, 13 * SQUARE_FLOPS);
-    assert_near(analyse(scan("LT", 0, false))->timing.flops, SQUARE_FLOPS);
+    assert_near(analyse(scan("LT", 24, PLAIN))->timing.flops, 12 * SQUARE_FLOPS);
+    assert_near(analyse(scan("LT", 24, FROM_AN_ARGUMENT))->timing.flops, 12 * SQUARE_FLOPS);
+    assert_near(analyse(scan("LE", 24, PLAIN))->timing.flops, 13 * SQUARE_FLOPS);
+    assert_near(analyse(scan("LT", 0, PLAIN))->timing.flops, SQUARE_FLOPS);
 }
 
 TEST(a_loop_updates_its_stack_in_place_and_an_offloaded_one_takes_no_hbm)
 {
-    assert_near(extra(scan("LT", 24, false)), (12 + 2) * SQUARE_BYTES);
-    const struct program *offloading = analyse(scan("LT", 24, true));
-    assert_near(offloading->extra_bytes[RECOMPUTE_NOTHING], 2 * SQUARE_BYTES);
+    assert_near(extra(scan("LT", 24, PLAIN)), (12 + 2) * SQUARE_BYTES);
+    const struct program *offloading = analyse(scan("LT", 24, OFFLOADING));
+    assert_near(offloading->plain_bytes, 2 * SQUARE_BYTES);
     assert_near(offloading->offloaded_bytes, 12 * SQUARE_BYTES);
 }
 
@@ -126,8 +130,8 @@ static struct proto sharded_layers(int layers)
 TEST(a_compiler_that_is_short_of_memory_gathers_weights_again)
 {
     const struct program *program = analyse(sharded_layers(100));
-    assert_near(program->extra_bytes[RECOMPUTE_NOTHING], 100 * SQUARE_BYTES + 2 * 16384);
-    assert_true(program->extra_bytes[RECOMPUTE_CHEAP] < 12 * SQUARE_BYTES);
+    assert_near(program->plain_bytes, 100 * SQUARE_BYTES + 2 * 16384);
+    assert_true(program->thrifty_bytes < 12 * SQUARE_BYTES);
     assert_near(program->timing.collective_bytes, 100 * SQUARE_BYTES);
 }
 
@@ -175,7 +179,7 @@ TEST(a_kernel_costs_what_it_says)
 TEST(a_damaged_module_is_refused_or_analysed)
 {
     struct hardware hardware = hardware_of("v6e-8", 2);
-    struct proto modules[] = {scan("LT", 24, true), sharded_layers(3)};
+    struct proto modules[] = {scan("LT", 24, OFFLOADING), sharded_layers(3)};
     struct rng rng = {1};
     int refused = 0;
     for (size_t round = 0; round < 4000; round++) {
@@ -238,10 +242,18 @@ TEST(a_job_that_is_too_large_is_told_what_would_help)
     assert_contains(json, "\"findings\": []");
 }
 
-TEST(the_verdict_depends_where_only_recomputation_would_make_room)
+static const char *with_room(int mib)
 {
-    const char *json = report("v6e-8", sharded_layers(100), "\nlaunch 7 33454432000 0\n", true);
-    assert_contains(json, "\"verdict\": \"depends\"");
+    return arena_printf(test_arena, "\nlaunch 7 %.0f 0\n", (32000 - mib) * MIB);
+}
+
+TEST(the_verdict_is_sure_only_outside_the_band)
+{
+    struct proto layers = sharded_layers(100);
+    assert_contains(report("v6e-8", layers, with_room(300), false), "It fits, with at least");
+    assert_contains(report("v6e-8", layers, with_room(100), false), "may have to recompute");
+    assert_contains(report("v6e-8", layers, with_room(20), true), "\"verdict\": \"depends\"");
+    assert_contains(report("v6e-8", layers, with_room(1), true), "\"verdict\": \"too_large\"");
 }
 
 TEST(what_the_host_does_in_each_step_is_found)
@@ -277,7 +289,7 @@ int main(void)
         cmocka_unit_test(a_kernel_costs_what_it_says),
         cmocka_unit_test(a_damaged_module_is_refused_or_analysed),
         cmocka_unit_test(a_job_that_is_too_large_is_told_what_would_help),
-        cmocka_unit_test(the_verdict_depends_where_only_recomputation_would_make_room),
+        cmocka_unit_test(the_verdict_is_sure_only_outside_the_band),
         cmocka_unit_test(what_the_host_does_in_each_step_is_found),
         cmocka_unit_test(a_damaged_folder_is_an_error),
     };

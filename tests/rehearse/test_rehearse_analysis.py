@@ -23,7 +23,7 @@ def test_a_scanned_model_is_counted_as_by_hand_and_its_mistakes_are_found(slicer
     assert report["verdict"] == "fits"
     assert report["limited_by"] == "links"
     peak, seconds = report["peak_bytes"], report["step_seconds"]
-    assert 2 * 4 * table < peak["low"] <= peak["likely"] < peak["high"] < 4 * 4 * table
+    assert 4 * table < peak["low"] <= peak["likely"] < peak["high"] < 4 * 4 * table
     assert 0 < seconds["low"] < seconds["likely"] < seconds["high"]
 
     findings = {finding["kind"]: finding["message"] for finding in report["findings"]}

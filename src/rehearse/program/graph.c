@@ -8,7 +8,8 @@ struct builder {
     struct arena *arena;
     const struct hlo_module *module;
     struct block *block;
-    size_t arrays; /* met so far, which inlining multiplies */
+    struct numbers *parameters; /* the inputs of the entry, by number */
+    size_t arrays;              /* met so far, which inlining multiplies */
     int depth;
     struct error *err;
 };
@@ -154,17 +155,18 @@ static struct numbers add_barrier(struct builder *b, const struct hlo_instructio
 
 static struct numbers add_arguments(struct builder *b, const struct hlo_instruction *parameter)
 {
-    const bool *donated = hlo_donations(b->arena, b->module, parameter);
     const struct hlo_sharding *shardings = hlo_shardings(b->arena, parameter);
     struct numbers results = new_list(b, parameter->shape.count);
     for (size_t i = 0; i < results.count; i++) {
         const struct hlo_array *array = &parameter->shape.arrays[i];
         results.at[i] = add_node(b, NODE_INPUT, parameter, array, (struct numbers){0});
         struct node *node = node_at(b, results.at[i]);
-        node->is_kept = !donated[i];
+        node->is_kept = true;
         node->sharding = shardings[i];
         node->on_host = array->on_host;
     }
+    if (parameter->number < b->module->entry->count)
+        b->parameters[parameter->number] = results;
     return results;
 }
 
@@ -209,10 +211,8 @@ static int result_of(const struct block *body, size_t index)
 static double stride_of(const struct block *body, const struct block *condition, int side)
 {
     const struct node *compared = &condition->nodes[side];
-    if (!compared->is_constant)
-        return NAN;
     if (compared->kind != NODE_INPUT || result_of(body, (size_t)side) == side)
-        return 0;
+        return compared->is_constant ? 0 : NAN;
     const struct node *next = &body->nodes[result_of(body, (size_t)side)];
     if ((next->op != HLO_ADD && next->op != HLO_SUBTRACT) || next->operand_count != 2)
         return NAN;
@@ -223,7 +223,8 @@ static double stride_of(const struct block *body, const struct block *condition,
     return next->op == HLO_ADD ? step->constant : -step->constant;
 }
 
-/* Of a loop that counts from one constant to another; NAN for any other. */
+/* Of a loop that counts to a constant; NAN for any other. A counter that starts from an argument,
+ * as in torch_xla's scan, is taken to start from 0. */
 static double counted_trips(const struct block *body, const struct block *condition)
 {
     const struct node *test = &condition->nodes[condition->results.at[0]];
@@ -236,7 +237,9 @@ static double counted_trips(const struct block *body, const struct block *condit
         hlo_compares(test->instruction, "LE") || hlo_compares(test->instruction, "GE");
     if (pace == 0 || isnan(pace))
         return NAN;
-    return fmax(0, is_inclusive ? floor(gap / pace) + 1 : ceil(gap / pace));
+    double trips = is_inclusive ? floor(gap / pace) + 1 : ceil(gap / pace);
+    bool is_sure = condition->nodes[sides[0]].is_constant && condition->nodes[sides[1]].is_constant;
+    return is_sure ? fmax(0, trips) : trips > 1 ? trips : NAN;
 }
 
 static int add_loop(struct builder *b, const struct hlo_instruction *loop, struct numbers initial,
@@ -379,7 +382,8 @@ static int add_computation(struct builder *b, const struct hlo_computation *comp
         } else if (instruction->number < argument_count) {
             values[i] = arguments[instruction->number];
         }
-        if ((b->arrays += 1 + values[i].count) > MAX_ARRAYS)
+        b->arrays += 1 + values[i].count;
+        if (b->arrays > MAX_ARRAYS)
             return error_set(b->err, "it names arrays more than %d times", MAX_ARRAYS);
         if (values[i].count != instruction->shape.count)
             return error_set(b->err, "an instruction's shape does not match its operands");
@@ -389,10 +393,32 @@ static int add_computation(struct builder *b, const struct hlo_computation *comp
     return 0;
 }
 
+static void release_donated(struct builder *b)
+{
+    size_t count;
+    const struct hlo_donation *donations = hlo_donations(b->arena, b->module, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (donations[i].parameter >= b->module->entry->count)
+            continue;
+        struct numbers inputs = b->parameters[donations[i].parameter];
+        if (inputs.count == 0)
+            continue;
+        const struct hlo_shape *shape = &node_at(b, inputs.at[0])->instruction->shape;
+        size_t index =
+            donations[i].element < shape->elements ? shape->starts[donations[i].element] : 0;
+        if (index < inputs.count)
+            node_at(b, inputs.at[index])->is_kept = false;
+    }
+}
+
 struct block *graph_build(struct arena *arena, const struct hlo_module *module, struct error *err)
 {
     struct block *entry = arena_array(arena, 1, sizeof *entry);
     struct builder b = {.arena = arena, .module = module, .block = entry, .err = err};
     entry->trips = 1;
-    return add_computation(&b, module->entry, NULL, 0, &entry->results) < 0 ? NULL : entry;
+    b.parameters = arena_array(arena, module->entry->count, sizeof *b.parameters);
+    if (add_computation(&b, module->entry, NULL, 0, &entry->results) < 0)
+        return NULL;
+    release_donated(&b);
+    return entry;
 }

@@ -266,7 +266,8 @@ static const void **read_references(struct reader *reader, struct proto message,
     struct proto_numbers ids = PROTO_NUMBERS(message, number);
     uint64_t id;
     for (size_t i = 0; i < *count && proto_take_number(&ids, &id); i++) {
-        if (!(items[i] = directory_slot(directory, id)->item))
+        items[i] = directory_slot(directory, id)->item;
+        if (!items[i])
             return NULL;
     }
     return items;

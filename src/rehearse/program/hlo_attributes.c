@@ -94,7 +94,9 @@ static struct hlo_group iota_group(struct proto iota)
     if (axes > HLO_MAX_AXES || proto_list(iota, IOTA_ORDER, order, HLO_MAX_AXES) != axes)
         return group;
     uint64_t rest = proto_first(iota, IOTA_GROUP_SIZE).value - 1;
-    for (size_t i = axes; i-- > 0 && order[i] < axes && sizes[order[i]];) {
+    for (size_t i = axes; i-- > 0;) {
+        if (order[i] >= axes || sizes[order[i]] == 0)
+            break;
         double stride = 1;
         for (size_t after = order[i] + 1; after < axes; after++)
             stride *= (double)sizes[after];
@@ -129,15 +131,17 @@ static struct hlo_group mesh_group(struct proto groups)
 struct hlo_group hlo_group(const struct hlo_instruction *collective)
 {
     struct proto message = collective->message;
-    struct proto_field field;
     if (collective->op == HLO_PERMUTE)
         return (struct hlo_group){2, 1, (double)proto_count(message, INSTRUCTION_PAIRS)};
-    if ((field = proto_first(message, INSTRUCTION_IOTA_GROUPS)).is_bytes)
-        return iota_group(field.bytes);
-    if ((field = proto_first(message, INSTRUCTION_MESH_GROUPS)).is_bytes)
-        return mesh_group(field.bytes);
-    if ((field = proto_first(message, INSTRUCTION_GROUP_LIST)).is_bytes)
-        return listed_group(field.bytes, LIST_GROUPS);
+    struct proto rest = message;
+    for (struct proto_field field; proto_take(&rest, &field);) {
+        if (field.number == INSTRUCTION_IOTA_GROUPS)
+            return iota_group(field.bytes);
+        if (field.number == INSTRUCTION_MESH_GROUPS)
+            return mesh_group(field.bytes);
+        if (field.number == INSTRUCTION_GROUP_LIST)
+            return listed_group(field.bytes, LIST_GROUPS);
+    }
     return listed_group(message, INSTRUCTION_GROUPS);
 }
 
@@ -172,31 +176,24 @@ struct hlo_sharding *hlo_shardings(struct arena *arena, const struct hlo_instruc
     return shardings;
 }
 
-/* In both kinds of entry, the index within a tuple follows the parameter's number. */
-static void mark_donated(struct proto entries, unsigned parameter_field,
-                         const struct hlo_instruction *parameter, bool *donated)
+struct hlo_donation *hlo_donations(struct arena *arena, const struct hlo_module *module,
+                                   size_t *count)
 {
-    const struct hlo_shape *shape = &parameter->shape;
-    for (struct proto_field entry; proto_take_next(&entries, ALIASES_ENTRIES, &entry);) {
-        if (proto_first(entry.bytes, parameter_field).value != parameter->number)
-            continue;
-        uint64_t element = 0;
-        proto_list(entry.bytes, parameter_field + 1, &element, 1);
-        size_t index = element < shape->elements ? shape->starts[element] : 0;
-        if (index < shape->count)
-            donated[index] = true;
+    /* In both lists, the index within a tuple is the field after the parameter's number. */
+    static const unsigned LISTS[][2] = {{MODULE_ALIASES, ALIAS_PARAMETER},
+                                        {MODULE_DONORS, DONOR_PARAMETER}};
+    struct hlo_donation *donations = NULL;
+    *count = 0;
+    for (size_t i = 0; i < COUNT_OF(LISTS); i++) {
+        struct proto entries = proto_first(module->message, LISTS[i][0]).bytes;
+        for (struct proto_field entry; proto_take_next(&entries, ALIASES_ENTRIES, &entry);) {
+            struct hlo_donation donation = {proto_first(entry.bytes, LISTS[i][1]).value, 0};
+            proto_list(entry.bytes, LISTS[i][1] + 1, &donation.element, 1);
+            donations = arena_grow(arena, donations, *count, sizeof donation);
+            donations[(*count)++] = donation;
+        }
     }
-}
-
-bool *hlo_donations(struct arena *arena, const struct hlo_module *module,
-                    const struct hlo_instruction *parameter)
-{
-    bool *donated = arena_array(arena, parameter->shape.count, sizeof *donated);
-    mark_donated(proto_first(module->message, MODULE_ALIASES).bytes, ALIAS_PARAMETER, parameter,
-                 donated);
-    mark_donated(proto_first(module->message, MODULE_DONORS).bytes, DONOR_PARAMETER, parameter,
-                 donated);
-    return donated;
+    return donations;
 }
 
 static const unsigned char *find(struct proto bytes, const char *text)

@@ -21,9 +21,14 @@ struct hlo_sharding {
 /* Of each of the instruction's arrays. */
 struct hlo_sharding *hlo_shardings(struct arena *arena, const struct hlo_instruction *instruction);
 
-/* Whether the program may overwrite each array of this parameter of its entry. */
-bool *hlo_donations(struct arena *arena, const struct hlo_module *module,
-                    const struct hlo_instruction *parameter);
+/* An argument that the program may overwrite. */
+struct hlo_donation {
+    uint64_t parameter;
+    uint64_t element; /* if that is a tuple */
+};
+
+struct hlo_donation *hlo_donations(struct arena *arena, const struct hlo_module *module,
+                                   size_t *count);
 
 enum hlo_custom {
     CUSTOM_UNKNOWN,

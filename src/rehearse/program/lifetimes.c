@@ -15,7 +15,7 @@ struct span {
 struct timeline {
     struct arena *arena;
     const struct block *block;
-    enum recomputation recomputation;
+    struct memory_model model;
     int *last_use;  /* of each node, without recomputation */
     int *open_span; /* each node's latest */
     int *loops;     /* how many have run, at each time */
@@ -35,8 +35,8 @@ static bool may_recompute(const struct timeline *t, const struct node *node)
     bool is_cheap = node->kind == NODE_FUSIBLE || node->kind == NODE_SLICE ||
                     (node->kind == NODE_COLLECTIVE && node->op == HLO_ALL_GATHER);
     return !node->is_result &&
-           ((is_cheap && t->recomputation >= RECOMPUTE_CHEAP) ||
-            (node->kind == NODE_PRODUCT && t->recomputation >= RECOMPUTE_PRODUCTS));
+           ((is_cheap && t->model.recomputation >= RECOMPUTE_CHEAP) ||
+            (node->kind == NODE_PRODUCT && t->model.recomputation >= RECOMPUTE_PRODUCTS));
 }
 
 /* To make it again, its sources must be kept instead. */
@@ -113,6 +113,23 @@ static void reuse_buffers(struct timeline *t)
     }
 }
 
+static struct memory_model inside_loop(struct memory_model model)
+{
+    model.lasting_scale = model.passing_scale;
+    return model;
+}
+
+static double bytes_taken(const struct timeline *t, const struct span *span)
+{
+    const struct node *node = &t->block->nodes[span->node];
+    if (node->kind == NODE_INPUT || node->is_result)
+        return node->bytes;
+    if (node->kind == NODE_CARRY)
+        return node->bytes * t->model.carried_scale;
+    bool lasts = span->last - span->first > 2 * LONG_WAIT;
+    return node->bytes * (lasts ? t->model.lasting_scale : t->model.passing_scale);
+}
+
 static void list_live(const struct timeline *t, int time, struct arena *arena,
                       struct node_list *live)
 {
@@ -126,17 +143,17 @@ static void list_live(const struct timeline *t, int time, struct arena *arena,
     }
     const struct block *body = t->block->nodes[t->block->order.at[time]].body;
     if (body)
-        lifetimes_peak(body, t->recomputation, arena, live);
+        lifetimes_peak(body, inside_loop(t->model), arena, live);
 }
 
-double lifetimes_peak(const struct block *block, enum recomputation recomputation,
-                      struct arena *arena, struct node_list *live)
+double lifetimes_peak(const struct block *block, struct memory_model model, struct arena *arena,
+                      struct node_list *live)
 {
     SCOPED_ARENA scratch = {0};
     struct timeline t = {
         .arena = &scratch,
         .block = block,
-        .recomputation = recomputation,
+        .model = model,
         .last_use = arena_array(&scratch, block->count, sizeof(int)),
         .open_span = arena_array(&scratch, block->count, sizeof(int)),
         .loops = arena_array(&scratch, block->order.count, sizeof(int)),
@@ -145,9 +162,10 @@ double lifetimes_peak(const struct block *block, enum recomputation recomputatio
     reuse_buffers(&t);
     double *changes = arena_array(&scratch, block->order.count + 2, sizeof *changes);
     for (size_t i = 0; i < t.span_count; i++) {
-        const struct node *node = &block->nodes[t.spans[i].node];
-        changes[t.spans[i].first] += node->kind == NODE_INPUT ? 0 : node->bytes;
-        changes[t.spans[i].last + 1] -= node->bytes;
+        const struct span *span = &t.spans[i];
+        double bytes = bytes_taken(&t, span);
+        changes[span->first] += block->nodes[span->node].kind == NODE_INPUT ? 0 : bytes;
+        changes[span->last + 1] -= bytes;
     }
     double held = 0;
     double peak = 0;
@@ -155,7 +173,7 @@ double lifetimes_peak(const struct block *block, enum recomputation recomputatio
     for (int time = 0; time < (int)block->order.count; time++) {
         const struct block *body = block->nodes[block->order.at[time]].body;
         held += changes[time];
-        double needed = held + (body ? lifetimes_peak(body, recomputation, NULL, NULL) : 0);
+        double needed = held + (body ? lifetimes_peak(body, inside_loop(model), NULL, NULL) : 0);
         if (needed > peak) {
             peak = needed;
             fullest = time;

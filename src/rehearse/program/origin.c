@@ -101,7 +101,7 @@ uint64_t origin_key(const struct hlo_instruction *instruction)
 {
     struct proto metadata = proto_first(instruction->message, INSTRUCTION_METADATA).bytes;
     struct proto path = proto_first(metadata, METADATA_FILE).bytes;
-    uint64_t place[] = {proto_first(metadata, METADATA_FRAME).value,
-                        proto_first(metadata, METADATA_LINE).value};
-    return hash_bytes(hash_bytes(HASH_START, path.at, path.left), place, sizeof place);
+    uint64_t frame = proto_first(metadata, METADATA_FRAME).value;
+    uint64_t line = proto_first(metadata, METADATA_LINE).value;
+    return hash_bytes(HASH_START, path.at, path.left) ^ (frame << 32 | line);
 }

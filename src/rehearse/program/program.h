@@ -16,10 +16,18 @@ struct program {
     const struct block *entry;
     struct site *sites;
     size_t site_count;
-    double devices;                          /* that run it; 0 if it does not say */
-    double extra_bytes[RECOMPUTATION_COUNT]; /* beyond its arguments */
-    double prefetched_bytes;                 /* what a gather that runs early may add */
-    double offloaded_bytes;                  /* temporaries in the host's memory */
+    double devices; /* that run it; 0 if it does not say */
+
+    /* HBM beyond its arguments. The compiler is thrifty when it recomputes what is cheap. */
+    double least_bytes;
+    double thrifty_bytes;
+    double plain_bytes;
+    double most_thrifty_bytes;
+    double most_plain_bytes;
+
+    double result_bytes;    /* that take no donated argument's place */
+    double gathered_bytes;  /* of its largest weight */
+    double offloaded_bytes; /* temporaries in the host's memory */
     struct timing timing;
 };
 

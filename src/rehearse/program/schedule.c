@@ -175,7 +175,7 @@ void schedule_choose(struct arena *arena, struct block *block)
     double least = 0;
     for (size_t i = 0; i < COUNT_OF(candidates); i++) {
         block->order = order_by(arena, block, candidates[i]);
-        double peak = lifetimes_peak(block, RECOMPUTE_NOTHING, NULL, NULL);
+        double peak = lifetimes_peak(block, AS_COUNTED(RECOMPUTE_NOTHING), NULL, NULL);
         if (i == 0 || peak < least) {
             best = block->order;
             least = peak;

@@ -15,18 +15,17 @@ struct pace {
     double gather_overlap; /* the share that can run beside the arithmetic */
     double reduction_overlap;
     double awaited_overlap;
-    double cover; /* the share of the arithmetic that a collective can run beside */
     double operation_seconds;
     double launch_seconds;
 };
 
 /* clang-format off */
 static const struct pace PACES[BOUND_COUNT] = {
-    /*          matrix  HBM   link  overlap:                         each:
-     *          speed   share share gather reduction awaited cover   operation launch */
-    [LOW] =    {1.25,   1.0,  1.0,  1.0,   1.0,      0.8,    1.0,    0,        5e-6},
-    [LIKELY] = {1.0,    0.8,  0.7,  0.9,   0.7,      0.2,    0.15,   1e-6,     30e-6},
-    [HIGH] =   {0.85,   0.6,  0.55, 0,     0,        0,      0,      3e-6,     200e-6},
+    /*          matrix  HBM   link  overlap:                   each:
+     *          speed   share share gather reduction awaited   operation launch */
+    [LOW] =    {1.25,   1.0,  1.0,  1.0,   1.0,      0.8,      0,        5e-6},
+    [LIKELY] = {1.0,    0.8,  0.65, 0.9,   0.7,      0.5,      1e-6,     30e-6},
+    [HIGH] =   {0.8,    0.6,  0.55, 0,     0,        0,        3e-6,     200e-6},
 };
 /* clang-format on */
 
@@ -126,7 +125,8 @@ static void add_operation(const struct clock *clock, const struct node *node, st
     }
 }
 
-static void add_waits(const double *traffic, struct timing *timing, const struct timing *own)
+static void add_waits(const struct clock *clock, const double *traffic, struct timing *timing,
+                      const struct timing *own)
 {
     for (int bound = LOW; bound < BOUND_COUNT; bound++) {
         const struct pace *pace = &PACES[bound];
@@ -135,8 +135,9 @@ static void add_waits(const double *traffic, struct timing *timing, const struct
         double hideable = pace->gather_overlap * traffic[GATHERS] +
                           pace->reduction_overlap * traffic[REDUCTIONS] +
                           pace->awaited_overlap * traffic[AWAITED];
+        double cover = bound == LOW ? busy : clock->rates->link_cover * busy;
         timing->seconds[bound][BY_LINKS] +=
-            links / pace->link_share - fmin(hideable / pace->link_share, pace->cover * busy);
+            links / pace->link_share - fmin(hideable / pace->link_share, cover);
         /* Copies to and from the host have engines of their own. */
         timing->seconds[bound][BY_HOST] +=
             fmax(0, traffic[HOST_COPIES] - (bound == HIGH ? busy / 2 : busy));
@@ -184,7 +185,7 @@ static struct timing time_block(const struct clock *clock, const struct block *b
             add_operation(clock, node, demand_of(clock, block, node, readers), &own);
         }
     }
-    add_waits(traffic, &loops, &own);
+    add_waits(clock, traffic, &loops, &own);
     timing_add(&own, &loops, 1);
     return own;
 }
