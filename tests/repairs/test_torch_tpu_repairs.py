@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -39,6 +38,11 @@ POD_PARTS = {
 TWO_CPUS = "--cpu", "--num_processes", 2
 ONE_HOST = "--virtual", "v5e-4", "--chips", "0,1"
 TWO_HOSTS = "--virtual", "v5e-1", "--slices", 2
+FABRIC = """\
+import lightning_fabric, torch
+torch.distributed.barrier()  # a refusal ends the job, so all else must have been printed
+lightning_fabric.Fabric()
+"""
 
 
 def launch(slicerun, flags, *commands, status=0):
@@ -46,7 +50,6 @@ def launch(slicerun, flags, *commands, status=0):
     lines = [shlex.join(map(str, command)) for command in commands]
     words = *flags, "--python", PYTHON, SCRIPTS / "in_turn.py", *lines
     env = {"SLICERUN_VIRTUAL_PYTHON": sys.executable, "HF_HUB_OFFLINE": "1"}
-    env["XDG_CACHE_HOME"] = str(slicerun.folder.parent / "torch-tpu-cache")  # compile only once
     job = slicerun("launch", *words, env=env, status=status, timeout=900)
     assert not re.search("^slicerun.*(does not fit|warning:)", job.stderr, re.MULTILINE)
     return job
@@ -88,9 +91,14 @@ def one_host(launch_once, commands):
 
 @pytest.fixture(scope="module")
 def two_hosts(launch_once):
-    straight = ORDINARY / "interrupted.py", "straight/{host}"
-    checks = SCRIPTS / "torch_tpu_checks.py", *REPAIRS, *NEEDING_NONE
-    return launch_once(TWO_HOSTS, *commands_for(POD_PARTS), straight, checks)
+    return launch_once(
+        TWO_HOSTS,
+        *commands_for(POD_PARTS),
+        (ORDINARY / "interrupted.py", "straight/{host}"),
+        (SCRIPTS / "copy_folder.py", "straight/{host}/checkpoint-2", "resumed/{host}/checkpoint-2"),
+        (ORDINARY / "interrupted.py", "resumed/{host}"),
+        (SCRIPTS / "torch_tpu_checks.py", *REPAIRS, *NEEDING_NONE),
+    )
 
 
 @pytest.mark.parametrize("part", [*ALL_PARTS, "sft"])
@@ -103,15 +111,11 @@ def test_two_hosts_leave_what_two_cpus_do(two_hosts, oracle, part):
     assert_same_files(two_hosts[1] / "out" / part, oracle / part)
 
 
-def test_a_resumed_job_equals_one_that_ran_on(slicerun, two_hosts):
-    straight = two_hosts[1] / "straight"
-    for host in "01":
-        start = Path(host, "checkpoint-2")
-        shutil.copytree(straight / start, slicerun.folder / "resumed" / start)
-    job = launch(slicerun, TWO_HOSTS, (ORDINARY / "interrupted.py", "resumed/{host}"))
-    for host in "01":
+def test_a_resumed_run_equals_one_that_ran_on(two_hosts):
+    job, folder = two_hosts
+    for host in 0, 1:
         assert f"resuming from resumed/{host}/checkpoint-2" in job.stdout
-    assert_same_files(slicerun.folder / "resumed", straight, tolerance=0)
+    assert_same_files(folder / "resumed", folder / "straight", tolerance=0)
 
 
 def test_all_checks_pass_and_one_line_names_the_repairs(two_hosts):
@@ -122,11 +126,15 @@ def test_all_checks_pass_and_one_line_names_the_repairs(two_hosts):
     assert {"one-job", *REPAIRS} <= set(re.findall(r"[\w-]+", line))
 
 
-def test_each_check_fails_without_its_repair(slicerun):
+def test_each_check_fails_without_its_repair_and_lightning_is_still_refused(slicerun):
+    for package in "lightning_fabric", "lightning_utilities":  # from the tests' own environment
+        (slicerun.folder / package).symlink_to(Path(sysconfig.get_path("purelib"), package))
+    fabric = slicerun.write("fabric.py", FABRIC)
     flags = *TWO_HOSTS, "--skip-repairs", ",".join(REPAIRS)
-    checks = SCRIPTS / "torch_tpu_checks.py", *REPAIRS
-    (failed,) = results(launch(slicerun, flags, checks))
+    job = launch(slicerun, flags, (SCRIPTS / "torch_tpu_checks.py", *REPAIRS), [fabric], status=2)
+    (failed,) = results(job)
     assert sorted(failed) == REPAIRS
+    assert "Lightning cannot reach a TPU through TorchTPU" in job.stderr
 
 
 def test_ranks_that_would_train_alone_are_refused(slicerun):
@@ -136,12 +144,3 @@ def test_ranks_that_would_train_alone_are_refused(slicerun):
     job = launch(slicerun, (*ONE_HOST, "--skip-repairs", "all"), [script], status=2)
     assert "Accelerate has not joined the job's 2 processes" in job.stderr
     assert "alone\n" not in job.stdout
-
-
-def test_lightning_is_refused_rather_than_left_on_the_cpu(slicerun):
-    """It is borrowed from the tests' own environment."""
-    for package in "lightning_fabric", "lightning_utilities":
-        (slicerun.folder / package).symlink_to(Path(sysconfig.get_path("purelib"), package))
-    script = slicerun.write("train.py", "import lightning_fabric\nlightning_fabric.Fabric()")
-    job = launch(slicerun, ("--virtual", "v5e-1"), [script], status=2)
-    assert "Lightning cannot reach a TPU through TorchTPU" in job.stderr

@@ -254,4 +254,4 @@ for name in sys.argv[1:]:
     except Exception:
         failures[name] = traceback.format_exc()
 if rank == 0:
-    print("RESULT", json.dumps(failures))
+    print("RESULT", json.dumps(failures), flush=True)
