@@ -22,7 +22,7 @@ def rehearse(slicerun, slice_type, python, script):
 @pytest.mark.parametrize("jax", JAX_PYTHONS)
 def test_jax(slicerun, jax):
     said = rehearse(slicerun, "v5p-512", JAX_PYTHONS[jax], "jax_backend.py")
-    assert "passed 9 checks" in said
+    assert "passed 11 checks" in said
     assert said.count("a rehearsal does not call host callbacks") == 1
 
 

@@ -70,10 +70,15 @@ _ADAPTERS: dict[str, Callable[[Any], None]] = {
 }
 
 
+def make_plain(call: Any, target: str) -> bool:
+    """False if it has no plainer form."""
+    if adapter := _ADAPTERS.get(target):
+        adapter(call)
+    return adapter is not None
+
+
 def adapt_custom_call(call: Any, target: str) -> None:
-    if target in _ADAPTERS:
-        _ADAPTERS[target](call)
-    elif not _KNOWN_TO_THE_CPU.fullmatch(target):
+    if not make_plain(call, target) and not _KNOWN_TO_THE_CPU.fullmatch(target):
         message = f"The virtual TPU cannot run the custom call {target}."
         raise DeviceError(Code.UNIMPLEMENTED, message)
 

@@ -11,7 +11,7 @@ from jax import lax
 from jax.experimental import io_callback
 from jax.experimental import pallas as pl
 from jax.experimental.pallas.ops.tpu import flash_attention, splash_attention
-from jax.sharding import Mesh, NamedSharding
+from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 from jaxlib import xla_client
 from observed import assert_read, last_kernels, last_program
@@ -83,6 +83,25 @@ def check_shard_map_sees_every_device():
     )
     for result, wanted in zip(jax.jit(program, out_shardings=over())(), expected, strict=True):
         true(result, wanted)
+
+
+def check_operations_with_bodies_of_their_own():
+    def program(x):
+        return jnp.sort(x), x.argmax(1), lax.approx_max_k(x, 1)[0], jnp.linalg.inv(x)
+
+    x = np.float32([[4, 2], [1, 3]])
+    expected = np.sort(x), [0, 1], [[4], [3]], np.linalg.inv(x)
+    for result, wanted in zip(jax.jit(program)(x), expected, strict=True):
+        true(result, wanted)
+
+
+def check_a_mesh_that_is_only_partly_manual():
+    with jax.set_mesh(jax.make_mesh((64, 4), BOTH, axis_types=(AxisType.Explicit,) * 2)):
+        x = jax.sharding.reshard(jnp.arange(256).reshape(64, 4), P(*BOTH))
+        total = jax.shard_map(
+            lambda x: lax.psum(x.sum(), "data"), out_specs=P(), axis_names={"data"}
+        )
+        true(jax.jit(total)(x), 255 * 128)
 
 
 def check_a_large_step_keeps_its_small_state_true():

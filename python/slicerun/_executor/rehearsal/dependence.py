@@ -35,11 +35,17 @@ def _bytes(kind: Any) -> float:
     return int(math.prod(sizes)) * math.ceil(bits / 8)
 
 
-def _inline(module: ir.Module) -> None:
+def _simplify(module: ir.Module) -> None:
+    """Takes out the wrappers and hints that make no difference to a value."""
+    for call in editing.find(module, flow.CUSTOM_CALL):
+        operations.make_plain(call, flow.name_of(call))
     for composite in editing.find(module, "stablehlo.composite"):
         operations.adapt_composite(module, composite)
     for composite in editing.find(module, "stablehlo.composite"):
         editing.replace_with_call(composite, composite.attributes["decomposition"].value)
+
+
+def _inline(module: ir.Module) -> None:
     symbols = ir.SymbolTable(module.operation)
 
     @functools.cache
@@ -67,6 +73,7 @@ class Dependence:
     """It looks no further back than the first large array, and so sees little of a large step."""
 
     def __init__(self, module: ir.Module) -> None:
+        _simplify(module)
         _inline(module)
         self.module = module
         main = ir.SymbolTable(module.operation)["main"]
@@ -115,7 +122,7 @@ class Dependence:
         if (alias := flow.alias_of(operation, index)) is not None:
             return [alias]
         is_computable = name in SUBSTITUTES or _COMPUTABLE.fullmatch(name)
-        return list(operation.operands) if is_computable else None
+        return [*operation.operands, *flow.captured(operation)] if is_computable else None
 
     def true_outputs(self, stand_ins: Iterable[int]) -> tuple[int, ...]:
         """`stand_ins` are the numbers of arguments."""

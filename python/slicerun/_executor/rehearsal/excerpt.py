@@ -93,13 +93,23 @@ class _Scope:
             return [self.copies[flow.alias_of(operation, index)] for index in indices]
         if name == "sdy.constant":
             return [stablehlo.constant(operation.attributes["value"])]
+        results = self._clone(operation).results
+        return [results[index] for index in indices]
+
+    def _clone(self, operation: Any) -> Any:
         copy = operation.clone()
-        for index, operand in enumerate(operation.operands):
-            copy.operands[index] = self.copies[operand]
-        for attribute in _SHARDINGS:
-            if attribute in copy.attributes:
-                del copy.attributes[attribute]
-        return [copy.results[index] for index in indices]
+        for part in [copy, *flow.inside(copy)]:
+            for index, operand in enumerate(list(part.operands)):
+                part.operands[index] = self.copies.get(operand, operand)
+            for attribute in _SHARDINGS:
+                if attribute in part.attributes:
+                    del part.attributes[attribute]
+        for hint in editing.find(copy, "sdy.sharding_constraint"):
+            editing.replace(hint, hint.operands)
+        if "called_computations" in copy.attributes:
+            for callee in copy.attributes["called_computations"]:
+                self._writer.take_function(callee.value)
+        return copy
 
     def _copy_loop(self, loop: Any, indices: list[int]) -> Sequence[Any]:
         def copy_region(region: int, ends: Sequence[int], *carried: Any) -> list[Any]:
@@ -181,6 +191,11 @@ class _Writer:
         self.dependence = dependence
         self.placement = placement
         self.module = ir.Module.create()
+
+    def take_function(self, name: str) -> None:
+        if name not in ir.SymbolTable(self.module.operation):
+            function = ir.SymbolTable(self.dependence.module.operation)[name]
+            function.operation.clone(ir.InsertionPoint(self.module.body))
 
     def call(self, function: Callable[..., Any], *operands: Any) -> Any:
         return editing.call_traced(self.module, function, *operands)[0]

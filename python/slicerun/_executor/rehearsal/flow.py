@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from jaxlib.mlir import ir
@@ -19,8 +20,6 @@ _ALIASES = {
     "sdy.reshard",
     "sdy.propagation_barrier",
     "Sharding",
-    "MoveToHost",
-    "MoveToDevice",
 }
 
 
@@ -54,6 +53,24 @@ def alias_of(operation: Any, index: int) -> Any:
         maker, _, is_argument = origin(maker.operands[0])
     is_known = maker.name == "stablehlo.tuple"
     return maker.operands[operation.attributes["index"].value] if is_known else None
+
+
+def inside(operation: Any) -> Iterator[Any]:
+    for region in operation.regions:
+        for block in region.blocks:
+            for inner in block.operations:
+                yield inner
+                yield from inside(inner)
+
+
+def captured(operation: Any) -> list[Any]:
+    """The values from outside that its regions use, such as a comparator's constants."""
+    used = (operand for inner in inside(operation) for operand in inner.operands)
+    return [value for value in used if not _is_within(origin(value)[0], operation)]
+
+
+def _is_within(operation: Any, outer: Any) -> bool:
+    return operation == outer or outer in enclosing(operation)
 
 
 def enclosing(operation: Any) -> list[Any]:

@@ -71,8 +71,9 @@ _REDUCERS: dict[str, Callable[..., jax.Array]] = {
 
 
 def _reducer(collective: Any) -> Callable[..., jax.Array] | None:
-    operations = collective.regions[0].blocks[0].operations
-    return _REDUCERS.get(operations[0].operation.name) if len(operations) == 2 else None
+    names = (inner.operation.name for inner in flow.inside(collective))
+    *steps, _end = (name for name in names if not name.startswith("sdy."))
+    return _REDUCERS.get(steps[0]) if len(steps) == 1 else None
 
 
 def _groups_along_axes(table: Any, mesh: dict[str, int]) -> NDArray[Any]:
