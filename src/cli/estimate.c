@@ -54,6 +54,8 @@ static int read_workload(const struct options *options, struct workload *work, s
     *work = (struct workload){.batch = options->batch_size,
                               .length = options->sequence_length,
                               .accumulates = options->accumulation_steps > 1,
+                              .lora_rank = options->lora_rank == UNSET ? 0 : options->lora_rank,
+                              .has_attention_kernel = !text_equal(options->attention, "eager"),
                               .optimizer = optimizer_by_name(options->optimizer)};
     if (!work->optimizer) {
         error_usage(err, "the state of the optimizer '%s' is not known", options->optimizer);
@@ -182,6 +184,17 @@ static void add_notes(struct arena *arena, struct estimate *e)
     const struct model *model = e->scenario.model;
     const struct workload *work = &e->scenario.work;
     strings_extend(arena, &e->notes, model->notes);
+    if (fit_adapter_parameters(&e->scenario) > 0)
+        strings_push(
+            arena, &e->notes,
+            arena_printf(
+                arena, "Its %s of weights are frozen, and %.0f parameters of adapters are trained.",
+                fit_size((double)model->parameters * precision_weight_bytes(work->precision)).text,
+                fit_adapter_parameters(&e->scenario)));
+    if (model->is_for_images && !model->shape.patches && activations_are_known(model))
+        strings_push(
+            arena, &e->notes,
+            "Its config gives no image size, so set --sequence-length to an image's patches.");
     if (!activations_are_known(model))
         strings_push(arena, &e->notes,
                      "Activations are left out, since the model's shape is unknown.");
@@ -239,9 +252,12 @@ static int estimate_memory(const struct invocation *call, struct error *err)
         return error_hint(err, "name a folder, a config.json, a model on the Hub or a size such as "
                                "7B, before any --dtypes");
     }
+    struct description description;
+    describe_hosts(call, &description);
     struct model_request request = {.name = operands.items[0],
                                     .more_files = {operands.items + 1, operands.count - 1},
-                                    .env = call->env};
+                                    .env = call->env,
+                                    .python = describe_local_python(&description)};
     struct model model;
     struct shape shape;
     struct estimate estimate = {
@@ -250,6 +266,10 @@ static int estimate_memory(const struct invocation *call, struct error *err)
     if (read_workload(&call->options, work, err) < 0 || find_shape(call, &shape, err) < 0 ||
         model_resolve(call->arena, &request, &model, err) < 0 || add_rows(call, &estimate, err) < 0)
         return -1;
+    if (work->lora_rank && !activations_are_known(&model))
+        return error_usage(
+            err, "--lora-rank needs a model whose layers are known, and those of %s are not",
+            model.name);
     if (work->length == UNSET)
         work->length = fit_usual_length(&model);
     answer(call, &shape, &estimate);

@@ -15,6 +15,8 @@ struct pass {
     double upcast; /* and of one computed in fp32 */
     double stream; /* and of one between layers, which autocast leaves in the weights' type */
     double length;
+    double scores; /* that each head stores for a token */
+    bool keeps_only_products;
     double hidden;
     double heads;
     double head_size;
@@ -54,6 +56,8 @@ static double norm(const struct pass *p, double width)
 /* The norm, the input and the dropout that go with attention or a feed-forward part. */
 static double residual(const struct pass *p)
 {
+    if (p->keeps_only_products)
+        return p->hidden * p->stream;
     bool norms_output = p->family == FAMILY_GEMMA2 || p->family == FAMILY_GEMMA3;
     return norm(p, p->hidden) * (norms_output ? 2 : 1) + p->hidden * p->value +
            dropout_mask(p, p->shape->hidden_dropout, p->hidden);
@@ -73,8 +77,12 @@ static double score(const struct pass *p)
 
 static double attention(const struct pass *p)
 {
+    if (p->keeps_only_products) {
+        double rows = 2 * (p->heads + (double)p->shape->kv_heads) * p->head_size;
+        return (rows + p->heads * p->scores) * p->value + residual(p);
+    }
     /* Queries, keys, values and the result. Grouped keys and values are repeated for each head. */
-    double bytes = p->heads * (4 * p->head_size * p->value + p->length * score(p));
+    double bytes = p->heads * (4 * p->head_size * p->value + p->scores * score(p));
     if (p->family == FAMILY_QWEN3 || p->family == FAMILY_QWEN3_MOE || p->family == FAMILY_GEMMA3)
         bytes += (p->heads + (double)p->shape->kv_heads) * norm(p, p->head_size);
     return bytes + residual(p) + further_casts(p, p->family == FAMILY_GPT2 ? 0 : 2);
@@ -97,6 +105,8 @@ static int activation_tensors(const char *name)
 
 static double feed_forward(const struct pass *p, int64_t width)
 {
+    if (p->keeps_only_products)
+        return (p->shape->is_gated ? 2 : 1) * (double)width * p->value;
     int inner = activation_tensors(p->shape->activation);
     int tensors = inner + (p->shape->is_gated ? 3 : 1);
     if (p->family == FAMILY_T5 && p->shape->hidden_dropout > 0)
@@ -163,7 +173,8 @@ bool activations_are_known(const struct model *model)
     return s->hidden > 0 && s->encoder_layers + s->decoder_layers > 0;
 }
 
-struct activations activations_estimate(const struct model *model, const struct workload *work)
+struct activations activations_estimate(const struct model *model, const struct workload *work,
+                                        enum keeping keeping)
 {
     if (!activations_are_known(model))
         return (struct activations){0};
@@ -174,6 +185,8 @@ struct activations activations_estimate(const struct model *model, const struct 
                      .upcast = precision_upcast_bytes(work->precision),
                      .stream = precision_weight_bytes(work->precision),
                      .length = work->length,
+                     .scores = work->has_attention_kernel ? 0 : work->length,
+                     .keeps_only_products = keeping == KEEP_PRODUCTS,
                      .hidden = (double)s->hidden,
                      .heads = fmax((double)s->heads, 1)};
     p.head_size = s->head_size ? (double)s->head_size : p.hidden / p.heads;

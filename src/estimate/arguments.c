@@ -123,6 +123,9 @@ struct script_arguments script_arguments_read(struct arena *arena, struct string
     read.work.has_no_backward =
         only_evaluates(flags) && (env_get(flags, "do_train") || !read.shows_training);
     read.work.is_frozen = read.work.has_no_backward || uses_adapters(flags);
+    const char *attention = env_get(flags, "attn_implementation");
+    read.work.has_attention_kernel =
+        attention && (strstr(attention, "flash") || strstr(attention, "splash"));
     /* With an --fsdp_config, it may be Trainer's FSDP for XLA. */
     if (means_on(env_get(flags, "fsdp")) && !env_get(flags, "fsdp_config"))
         read.gpu_sharding = "--fsdp";

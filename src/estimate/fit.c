@@ -26,13 +26,27 @@ struct hardware hardware_of_shape(const struct shape *shape)
                                  (double)generation_host_ram(shape->generation, host_chips)};
 }
 
-static double optimizer_elements(const struct model *model, const struct optimizer *optimizer)
+double fit_adapter_parameters(const struct scenario *scenario)
 {
-    if (!optimizer->is_factored)
-        return (double)model->parameters * optimizer->states;
+    const struct model_shape *s = &scenario->model->shape;
+    if (!scenario->work.lora_rank)
+        return (double)scenario->model->adapter_parameters;
+    /* Each linear layer gets two matrices, as long as its inputs and as its outputs. */
+    double hidden = (double)s->hidden;
+    double attention = 4 * hidden + 2 * (double)(s->heads + s->kv_heads) * (double)s->head_size;
+    double feed_forward = (s->is_gated ? 3 : 2) * (hidden + (double)s->intermediate);
+    double layers = (double)(s->encoder_layers + s->decoder_layers);
+    double crossing = s->encoder_layers ? (double)s->decoder_layers : 0;
+    return scenario->work.lora_rank * ((layers + crossing) * attention + layers * feed_forward);
+}
+
+static double optimizer_elements(const struct scenario *s, double trained)
+{
+    const struct model *model = s->model;
+    if (!s->work.optimizer->is_factored)
+        return trained * s->work.optimizer->states;
     /* A row and a column of a matrix that is at least `hidden` each way. */
-    return model->shape.hidden ? ceil(2 * (double)model->parameters / (double)model->shape.hidden)
-                               : 0;
+    return model->shape.hidden ? ceil(2 * trained / (double)model->shape.hidden) : 0;
 }
 
 /* A tensor is cut along one side, so there can be more devices than pieces. */
@@ -113,7 +127,15 @@ static void add_state(const struct scenario *s, struct footprint *f)
     f->weights = (double)s->model->parameters * element;
     if (!s->work.is_frozen) {
         f->gradients = f->weights;
-        f->optimizer = optimizer_elements(s->model, s->work.optimizer) * element;
+        f->optimizer = optimizer_elements(s, (double)s->model->parameters) * element;
+    }
+    /* PEFT keeps adapters in fp32, whatever the model's own type. */
+    double adapters = fit_adapter_parameters(s);
+    double adapter_element = precision_upcast_bytes(s->work.precision);
+    f->weights += adapters * adapter_element;
+    if (!s->work.has_no_backward) {
+        f->gradients += adapters * adapter_element;
+        f->optimizer += optimizer_elements(s, adapters) * adapter_element;
     }
     if (!s->is_torch_tpu)
         spread_with_spmd(s, f);
@@ -123,31 +145,51 @@ static void add_state(const struct scenario *s, struct footprint *f)
         spread_with_fsdp2(s, f);
 }
 
-static void add_activations(const struct scenario *s, struct footprint *f)
+static struct footprint with_activations(const struct scenario *s, struct footprint f,
+                                         enum keeping keeping)
 {
-    struct activations a = activations_estimate(s->model, &s->work);
+    struct activations a = activations_estimate(s->model, &s->work, keeping);
     if (!s->work.has_no_backward)
-        f->activations = ceil(f->plan.checkpoints ? a.checkpointed : a.saved);
-    bool holds_one_layer = f->plan.checkpoints || s->work.has_no_backward;
-    f->working = ceil(fmax(holds_one_layer ? a.layer : 0, a.logits));
+        f.activations = ceil(f.plan.checkpoints ? a.checkpointed : a.saved);
+    bool holds_one_layer = f.plan.checkpoints || s->work.has_no_backward;
+    f.working = ceil(fmax(holds_one_layer ? a.layer : 0, a.logits));
+    f.total = footprint_state(&f) + f.activations + footprint_transient(&f);
+    return f;
 }
 
-static enum verdict judge(double bytes, double hbm)
+/* A compiler that is short of memory recomputes whole layers, and frees activations as gradients
+ * appear. TorchTPU's eager mode keeps what autograd saves, though its attention may be a kernel. */
+static double least_bytes(struct scenario s, struct footprint f)
+{
+    s.work.has_attention_kernel = true;
+    struct activations a =
+        activations_estimate(s.model, &s.work, s.is_torch_tpu ? KEEP_EVERYTHING : KEEP_PRODUCTS);
+    double kept = s.is_torch_tpu && !f.plan.checkpoints ? a.saved : a.checkpointed;
+    return f.weights + f.optimizer + fmax(f.gradients, s.work.has_no_backward ? 0 : ceil(kept));
+}
+
+static enum verdict judge(const struct footprint *f, double hbm)
 {
     if (hbm <= 0)
         return VERDICT_UNKNOWN;
-    if (bytes > hbm)
-        return VERDICT_TOO_LARGE;
-    return bytes * 100 > hbm * TIGHT_PERCENT ? VERDICT_TIGHT : VERDICT_FITS;
+    if (f->total > hbm)
+        return f->low > hbm ? VERDICT_TOO_LARGE : VERDICT_UNLIKELY;
+    if (f->high > hbm)
+        return VERDICT_LIKELY;
+    return f->high * 100 > hbm * TIGHT_PERCENT ? VERDICT_TIGHT : VERDICT_FITS;
 }
 
 struct footprint fit_measure(const struct scenario *scenario, struct memory_plan plan)
 {
-    struct footprint f = {.plan = plan};
-    add_state(scenario, &f);
-    add_activations(scenario, &f);
-    f.total = footprint_state(&f) + f.activations + footprint_transient(&f);
-    f.verdict = judge(f.total, scenario->hardware.hbm);
+    struct scenario s = *scenario;
+    s.work.is_frozen |= fit_adapter_parameters(&s) > 0;
+    struct footprint state = {.plan = plan};
+    add_state(&s, &state);
+    struct footprint most = with_activations(&s, state, KEEP_EVERYTHING);
+    struct footprint f = s.is_torch_tpu ? most : with_activations(&s, state, KEEP_PRODUCTS);
+    f.low = least_bytes(s, state);
+    f.high = fmax(most.total, f.total);
+    f.verdict = judge(&f, s.hardware.hbm);
     return f;
 }
 
@@ -202,6 +244,8 @@ bool fit_smallest_slice(const struct scenario *scenario, const struct generation
 int fit_usual_length(const struct model *model)
 {
     enum { USUAL_LENGTH = 512 };
+    if (model->shape.patches)
+        return (int)fmin((double)model->shape.patches, MAX_SEQUENCE_LENGTH);
     int64_t most = model->shape.max_positions;
     return most > 0 && most < USUAL_LENGTH ? (int)most : USUAL_LENGTH;
 }

@@ -33,9 +33,16 @@ struct memory_plan {
 enum { MEMORY_PLAN_COUNT = 2 * SHARDING_COUNT };
 struct memory_plan memory_plan_at(int index);
 
-enum verdict { VERDICT_UNKNOWN, VERDICT_TOO_LARGE, VERDICT_TIGHT, VERDICT_FITS };
+enum verdict {
+    VERDICT_UNKNOWN,
+    VERDICT_TOO_LARGE, /* whatever the compiler does */
+    VERDICT_UNLIKELY,
+    VERDICT_LIKELY,
+    VERDICT_TIGHT, /* it fits even with nothing computed again, but barely */
+    VERDICT_FITS,
+};
 
-/* Bytes on each device. */
+/* Bytes on each device, as they are likely to be. */
 struct footprint {
     struct memory_plan plan;
     double weights;
@@ -46,6 +53,8 @@ struct footprint {
     double working;  /* a layer that is computed again, or the gradient of the logits */
     double copies;   /* of gradients to accumulate or average, and of weights in bf16 */
     double total;
+    double low;  /* what no compiler could avoid */
+    double high; /* with nothing computed again that the plan does not ask for */
     enum verdict verdict;
 };
 
@@ -55,7 +64,12 @@ struct footprint fit_measure(const struct scenario *scenario, struct memory_plan
 
 static inline bool footprint_fits(const struct footprint *footprint)
 {
-    return footprint->verdict >= VERDICT_TIGHT;
+    return footprint->verdict >= VERDICT_LIKELY;
+}
+
+static inline bool footprint_is_tight(const struct footprint *footprint)
+{
+    return footprint_fits(footprint) && footprint->verdict != VERDICT_FITS;
 }
 
 static inline double footprint_state(const struct footprint *footprint)
@@ -78,6 +92,9 @@ int fit_largest_batch(const struct scenario *scenario, struct memory_plan plan, 
  * `hbm` stands in for the generation's unless it is 0. */
 bool fit_smallest_slice(const struct scenario *scenario, const struct generation *generation,
                         double hbm, struct shape *shape);
+
+/* The parameters of a model's LoRA adapters, whether it has them or is to get them; or 0. */
+double fit_adapter_parameters(const struct scenario *scenario);
 
 /* The sequence length to assume when none is given. */
 int fit_usual_length(const struct model *model);

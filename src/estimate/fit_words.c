@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { SHORTEST_USEFUL_LENGTH = 128 };
+enum { SHORTEST_USEFUL_LENGTH = 128, USUAL_LORA_RANK = 16 };
 
 struct byte_count fit_size(double bytes)
 {
@@ -39,7 +39,7 @@ const char *fit_usage(struct arena *arena, const struct footprint *footprint, do
     return arena_printf(arena, "%s of %s on each device (%.0f%%%s)",
                         fit_size(footprint->total).text, fit_size(hbm).text,
                         ceil(100 * footprint->total / hbm),
-                        footprint->verdict == VERDICT_TIGHT ? ", a tight fit" : "");
+                        footprint_is_tight(footprint) ? ", a tight fit" : "");
 }
 
 static bool try_change(struct arena *arena, const struct scenario *changed, const char *change,
@@ -58,7 +58,7 @@ static bool try_change(struct arena *arena, const struct scenario *changed, cons
 static void try_smaller_batch(struct arena *arena, struct scenario trial, struct strings *remedies)
 {
     struct memory_plan plan = fit_choose(&trial, false).plan;
-    trial.work.batch = fit_largest_batch(&trial, plan, VERDICT_TIGHT);
+    trial.work.batch = fit_largest_batch(&trial, plan, VERDICT_LIKELY);
     if (trial.work.batch > 0)
         try_change(arena, &trial, arena_printf(arena, "a batch of %d", trial.work.batch), remedies);
 }
@@ -99,5 +99,13 @@ struct strings fit_remedies(struct arena *arena, const struct scenario *scenario
     struct scenario trial = *scenario;
     trial.work.optimizer = optimizer_by_name("adafactor");
     try_change(arena, &trial, "the Adafactor optimizer", &remedies);
+    trial = *scenario;
+    trial.work.has_attention_kernel = true;
+    try_change(arena, &trial, "a flash attention kernel", &remedies);
+    trial = *scenario;
+    trial.work.lora_rank = USUAL_LORA_RANK;
+    if (!scenario->work.is_frozen && fit_adapter_parameters(scenario) == 0)
+        try_change(arena, &trial, arena_printf(arena, "LoRA of rank %d", USUAL_LORA_RANK),
+                   &remedies);
     return remedies;
 }

@@ -69,6 +69,7 @@ static bool make_forecast(const struct target *target, const struct request *req
     if (!find_model(target, f))
         return false;
     struct workload given = f->arguments.work;
+    given.is_frozen |= f->model.adapter_parameters > 0;
     given.precision = precision_of_job(target, request, &f->arguments);
     bool is_torch_tpu = traits_framework(&request->traits) == &TORCH_TPU;
     f->may_narrow =
@@ -217,17 +218,17 @@ static void say_what_fits(const struct forecast *f)
 static const char *doubt(const struct forecast *f, struct memory_plan plan)
 {
     struct scenario other = without_training(f->least);
-    if (!f->arguments.shows_training && fit_measure(&other, plan).verdict != VERDICT_TOO_LARGE)
+    if (!f->arguments.shows_training && fits(other, plan))
         return "if the script trains it, ";
     other = f->least;
     other.work.optimizer = optimizer_by_name("sgd");
-    if (f->arguments.unknown_optimizer && fit_measure(&other, plan).verdict != VERDICT_TOO_LARGE)
+    if (f->arguments.unknown_optimizer && fits(other, plan))
         return "if its optimizer keeps as much state as AdamW, ";
     other = f->least;
     other.work.precision = PRECISION_BF16_WEIGHTS;
     bool may_be_narrow = !f->arguments.names_precision && f->model.dtype &&
                          text_ends_with(f->model.dtype, "float16");
-    if (may_be_narrow && fit_measure(&other, plan).verdict != VERDICT_TOO_LARGE)
+    if (may_be_narrow && fits(other, plan))
         return "if the script loads it in fp32, ";
     return "";
 }
@@ -270,8 +271,8 @@ static const char *reason(const struct footprint *best)
 {
     if (best->verdict == VERDICT_FITS)
         return "the simplest plan with room to spare";
-    return best->verdict == VERDICT_TIGHT ? "the plan that needs least"
-                                          : "the plan that needs least, though none may fit";
+    return footprint_fits(best) ? "the plan that needs least"
+                                : "the plan that needs least, though none may fit";
 }
 
 void forecast_choose_sharding(const struct target *target, struct request *request)
@@ -322,8 +323,9 @@ void forecast_warn(const struct target *target, struct request *request)
         narrow_if_needed(&f, plan, request);
     warn(&f, plan);
     warn_of_host_ram(&f, plan);
-    if (f.likely.work.precision == PRECISION_MIXED && f.may_narrow &&
-        fit_measure(&f.likely, plan).verdict == VERDICT_TIGHT && !target->spec->quiet)
+    struct footprint need = fit_measure(&f.likely, plan);
+    if (f.likely.work.precision == PRECISION_MIXED && f.may_narrow && footprint_is_tight(&need) &&
+        !target->spec->quiet)
         say("fp32 weights leave %s little room; if HBM runs out, --env XLA_USE_BF16=1 stores "
             "everything in bf16",
             f.name);

@@ -13,6 +13,13 @@ static void put_if_known(struct buf *out, const char *key, double value)
     json_put_if(out, key, value > 0, "%.0f", value);
 }
 
+static const char *verdict_name(enum verdict verdict)
+{
+    return verdict == VERDICT_TOO_LARGE ? "too_large"
+           : verdict >= VERDICT_TIGHT   ? "fits"
+                                        : "depends";
+}
+
 /* Leaves the object open. */
 static void open_footprint(struct buf *out, const char *key, const struct footprint *f)
 {
@@ -22,7 +29,13 @@ static void open_footprint(struct buf *out, const char *key, const struct footpr
     put_number(out, "bytes_per_device", f->total);
     bool is_known = f->verdict != VERDICT_UNKNOWN;
     json_put_if(out, "fits", is_known, footprint_fits(f) ? "true" : "false");
-    json_put_if(out, "tight", is_known, f->verdict == VERDICT_TIGHT ? "true" : "false");
+    json_put_if(out, "tight", is_known, footprint_is_tight(f) ? "true" : "false");
+    json_put_text(out, "verdict", is_known ? verdict_name(f->verdict) : NULL);
+    json_open(out, "peak_bytes", '{');
+    put_number(out, "low", f->low);
+    put_number(out, "likely", f->total);
+    put_number(out, "high", f->high);
+    buf_putc(out, '}');
     put_number(out, "weights", f->weights);
     put_number(out, "gradients", f->gradients);
     put_number(out, "optimizer", f->optimizer);
@@ -35,7 +48,7 @@ static void open_plan(struct buf *out, const char *key, const struct scenario *s
                       const struct footprint *f)
 {
     open_footprint(out, key, f);
-    put_if_known(out, "largest_batch", fit_largest_batch(s, f->plan, VERDICT_TIGHT));
+    put_if_known(out, "largest_batch", fit_largest_batch(s, f->plan, VERDICT_LIKELY));
     put_if_known(out, "largest_roomy_batch", fit_largest_batch(s, f->plan, VERDICT_FITS));
     put_number(out, "host_bytes", fit_host_copy(s) * fit_host_copies(s, f->plan));
 }
@@ -51,6 +64,7 @@ static void put_question(struct buf *out, const struct estimate *e)
     put_number(out, "sequence_length", s->work.length);
     json_put_text(out, "precision", precision_name(s->work.precision));
     json_put_text(out, "optimizer", s->work.optimizer->name);
+    put_if_known(out, "adapter_parameters", fit_adapter_parameters(s));
 }
 
 static void put_rows(struct buf *out, const struct estimate *e)

@@ -8,6 +8,12 @@
 
 enum { BAR_WIDTH = 20 };
 
+static const char *const VERDICTS[] = {[VERDICT_TOO_LARGE] = "too large",
+                                       [VERDICT_UNLIKELY] = "depends: unlikely",
+                                       [VERDICT_LIKELY] = "depends: likely",
+                                       [VERDICT_TIGHT] = "tight",
+                                       [VERDICT_FITS] = "fits"};
+
 static const char *with_commas(struct arena *arena, int64_t number)
 {
     const char *digits = arena_printf(arena, "%lld", (long long)number);
@@ -49,8 +55,9 @@ static void put_question(struct buf *out, const struct estimate *e)
     } else {
         buf_puts(out, "\nOn one device, since no TPU was found or named (--accelerator-type)\n");
     }
-    buf_printf(out, "Batch %d per device, length %d, %s, %s\n", s->work.batch, s->work.length,
-               precision_name(s->work.precision), s->work.optimizer->name);
+    buf_printf(out, "Batch %d per device, length %d, %s, %s%s\n", s->work.batch, s->work.length,
+               precision_name(s->work.precision), s->work.optimizer->name,
+               s->work.has_attention_kernel ? ", flash attention" : "");
 }
 
 /* A letter for each part. What lies beyond the device's HBM is cut off, and marked with ">". */
@@ -66,11 +73,9 @@ static void put_bar(struct buf *out, const struct footprint *f, double hbm)
         for (; drawn < BAR_WIDTH && drawn + 0.5 < BAR_WIDTH * sum / hbm; drawn++)
             buf_putc(out, "WGOAT"[i]);
     }
-    buf_printf(out, "%*s%c %4.0f%% %s", BAR_WIDTH - drawn, "", footprint_fits(f) ? ']' : '>',
-               ceil(100 * f->total / hbm),
-               f->verdict == VERDICT_FITS    ? "fits"
-               : f->verdict == VERDICT_TIGHT ? "tight"
-                                             : "too large");
+    buf_printf(out, "%*s%c %4.0f%% (%.0f to %.0f) %s", BAR_WIDTH - drawn, "",
+               footprint_fits(f) ? ']' : '>', ceil(100 * f->total / hbm), ceil(100 * f->low / hbm),
+               ceil(100 * f->high / hbm), VERDICTS[f->verdict]);
 }
 
 static void put_plans(struct arena *arena, struct buf *out, const struct estimate *e)
@@ -119,7 +124,7 @@ static void put_recommendation(struct arena *arena, struct buf *out, const struc
     const struct scenario *s = &e->scenario;
     buf_printf(out, "\nRecommended: %s, at %s.\n", fit_plan_name(arena, e->best.plan),
                fit_usage(arena, &e->best, s->hardware.hbm));
-    int largest = fit_largest_batch(s, e->best.plan, VERDICT_TIGHT);
+    int largest = fit_largest_batch(s, e->best.plan, VERDICT_LIKELY);
     int roomy = fit_largest_batch(s, e->best.plan, VERDICT_FITS);
     if (largest > 0) {
         buf_printf(out, "Its largest batch is %d per device", largest);
@@ -134,7 +139,8 @@ static void put_ways_out(struct arena *arena, struct buf *out, const struct esti
 {
     buf_putc(out, '\n');
     if (e->type)
-        buf_printf(out, "No plan fits this %s. ", e->type);
+        buf_printf(out, "No plan %s this %s. ",
+                   e->best.verdict == VERDICT_TOO_LARGE ? "fits" : "is likely to fit", e->type);
     buf_puts(out, e->offer_count ? "The smallest slices that would do:\n"
                                  : "No single slice would do.\n");
     for (const struct slice_offer *o = e->offers; o && o < e->offers + e->offer_count; o++)
@@ -152,7 +158,9 @@ static void put_caveats(struct arena *arena, struct buf *out, const struct estim
         buf_printf(out, "Exact: %s. ", strings_join(arena, e->exact, ", "));
     buf_printf(out, "Estimated: %s.\n", strings_join(arena, e->estimated, ", "));
     buf_printf(out,
-               "A TPU compiler's padding and temporaries are not counted, so over %d%% is tight.\n",
+               "Each range runs from what no compiler could avoid to all that autograd saves.\n"
+               "A TPU compiler's padding and temporaries are not counted, so over %d%% is tight.\n"
+               "`slicerun rehearse` gives the figures of your script itself.\n",
                TIGHT_PERCENT);
     for (size_t i = 0; i < e->notes.count; i++)
         buf_printf(out, "%s\n", escape_controls(arena, e->notes.items[i]));

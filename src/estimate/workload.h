@@ -27,7 +27,9 @@ struct workload {
     const struct optimizer *optimizer;
     bool accumulates; /* gradients outlive a pass */
     bool is_frozen;   /* no weight is trained, or too few to count */
+    int lora_rank;    /* of adapters on every linear layer, which alone are trained; or 0 */
     bool has_no_backward;
+    bool has_attention_kernel; /* which stores no scores */
 };
 
 const char *precision_name(enum precision precision);

@@ -55,7 +55,7 @@ def test_llama_7b_fits_a_v3_8_only_when_sharded_and_checkpointed(slicerun):
 
     text = slicerun("estimate-memory", "llama", "--accelerator-type", "v3-8").stdout
     assert re.search(r"float32 +772.03M +25.10G +100.41G", text)
-    assert re.search(r"fsdp \+ checkpointing +\[W+G+O+A*T+ *\] +9\d% tight", text)
+    assert re.search(r"fsdp \+ checkpointing +\[W+G+O+A*T+ *\] +9\d% \(8\d to 9\d\) tight", text)
     assert "200.82G (8 copies in 4 processes)" in text
     assert "Exact: parameters, weights, gradients, optimizer." in text
 

@@ -30,6 +30,7 @@ def test_activations_are_what_pytorch_saves(slicerun):
     errors = {}
     for model, precision, batch, length, saved in results(run):
         flags = ["--precision", precision, "--batch-size", batch, "--sequence-length", length]
+        flags += ["--backend", "torch_tpu"]  # which runs eagerly, and so keeps all of it
         for plan in plans(slicerun, model, *flags)[::3]:
             checkpoints = plan["gradient_checkpointing"]
             case = model, precision, batch, length, checkpoints

@@ -82,6 +82,8 @@ struct options {
     const char *library_name;
     bool trust_remote_code;
     const char *backend;
+    const char *attention;
+    int lora_rank;
     int batch_size;
     int sequence_length;
     int accumulation_steps;

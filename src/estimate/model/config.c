@@ -114,6 +114,38 @@ static int read_known(struct config_keys outer, struct config_keys text,
     return *outer.err->message ? -1 : blueprint_count(&print, model, outer.err);
 }
 
+/* Each method of quantizing has its own name for it. */
+static int64_t read_quantized_bits(struct config_keys keys)
+{
+    struct error ignored = {0};
+    keys.err = &ignored;
+    struct config_keys method = keys_section(keys, "quantization_config");
+    struct config_keys group = keys_section(keys_section(method, "config_groups"), "group_0");
+    return keys_size(method, "bits w_bit",
+                     keys_size(keys_section(group, "weights"), "num_bits", 0));
+}
+
+/* Transformers and Diffusers have their own names for an image's side and a layer's width. */
+static void read_image_model(struct config_keys keys, struct model *model)
+{
+    struct error ignored = {0};
+    keys.err = &ignored;
+    const char *diffusers_class = keys_text(keys, "_class_name", NULL);
+    model->is_for_images = diffusers_class || keys_size(keys, "num_channels image_size", 0);
+    if (!model->is_for_images)
+        return;
+    model->architecture = diffusers_class ? diffusers_class : model->architecture;
+    model->head = HEAD_NONE;
+    struct model_shape *shape = &model->shape;
+    int64_t patch = keys_size(keys, "patch_size", 0);
+    int64_t side = patch ? keys_size(keys, "image_size sample_size", 0) / patch : 0;
+    shape->patches = side * side;
+    shape->decoder_layers += keys_layers(keys, "num_single_layers", 0);
+    int64_t width = shape->heads * keys_size(keys, "attention_head_dim", 0);
+    if (!shape->hidden && width <= MAX_DIMENSION)
+        shape->hidden = width;
+}
+
 static enum model_head guess_head(const char *class_name)
 {
     if (!class_name)
@@ -133,6 +165,7 @@ int model_from_config(struct arena *arena, json_object *config, struct model *mo
     model->type = keys_text(outer, "model_type", NULL);
     model->architecture = read_architecture(outer);
     model->dtype = read_dtype(outer) ? read_dtype(outer) : read_dtype(text);
+    model->quantized_bits = read_quantized_bits(outer);
 
     const struct family *whole = find_family(outer, model);
     const struct family *family =
@@ -143,6 +176,7 @@ int model_from_config(struct arena *arena, json_object *config, struct model *mo
     if (!family) {
         model->shape = family_read_unknown(text);
         model->head = guess_head(model->architecture);
+        read_image_model(text, model);
     } else if (read_known(outer, text, family, model) < 0) {
         return -1;
     }

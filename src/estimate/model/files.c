@@ -9,8 +9,14 @@
 
 enum { MAX_DOCUMENT = 64 << 20 };
 
+static const char *within_part(struct model_files files, const char *name)
+{
+    return files.part ? arena_printf(files.arena, "%s/%s", files.part, name) : name;
+}
+
 const char *model_files_place(struct model_files files, const char *name)
 {
+    name = within_part(files, name);
     if (files.hub)
         return hub_address(files.arena, files.hub, name);
     bool needs_slash = *files.folder && !text_ends_with(files.folder, "/");
@@ -45,7 +51,8 @@ int model_files_start(struct model_files files, const char *name, size_t size, s
                       int64_t *file_size, struct error *err)
 {
     if (files.hub)
-        return hub_read(files.arena, files.hub, name, size, bytes, file_size, err);
+        return hub_read(files.arena, files.hub, within_part(files, name), size, bytes, file_size,
+                        err);
     return read_start(model_files_place(files, name), size, bytes, file_size, err);
 }
 

@@ -8,6 +8,7 @@ struct model_files {
     struct arena *arena;
     const char *folder;          /* "" if the names are paths */
     const struct hub_model *hub; /* if there is no folder */
+    const char *part;            /* a folder within either, or NULL */
 };
 
 /* A file's path or address. */

@@ -48,6 +48,7 @@ struct model_shape {
     int64_t max_positions;
     int64_t sliding_window;
     int64_t labels;
+    int64_t patches; /* of an image, which are its sequence */
 
     int64_t expert_layers; /* how many of the layers have experts */
     int64_t experts;
@@ -76,6 +77,9 @@ struct model {
 
     int64_t parameters; /* a tied weight counts once */
     bool is_exact;
+    int64_t adapter_parameters; /* beside those, which are then frozen */
+    int64_t quantized_bits;     /* of a stored parameter, if the config says */
+    bool is_for_images;
 
     /* In elements, as `accelerate estimate-memory` means it: the largest module that Accelerate
      * would not split between devices. */

@@ -14,6 +14,18 @@
 int model_from_config(struct arena *arena, json_object *config, struct model *model,
                       struct error *err);
 
+/* library.c */
+
+/* Leaves `model` alone if it fails. */
+int model_from_library(struct arena *arena, const char *python, json_object *config,
+                       struct model *model, struct error *err);
+
+/* packing.c */
+
+/* If the tensors are quantized in a known way, makes each one's elements the parameters that it
+ * stands for. `bits` is what the config gives for a parameter, or 0. */
+bool tensors_unpack(struct tensors tensors, int64_t bits);
+
 /* size.c */
 
 /* Whether the text has the form of 7B, 1.5b, 350M or 124000000, whatever its value. */
@@ -29,6 +41,10 @@ void model_complete_shape(struct arena *arena, struct model *model);
 /* `model` holds what its config gave, if it has one. The tensors are sorted by name. */
 int model_from_tensors(struct arena *arena, struct tensors tensors, struct model *model,
                        struct error *err);
+
+/* The same for the parameters of a model that has been built, which leave no doubt. */
+int model_from_parameters(struct arena *arena, struct tensors tensors, struct model *model,
+                          struct error *err);
 
 /* weights.c */
 

@@ -119,7 +119,10 @@ void model_complete_shape(struct arena *arena, struct model *model)
     struct model_shape *shape = &model->shape;
     int64_t layers = shape->encoder_layers + shape->decoder_layers;
     if (!layers || !shape->hidden || shape->hidden > model->parameters / layers) {
-        assume_llama(arena, model);
+        if (model->is_for_images) /* whose convolutions are nothing like a LLaMA */
+            *shape = (struct model_shape){0};
+        else
+            assume_llama(arena, model);
         return;
     }
     shape->heads = or_else(shape->heads, or_else(shape->hidden / 64, 1));

@@ -11,6 +11,8 @@ struct model_request {
     struct strings more_files; /* further safetensors files of the same model */
     struct env env;
     bool avoids_network;
+    const char *python; /* whose Transformers may be asked, or NULL */
+    bool is_adapted;    /* it is the base of an adapter, and so cannot be one */
 };
 
 int model_resolve(struct arena *arena, const struct model_request *request, struct model *model,

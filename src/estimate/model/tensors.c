@@ -16,6 +16,7 @@ struct survey {
     const struct tensor *embedding;
     bool has_gate;
     bool has_adapter;
+    bool is_unpacked;
 };
 
 /* Checkpoints also store some tensors that are never trained. These are the common ones. */
@@ -120,7 +121,7 @@ static void infer_shape(const struct survey *survey, struct model *model)
         shape->hidden = survey->embedding->elements / survey->embedding->rows;
     if (survey->embedding && !shape->vocabulary)
         shape->vocabulary = survey->embedding->rows;
-    if (!model->architecture)
+    if (!model->architecture && !model->is_for_images)
         model->head = HEAD_LANGUAGE;
     shape->is_gated = survey->has_gate;
 }
@@ -130,7 +131,10 @@ static void note_doubts(struct arena *arena, const struct survey *survey, struct
     model_note(arena, model,
                "The count is of the stored tensors. Their headers do not show which are frozen, or "
                "are copies of a tied weight.");
-    if (survey->quantized)
+    if (survey->is_unpacked)
+        model_note(arena, model,
+                   "Packed tensors count as the parameters that they hold, and scales as none.");
+    else if (survey->quantized)
         model_note(arena, model,
                    "Some tensors are quantized or hold integers, so an element may stand for "
                    "several parameters, or for none.");
@@ -139,10 +143,33 @@ static void note_doubts(struct arena *arena, const struct survey *survey, struct
                    "It holds a LoRA adapter. Training also needs the model that it adapts.");
 }
 
+static void take_counts(struct arena *arena, const struct survey *survey, struct model *model)
+{
+    model->parameters = survey->parameters;
+    model->is_exact = !survey->quantized;
+    model->dtype = survey->largest.dtype;
+    model->largest_layer = survey->largest_module;
+    model->layer_parameters = survey->largest_layer;
+    if (model->family == FAMILY_UNKNOWN) {
+        infer_shape(survey, model);
+        model_complete_shape(arena, model);
+    }
+}
+
+int model_from_parameters(struct arena *arena, struct tensors tensors, struct model *model,
+                          struct error *err)
+{
+    struct survey survey = {0};
+    if (survey_tensors(tensors, &survey, err) < 0)
+        return -1;
+    take_counts(arena, &survey, model);
+    return 0;
+}
+
 int model_from_tensors(struct arena *arena, struct tensors tensors, struct model *model,
                        struct error *err)
 {
-    struct survey survey = {0};
+    struct survey survey = {.is_unpacked = tensors_unpack(tensors, model->quantized_bits)};
     if (survey_tensors(tensors, &survey, err) < 0)
         return error_hint(err, "give the model's config.json, or a size such as 7B");
 
@@ -158,15 +185,7 @@ int model_from_tensors(struct arena *arena, struct tensors tensors, struct model
         *model = (struct model){.name = model->name, .origin = model->origin};
         model_note(arena, model, "The config beside the tensors is for a model of another size.");
     }
-    model->parameters = survey.parameters;
-    model->is_exact = !survey.quantized;
-    model->dtype = survey.largest.dtype;
-    model->largest_layer = survey.largest_module;
-    model->layer_parameters = survey.largest_layer;
     note_doubts(arena, &survey, model);
-    if (model->family == FAMILY_UNKNOWN) {
-        infer_shape(&survey, model);
-        model_complete_shape(arena, model);
-    }
+    take_counts(arena, &survey, model);
     return 0;
 }

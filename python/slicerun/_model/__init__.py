@@ -1,0 +1,1 @@
+"""Tells `slicerun estimate-memory` what the installed Transformers makes of a config."""
