@@ -13,6 +13,7 @@ struct traits {
 
     /* These hold whichever branches the script takes. */
     bool is_surely_torch;    /* it loads torch_xla, so any JAX in it is there for kernels */
+    bool imports_torch_xla;  /* by name, so no other backend will do */
     bool is_surely_per_host; /* it spawns, or uses SPMD */
 
     /* The evidence, such as "xmp.spawn at train.py:80", or NULL. */

@@ -55,7 +55,8 @@ const struct framework *traits_framework(const struct traits *traits)
 /* xmp.spawn, SPMD and Lightning's own processes have no counterpart in TorchTPU. */
 static bool needs_torch_xla(const struct traits *traits)
 {
-    return (traits->uses_spmd || traits->spawns) && !traits_use(traits, &TORCH_TPU);
+    return traits->imports_torch_xla ||
+           ((traits->uses_spmd || traits->spawns) && !traits_use(traits, &TORCH_TPU));
 }
 
 void traits_choose_backend(struct traits *traits, unsigned installed)

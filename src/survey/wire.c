@@ -29,13 +29,21 @@ const struct field SETUP_FIELDS[] = {
 };
 
 static const struct field TRAITS[] = {
-    {FIELD(traits, frameworks)},         {FIELD(traits, imports_torch)},
-    {FIELD(traits, needs_ranks)},        {FIELD(traits, is_surely_torch)},
-    {FIELD(traits, is_surely_per_host)}, {FIELD(traits, spawns)},
-    {FIELD(traits, uses_spmd)},          {FIELD(traits, uses_fsdp_v2)},
-    {FIELD(traits, needs_cuda)},         {FIELD(traits, needs_gpu)},
-    {FIELD(traits, asks_for_cuda)},      {FIELD(traits, spawns_for_gpus)},
-    {FIELD(traits, finds_any_device)},   {0},
+    {FIELD(traits, frameworks)},
+    {FIELD(traits, imports_torch)},
+    {FIELD(traits, needs_ranks)},
+    {FIELD(traits, is_surely_torch)},
+    {FIELD(traits, is_surely_per_host)},
+    {FIELD(traits, spawns)},
+    {FIELD(traits, uses_spmd)},
+    {FIELD(traits, uses_fsdp_v2)},
+    {FIELD(traits, needs_cuda)},
+    {FIELD(traits, needs_gpu)},
+    {FIELD(traits, asks_for_cuda)},
+    {FIELD(traits, spawns_for_gpus)},
+    {FIELD(traits, finds_any_device)},
+    {FIELD(traits, imports_torch_xla)},
+    {0},
 };
 
 static const struct field SURVEY[] = {

@@ -103,10 +103,10 @@ static void invent_survey(struct rng *rng, struct buf *out)
 {
     struct survey survey = {0};
     struct traits *traits = &survey.script.traits;
-    bool *flags[] = {&survey.has_failed,       &traits->imports_torch,
-                     &traits->needs_ranks,     &survey.is_claimed_elsewhere,
-                     &traits->is_surely_torch, &traits->is_surely_per_host,
-                     &traits->finds_any_device};
+    bool *flags[] = {&survey.has_failed,        &traits->imports_torch,
+                     &traits->needs_ranks,      &survey.is_claimed_elsewhere,
+                     &traits->is_surely_torch,  &traits->is_surely_per_host,
+                     &traits->finds_any_device, &traits->imports_torch_xla};
     const char **texts[] = {&survey.setup.folder,   &survey.python,
                             &survey.boot,           &survey.address,
                             &survey.port,           &survey.boot_id,

@@ -54,6 +54,8 @@ def test_a_script_is_recognised_by_what_only_torch_tpu_has(plan, source, is_reco
         ("from transformers import Trainer", "torch_tpu", True),
         ("import torch", "torch_tpu torch_xla", False),
         ("import torch", "", False),
+        ("import torch_xla", "torch_tpu", False),
+        ("try:\n    import torch_xla\nexcept ImportError:\n    pass", "torch_tpu", True),
         ("import torch_xla\ntorch_xla.launch(print)", "torch_tpu", False),
         ("import jax, torch\njax.jit(abs)", "torch_tpu", False),
     ],

@@ -22,12 +22,6 @@ def _is_installed(package: str) -> bool:
     return package in sys.modules or importlib.util.find_spec(package) is not None
 
 
-def _falls_to_torch_tpu() -> bool:
-    """The plan has one of these variables wherever the script leaves the backend open."""
-    is_open = "TORCH_TPU_TOPOLOGY" in os.environ or "TORCH_TPU_XPROF_SESSION_ID" in os.environ
-    return is_open and not _is_installed("torch_xla") and _is_installed("torch_tpu")
-
-
 def _check_chips_for_torch_tpu() -> None:
     """Where it finds no chip it says nothing, and torch has no such device as "tpu"."""
     if not glob.glob("/dev/vfio/[0-9]*"):
@@ -44,8 +38,6 @@ def _can_only_be_jax() -> bool:
 
 def require(framework: str) -> str:
     """Returns the framework to start. Without its backend, a script may quietly use the CPU."""
-    if framework == "torch" and _falls_to_torch_tpu():
-        framework = "torch_tpu"
     if framework == "torch_tpu":
         _check_chips_for_torch_tpu()
     for package in _PACKAGES.get(framework, ()):
@@ -60,4 +52,7 @@ def require(framework: str) -> str:
 
 def settle_open_choice() -> str:
     """For a script that names no framework, but whose imports have loaded torch."""
-    return "any" if _can_only_be_jax() else require("torch")
+    if _can_only_be_jax():
+        return "any"
+    is_torch_tpu = _is_installed("torch_tpu") and not _is_installed("torch_xla")
+    return require("torch_tpu" if is_torch_tpu else "torch")

@@ -19,6 +19,7 @@ struct rule {
 static const struct rule IMPORTS[] = {
     {BIT(TORCH), "torch torchvision transformers diffusers timm trl"},
     {BIT(TRAINER), "trl transformers.Trainer transformers.Seq2SeqTrainer transformers.trainer"},
+    {BIT(XLA_IMPORTED), "torch_xla"},
     {BIT(KERAS), "keras keras_core keras_hub keras_nlp keras_cv keras_rs"},
     {BIT(LIGHTNING), LIGHTNING_PACKAGES},
     {BIT(GPU_ONLY), "flash_attn apex cupy pycuda transformer_engine unsloth triton"},

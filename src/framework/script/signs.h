@@ -6,6 +6,7 @@
 enum sign {
     SIGN_NONE,
     SIGN_TORCH,        /* an import of torch, or of a library that is mostly used with it */
+    SIGN_XLA_IMPORTED, /* torch_xla itself, and not Accelerate */
     SIGN_XLA_USED,     /* a call that opens or drives torch_xla's devices */
     SIGN_TRAINER,      /* an import of something that may drive them, such as Trainer */
     SIGN_JAX_CALLED,   /* any call into JAX, or a library that cannot do without it */

@@ -104,6 +104,7 @@ struct traits script_traits(const struct sighting *sightings, sign_set keras_def
     if (has(seen, SIGN_XLA, NEVER) || has(seen, SIGN_LIGHTNING, NEVER))
         traits.frameworks |= framework_bit(&TORCH_XLA);
     traits.is_surely_torch = has(seen, SIGN_XLA, SURELY) || has(seen, SIGN_XLA_USED, SURELY);
+    traits.imports_torch_xla = has(seen, SIGN_XLA_IMPORTED, SURELY);
     if (!traits.spawns)
         traits.spawns = lightning_spawns(seen);
     traits.finds_any_device = has(seen, SIGN_XLA_USED, PERHAPS) ||
