@@ -76,7 +76,7 @@ def test_a_wrong_name_is_refused(slicerun, names, complaint):
 
 
 def test_every_name_of_the_real_table_reaches_every_host(slicerun, hosts):
-    names = ",".join(each["name"] for each in json.loads((ROOT / TABLE).read_text()))
+    names = ",".join({each["name"]: 0 for each in json.loads((ROOT / TABLE).read_text())})
     flags = "--cpu", "--skip-repairs", names, "--no_python"
     assert slicerun("launch", *hosts.flags, *flags, "printenv", VARIABLE).stdout.count(names) == 3
 

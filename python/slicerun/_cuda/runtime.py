@@ -39,13 +39,13 @@ def _let_data_move(patch: Patch, torch: Any) -> None:
     data = torch.Tensor.data
 
     def set_data(tensor: Any, value: Any) -> None:
-        if not isinstance(value, torch.Tensor) or not parameters._has_moved(tensor, value):
+        if not isinstance(value, torch.Tensor) or not parameters.has_moved(tensor, value):
             data.__set__(tensor, value)
             return
         moved = value.detach().requires_grad_(tensor.requires_grad)
         if tensor.is_leaf and tensor.grad is not None:
             moved.grad = tensor.grad.to(moved)
-        parameters._put_into(tensor, moved)
+        parameters.put_into(tensor, moved)
 
     patch.set(torch.Tensor, "data", property(data.__get__, set_data))
 

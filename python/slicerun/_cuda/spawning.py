@@ -87,7 +87,7 @@ def _has_opened_tpu() -> bool:
 
 def _ask_for_whole_host() -> NoReturn:
     """The launcher starts the job anew, unless it has been told how to or work has been done."""
-    surprises._notice("gpu_spawn")
+    surprises.notice("gpu_spawn")
     status.refuse(
         f"{limits.where()} starts a process for each GPU, and each chip already has one",
         "add --process-model host",

@@ -9,12 +9,12 @@ import torch
 from .patch import Function, Patch
 
 
-def _has_moved(old: Any, new: Any) -> bool:
+def has_moved(old: Any, new: Any) -> bool:
     places = {tensor.device.type for tensor in (old, new) if tensor is not None}
     return places in ({"cpu", "xla"}, {"cpu", "tpu"})
 
 
-def _put_into(old: Any, new: Any) -> None:
+def put_into(old: Any, new: Any) -> None:
     torch._C._swap_tensor_impl(old, new)
     for name in "_backward_hooks", "_post_accumulate_grad_hooks":
         if hooks := getattr(old, name):
@@ -25,10 +25,10 @@ def keep_identity(patch: Patch, module: Any) -> None:
     def apply(original: Function, layer: Any, *rest: Any, **named: Any) -> Any:
         before = dict(layer._parameters.items())
         result = original(layer, *rest, **named)
-        moved = [name for name, old in before.items() if _has_moved(old, layer._parameters[name])]
+        moved = [name for name, old in before.items() if has_moved(old, layer._parameters[name])]
         for name in moved:
             patch.report()
-            _put_into(before[name], layer._parameters[name])
+            put_into(before[name], layer._parameters[name])
             layer._parameters[name] = before[name]
         return result
 

@@ -49,7 +49,7 @@ def _shorten(path: str) -> str:
     return path[len(folder) :] if path.startswith(folder) else path
 
 
-def _notice(name: str) -> None:
+def notice(name: str) -> None:
     """Does not return if the launcher is told: it ends every task. Work is never thrown away."""
     if name not in _watched or device_use.has_begun():
         return
@@ -65,13 +65,13 @@ def _is_spmd() -> bool:
 
 def check_variables() -> None:
     if _is_spmd():
-        _notice("spmd")
+        notice("spmd")
 
 
 def _notice_jax() -> None:
     """torch_xla opens it for Pallas kernels."""
     if not device_use.has_xla_tensors() and "torch_xla" not in _callers():
-        _notice("jax")
+        notice("jax")
 
 
 def watch_jax_backends(patch: Patch, bridge: Any) -> None:
@@ -100,7 +100,7 @@ def watch_torch_xla(patch: Patch, torch_xla: Any) -> None:
     from torch_xla._internal import pjrt, tpu
 
     def spawn(original: Function, fn: Any, nprocs: Any = None, *rest: Any, **keywords: Any) -> Any:
-        _notice("spawn")
+        notice("spawn")
         _watched.clear()
         if nprocs != 1:
             device_use.leave_to_children()
@@ -112,16 +112,16 @@ def watch_torch_xla(patch: Patch, torch_xla: Any) -> None:
         return results
 
     def use_spmd(original: Function, *arguments: Any, **keywords: Any) -> Any:
-        _notice("spmd")
+        notice("spmd")
         return original(*arguments, **keywords)
 
     def library_path(original: Function, plugin: Any) -> Any:
         """torch_xla asks for it as it opens the TPU."""
         callers = _callers()
         if not _is_spmd() and callers.isdisjoint(_DELIBERATE):
-            _notice("torch_xla")
+            notice("torch_xla")
             if "accelerate" in callers or "transformers.training_args" in callers:
-                _notice("accelerate")
+                notice("accelerate")
         return original(plugin)
 
     def clear_counters(original: Function) -> None:
