@@ -29,3 +29,8 @@ def test_jax(slicerun, jax):
 def test_torch_xla_spmd(slicerun):
     said = rehearse(slicerun, "v5p-32", JAX_PYTHONS["oldest"], "torch_spmd_backend.py")
     assert "passed 3 checks" in said
+
+
+def test_torch_xla_replicas(slicerun):
+    said = rehearse(slicerun, "v5p-32", JAX_PYTHONS["oldest"], "torch_replicas_backend.py")
+    assert "passed 2 checks" in said

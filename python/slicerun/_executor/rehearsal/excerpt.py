@@ -82,10 +82,8 @@ class _Scope:
             return self._copy_branches(operation, indices)
         if name == flow.MANUAL:
             return self._copy_manual(operation, indices)
-        if name in peers.COLLECTIVES:
-            receive = functools.partial(peers.from_equals, operation, writer.placement.ranks.size)
-            operands = (self.copies[operation.operands[index]] for index in indices)
-            return [writer.call(receive, operand, self._device) for operand in operands]
+        if name in peers.COLLECTIVES or name == peers.EXCHANGE:
+            return self._meet_equals(operation, indices)
         if name in _POSITIONS:
             count = writer.placement.partitions
             return [writer.call(lambda at: jnp.uint32(_POSITIONS[name](at, count)), self._device)]
@@ -95,6 +93,18 @@ class _Scope:
             return [stablehlo.constant(operation.attributes["value"])]
         results = self._clone(operation).results
         return [results[index] for index in indices]
+
+    def _meet_equals(self, collective: Any, indices: list[int]) -> Sequence[Any]:
+        writer, count = self._writer, self._writer.placement.ranks.size
+        operands = [self.copies.get(operand) for operand in collective.operands]
+        if collective.name == peers.EXCHANGE:
+            choose = functools.partial(peers.piece_from_equals, collective, count)
+            return [writer.call(choose, self._device, *operands)] * len(indices)
+        receive = functools.partial(peers.from_equals, collective)
+        return [
+            writer.call(functools.partial(receive, index, count), operands[index], self._device)
+            for index in indices
+        ]
 
     def _clone(self, operation: Any) -> Any:
         copy = operation.clone()

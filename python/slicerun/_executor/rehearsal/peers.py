@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from . import flow
 
+EXCHANGE = "mhlo.all_to_all"  # torch_xla's, with an operand and a result for each member
 _PERMUTE = "stablehlo.collective_permute"
 _REDUCTIONS = ("stablehlo.all_reduce", "stablehlo.reduce_scatter")
 _MOST_STACKED_BYTES = 1 << 26
@@ -132,26 +133,58 @@ def can_meet(collective: Any, size: float) -> bool:
     return bool(size * device_count(outer[0]) * _rows(collective).shape[1] <= _MOST_MOVED_BYTES)
 
 
+def _group_of(collective: Any, count: int, device: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Its members, and the device's place among them."""
+    rows = _rows(collective)
+    groups = jnp.asarray(rows if rows.size else np.arange(count)[None])
+    group, place = jnp.divmod(jnp.argmax(groups.ravel() == device), groups.shape[1])
+    return groups[group], place
+
+
 def _receive(collective: Any, count: int, fetch: Any, device: jax.Array) -> jax.Array:
     """`fetch` gives the operands of an array of devices."""
-    rows = _rows(collective)
     if collective.name == _PERMUTE:
+        rows = _rows(collective)
         sources = np.full(max(count, rows.max(initial=0) + 1), -1)
         sources[rows[:, 1]] = rows[:, 0]
         source = jnp.asarray(sources)[device]
         return jnp.where(source < 0, jnp.zeros_like(fetch(source)), fetch(source))
-    groups = rows if rows.size else np.arange(count)[None]
-    group, place = jnp.divmod(jnp.argmax(jnp.asarray(groups).ravel() == device), groups.shape[1])
-    members = fetch(jnp.asarray(groups)[group])
+    group, place = _group_of(collective, count, device)
+    members = fetch(group)
     if collective.name in _REDUCTIONS and (reducer := _reducer(collective)):
         members = reducer(members, axis=0).astype(members.dtype)
-    return _RESULTS[collective.name](collective, members, place, groups.shape[1])
+    return _RESULTS[collective.name](collective, members, place, len(group))
 
 
-def from_equals(collective: Any, count: int, own: jax.Array, device: jax.Array) -> jax.Array:
+def _gathered_axis(collective: Any, index: int, members: int) -> int | None:
+    """torch_xla gathers by a sum, for which each rank pads its part to a place of its own."""
+    padded = collective.operands[index]
+    pad, _, _ = flow.origin(padded)
+    if (collective.name, pad.name) != ("stablehlo.all_reduce", "stablehlo.pad"):
+        return None
+    sizes = zip(pad.operands[0].type.shape, padded.type.shape)
+    grown = {
+        axis: whole / max(part, 1) for axis, (part, whole) in enumerate(sizes) if part != whole
+    }
+    return next(iter(grown)) if list(grown.values()) == [members] else None
+
+
+def from_equals(
+    collective: Any, index: int, count: int, own: jax.Array, device: jax.Array
+) -> jax.Array:
+    group, place = _group_of(collective, count, device)
+    if (axis := _gathered_axis(collective, index, len(group))) is not None:
+        part = _own_piece(own, axis, place, len(group))
+        return _concatenate(jnp.broadcast_to(part, (len(group), *part.shape)), axis)
     return _receive(
         collective, count, lambda who: jnp.broadcast_to(own, (*who.shape, *own.shape)), device
     )
+
+
+def piece_from_equals(
+    exchange: Any, count: int, device: jax.Array, *pieces: jax.Array
+) -> jax.Array:
+    return jnp.stack(pieces)[_group_of(exchange, count, device)[1]]
 
 
 def from_stack(collective: Any, stack: jax.Array, device: jax.Array) -> jax.Array:
