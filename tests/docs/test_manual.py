@@ -40,6 +40,7 @@ POD = "v4-64"
 # Flags that the manual names, and that are not slicerun's.
 OTHERS_FLAGS = {
     "a training script": """--model_name_or_path --per_device_train_batch_size --block_size
+        --attn_implementation
         --max_seq_length --max_length --max_source_length --model_max_length --bf16 --fp16 --dtype
         --torch_dtype --optim --adafactor --do_eval --do_predict --fsdp --deepspeed --load_in_4bit
         --load_in_8bit --local-rank""",

@@ -43,6 +43,7 @@ def test_the_executors_error_codes_are_pjrts():
 def test_tasks_notice_the_surprises_that_the_planner_knows():
     planner = (ROOT / "src/plan/surprise.c").read_text()
     known = set(re.findall(r'\] = \{"(\w+)"', planner))
-    noticed = set(re.findall(r'_notice\("(\w+)"\)', (PYTHON / "_task/surprises.py").read_text()))
+    sources = "".join(path.read_text() for path in PYTHON.rglob("*.py"))
+    noticed = set(re.findall(r'\bnotice\("(\w+)"\)', sources))
     assert known
     assert noticed == known
