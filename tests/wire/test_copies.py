@@ -47,3 +47,9 @@ def test_tasks_notice_the_surprises_that_the_planner_knows():
     noticed = set(re.findall(r'\bnotice\("(\w+)"\)', sources))
     assert known
     assert noticed == known
+
+
+def test_the_executor_omits_the_arrays_that_the_plugin_does():
+    header = (ROOT / "src/wire/tpu_protocol.h").read_text()
+    (limit,) = re.findall(r"TPU_(REHEARSED_BYTES = .*),", header)
+    assert limit in (PYTHON / "_executor/wire.py").read_text().splitlines()
