@@ -89,10 +89,12 @@ static void find_spans(struct timeline *t)
     }
 }
 
-static bool works_in_place(const struct node *node)
+/* Published failures show logits beside their gradient, so one temporary is not taken to be
+ * computed over another. */
+static bool works_in_place(const struct node *node, const struct node *source)
 {
-    return node->kind == NODE_FUSIBLE || node->kind == NODE_UPDATE || node->kind == NODE_CARRY ||
-           node->op == HLO_ALL_REDUCE ||
+    return (node->kind == NODE_FUSIBLE && (node->is_result || source->kind == NODE_INPUT)) ||
+           node->kind == NODE_UPDATE || node->kind == NODE_CARRY || node->op == HLO_ALL_REDUCE ||
            (node->kind == NODE_KERNEL && hlo_overwrites_operand(node->instruction));
 }
 
@@ -105,7 +107,7 @@ static void reuse_buffers(struct timeline *t)
             int source = node->sources[i].node;
             struct span *span = &t->spans[t->open_span[source]];
             if (span->last == time && t->block->nodes[source].bytes == node->bytes &&
-                works_in_place(node)) {
+                works_in_place(node, &t->block->nodes[source])) {
                 span->last--;
                 break;
             }

@@ -8,7 +8,7 @@
 /* The compiler fuses and narrows arrays in ways that are not modelled. But it also stores some that
  * are taken to be fused, and in published reports gaps take up to two fifths of the temporaries. */
 static const struct memory_model BEST_CASE = {RECOMPUTE_PRODUCTS, 0.9, 0.9, 0.5};
-static const struct memory_model WORST_CASE = {RECOMPUTE_NOTHING, 1, 1.25, 2};
+static const struct memory_model WORST_CASE = {RECOMPUTE_NOTHING, 1, 1.25, 1.6};
 
 static double peak_with(const struct program *program, struct memory_model model)
 {
