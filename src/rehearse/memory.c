@@ -8,13 +8,20 @@
 
 enum { LARGEST_SHOWN = 8, LARGEST_TRACED = 64 };
 
-static void band_of(const struct launched *launched, double limit, double *band)
+/* The gaps between arrays that one program of a step leaves for another, as in eager mode. */
+static const double MOST_GAPS = 0.25;
+
+/* Set-up is shown in place of the step if its peak is this much higher. */
+static const double CLEARLY_HIGHER = 1.1;
+
+static void band_of(const struct launched *launched, double resident, double limit, double *band)
 {
     const struct program *program = launched->program;
     double live = launched->most_live;
     band[LOW] = live + program->least_bytes;
     /* The compiler recomputes only as much as it must to fit. */
     band[LIKELY] = fmax(live + program->thrifty_bytes, fmin(live + program->plain_bytes, limit));
+    live += MOST_GAPS * fmax(0, live - resident);
     band[HIGH] = live + program->most_plain_bytes;
     if (live + program->most_thrifty_bytes <= limit)
         band[HIGH] = fmin(band[HIGH], limit);
@@ -141,12 +148,14 @@ static void list_largest(struct arena *arena, const struct program *program,
         group->origin = origin_of(arena, &program->module, maker_of(program, group->example));
         const char *line = arena_printf(arena, "%u%s%s", group->part, group->shape, group->origin);
         group->key = hash_bytes(HASH_START, line, strlen(line));
-        if (group->part == PART_RESIDENT && group->count > 1)
+        if (group->count > 1 && *group->origin && !strchr(group->origin, ':'))
             group->origin = arena_printf(arena, "%s and others", group->origin);
     }
     count = merge(groups, count);
     use->largest = groups;
-    use->largest_count = count < LARGEST_SHOWN ? count : LARGEST_SHOWN;
+    while (use->largest_count < count && use->largest_count < LARGEST_SHOWN &&
+           groups[use->largest_count].bytes * 1000 > groups[0].bytes)
+        use->largest_count++;
 }
 
 static void divide_peak(struct arena *arena, const struct replay *replay, struct memory_use *use)
@@ -213,11 +222,17 @@ struct memory_use memory_assess(struct arena *arena, const struct replay *replay
         .limit = (double)generation_usable_hbm(replay->hardware.shape.generation),
         .fullest = replay->programs,
     };
+    double highest = 0;
     for (size_t i = 0; i < replay->program_count; i++) {
+        const struct launched *launched = &replay->programs[i];
         double band[BOUND_COUNT];
-        band_of(&replay->programs[i], use.limit, band);
-        if (band[LIKELY] > use.peak[LIKELY])
-            use.fullest = &replay->programs[i];
+        band_of(launched, replay->resident_bytes, use.limit, band);
+        bool is_favoured = launched->step_launches > 0 || band[LIKELY] > use.limit;
+        double height = band[LIKELY] * (is_favoured ? CLEARLY_HIGHER : 1);
+        if (height > highest) {
+            use.fullest = launched;
+            highest = height;
+        }
         for (int bound = LOW; bound < BOUND_COUNT; bound++)
             use.peak[bound] = fmax(use.peak[bound], band[bound]);
     }

@@ -54,8 +54,9 @@ static void put_memory(struct arena *arena, struct buf *out, const struct memory
                     use->parts[part] / use->limit);
     }
     put_bar(out, "in all", assessed_size(use->peak[LIKELY]).text, use->peak[LIKELY] / use->limit);
-    buf_printf(out, "\nThe largest arrays at that moment, in %s:\n",
-               escape_controls(arena, use->fullest->program->module.name));
+    buf_printf(out, "\nThe largest arrays at that moment, in %s%s:\n",
+               escape_controls(arena, use->fullest->program->module.name),
+               use->fullest->step_launches > 0 ? "" : ", which is outside the step");
     for (const struct array_group *g = use->largest; g < use->largest + use->largest_count; g++) {
         const char *shape =
             g->count > 1 ? arena_printf(arena, "%.0f x %s", g->count, g->shape) : g->shape;
