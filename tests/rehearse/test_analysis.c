@@ -131,6 +131,7 @@ TEST(a_compiler_that_is_short_of_memory_gathers_weights_again)
 {
     const struct program *program = analyse(sharded_layers(100));
     assert_near(program->plain_bytes, 100 * SQUARE_BYTES + 2 * 16384);
+    assert_true(program->least_bytes >= SQUARE_BYTES);
     assert_true(program->thrifty_bytes < 12 * SQUARE_BYTES);
     assert_near(program->timing.collective_bytes, 100 * SQUARE_BYTES);
 }

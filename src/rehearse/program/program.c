@@ -15,12 +15,25 @@ static double peak_with(const struct program *program, struct memory_model model
     return lifetimes_peak(program->entry, model, NULL, NULL);
 }
 
+/* No fusion spares the result of a product, a kernel or a gather. */
+static double largest_temporary(const struct program *program)
+{
+    double largest = 0;
+    for (size_t i = 0; i < program->site_count; i++) {
+        const struct node *node = program->sites[i].node;
+        bool is_whole =
+            node->kind == NODE_PRODUCT || node->kind == NODE_KERNEL || node->op == HLO_ALL_GATHER;
+        largest = fmax(largest, is_whole && !node->is_result ? node->bytes : 0);
+    }
+    return largest;
+}
+
 /* Recomputation that would take more is not done. A gather may run early, beside another. */
 static void measure_memory(struct program *p)
 {
     p->plain_bytes = peak_with(p, AS_COUNTED(RECOMPUTE_NOTHING));
     p->thrifty_bytes = fmin(p->plain_bytes, peak_with(p, AS_COUNTED(RECOMPUTE_CHEAP)));
-    p->least_bytes = fmin(p->thrifty_bytes, peak_with(p, BEST_CASE));
+    p->least_bytes = fmin(p->thrifty_bytes, fmax(peak_with(p, BEST_CASE), largest_temporary(p)));
     struct memory_model worst = WORST_CASE;
     p->most_plain_bytes = peak_with(p, worst) + p->gathered_bytes;
     worst.recomputation = RECOMPUTE_CHEAP;
