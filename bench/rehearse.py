@@ -13,6 +13,7 @@ from measure import SLICERUN, environment, goal
 from processes import marked
 
 LLAMA = Path(__file__).with_name("rehearse_llama.py")
+TRAINER = Path(__file__).with_name("rehearse_trainer.py")
 SAMPLE_SECONDS = 0.1
 GB = 1e9
 
@@ -60,3 +61,5 @@ def run(folder):
     ratio = large.seconds / small.seconds
     text = f"on 2560 devices: {large.seconds:.1f} s and {large.bytes / GB:.2f} GB"
     print(goal(f"{text}, {ratio:.2f} times as long; under 2", ratio < 2))
+    trainer = rehearse(folder, "--accelerator-type", "v6e-8", "--shard", "fsdp", TRAINER)
+    say_cost("an 8B model under Trainer with --shard fsdp on a v6e-8", trainer, 180)

@@ -11,7 +11,10 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)/')
 # These are linked on their own. From a layer that it does not link, each takes only constants.
 UNLAYERED = {
     name: {name, "base", "wire"} for name in ("base/compat", "virtual/preload", "library/probe")
-} | {"virtual/executor": {"virtual/executor", "base", "wire", "pjrt"}}
+} | {
+    "virtual/executor": {"virtual/executor", "base", "wire", "pjrt"},
+    "rehearse/shadow": {"rehearse/shadow", "virtual/preload", "base", "wire"},
+}
 
 
 def read_layers(cmake: str) -> dict[str, set[str]]:

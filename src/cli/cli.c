@@ -1,5 +1,6 @@
 /* The command line. */
 #include "cli/command.h"
+#include "rehearse/guard/guard.h"
 
 #include "agent/agent.h"
 #include "base/text.h"
@@ -95,6 +96,8 @@ static int dispatch(struct invocation *call, struct error *err)
         return probe_main(arena, arguments, call->env, err);
     if (text_equal(name, "ask"))
         return ask_main(arena, arguments, call->env, err);
+    if (text_equal(name, "guard"))
+        return guard_main(arena, arguments, call->env, err);
     if (text_equal(name, "receive"))
         return receive_main(arena);
 

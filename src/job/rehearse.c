@@ -6,6 +6,7 @@
 #include "io/channel.h"
 #include "io/net.h"
 #include "job/job.h"
+#include "rehearse/guard/guard.h"
 #include "rehearse/report.h"
 #include "rehearse/steps.h"
 #include "supervisor/attempt_state.h"
@@ -157,7 +158,8 @@ static int report(struct prompter *prompter, int status, struct buf *out, struct
                                   .shape = target->slices->shape,
                                   .slices = (int)target->slice_count,
                                   .step_start = step.start,
-                                  .step_end = step.end};
+                                  .step_end = step.end,
+                                  .host_bytes = guard_weight_bytes(target->pod.rehearsal)};
     if (step.count > 0 && !step.updates)
         strings_push(target->arena, &rehearsal.notes,
                      "What repeats was not seen to update any weights, so it may not be a whole "
@@ -165,6 +167,7 @@ static int report(struct prompter *prompter, int status, struct buf *out, struct
     const char *end = describe_end(target->arena, prompter, step, status);
     if (end)
         strings_push(target->arena, &rehearsal.notes, end);
+    strings_extend(target->arena, &rehearsal.notes, guard_notes(target->arena, rehearsal.folder));
     return rehearsal_report(&rehearsal, target->spec->json, out, err) < 0 ? -1 : status;
 }
 

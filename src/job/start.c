@@ -3,6 +3,7 @@
 #include "job/handover.h"
 #include "job/job.h"
 #include "records/record.h"
+#include "rehearse/guard/guard.h"
 #include "supervisor/supervise.h"
 #include "topology/part.h"
 #include "virtual/inject/inject.h"
@@ -20,8 +21,10 @@ void job_fit_plan(const struct target *target, const struct survey *survey, stru
                                            : only == NO_WORKER || (size_t)only == i;
     }
     plan_keep_hosts(plan, is_ours);
-    if (target->source->has_phantoms)
+    if (target->source->has_phantoms) {
         plan->count = 1;
+        plan->wrapper = guard_wrapper(target->arena, target->install);
+    }
 }
 
 static void announce(const struct target *target, const struct plan *plan)

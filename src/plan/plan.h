@@ -58,6 +58,8 @@ struct plan {
     bool reports_ranks; /* each process says which it has, once the whole slice has joined */
     bool may_fork;      /* a host's first process may import for the others, and fork them */
 
+    struct strings wrapper; /* goes before each argv, in a job on this machine alone */
+
     int devices_per_process; /* that each is expected to use; 0 if nothing is expected */
 
     const char *summary;

@@ -256,10 +256,12 @@ static void put_argv(struct buf *out, const struct attempt *attempt, const struc
 {
     SCOPED_ARENA arena = {0};
     struct strings argv = {0};
+    struct strings wrapper = attempt->plan->wrapper;
+    strings_extend(&arena, &argv, wrapper);
     strings_extend(&arena, &argv, task->planned->argv);
     if (attempt->plan->runs_python) {
-        argv.items[0] = task->host->survey->python;
-        argv.items[1] = task->host->survey->boot;
+        argv.items[wrapper.count] = task->host->survey->python;
+        argv.items[wrapper.count + 1] = task->host->survey->boot;
     }
     wire_put_strings(out, argv);
 }

@@ -9,7 +9,7 @@ from .._task import stacks, status
 from . import installer
 from .patch import Function, Patch
 
-_INHERITED = ("always", "tpu", "torch_xla", "torch_tpu", "threads", "cuda")
+_INHERITED = ("always", "tpu", "rehearsal", "torch_xla", "torch_tpu", "threads", "cuda")
 _BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file__))), "boot.py")
 _SET_UP = "import runpy; runpy.run_path(boot)['load']('_repairs.children').set_up(kinds, channel)"
 

@@ -1,0 +1,1 @@
+"""What a script meets in a rehearsal. Local files are looked after in C: see src/rehearse/guard."""
