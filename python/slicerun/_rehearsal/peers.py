@@ -100,15 +100,25 @@ def _own_object(
     object_list[:] = [copy.deepcopy(obj) for _ in object_list]
 
 
+def _counted(text: str) -> str:
+    return f"{len(text)}:{text}"
+
+
 def _create_tpu_group(create: Function, store: Any, rank: int, size: int, *rest: Any) -> Any:
-    """TorchTPU's ranks tell each other their devices through the store."""
+    """TorchTPU's ranks describe their devices in the store. The phantoms do so as one host."""
     if 1 < size < int(os.environ.get("WORLD_SIZE", size)):
         status.refuse(
-            "a rehearsal cannot yet give TorchTPU a process group of only some of the ranks",
+            "a rehearsal cannot give TorchTPU a process group of only some of the ranks",
             "rehearse with a mesh of one dimension",
         )
-    for peer in range(size):
-        store.set(f"rank_to_dev_id:{peer}", str(peer))
+    os.environ["TORCH_TPU_DEVICES_PER_HOST"] = "1"  # or it waits for its own host's ranks first
+    if size > 1:
+        peers, scope = range(1, size), f"nlag:world_topo:0:{size}"
+        devices = (f"{_counted(f'world_topo:{n}')}{n},{n},{n},0,0,0,-1,TPU" for n in peers)
+        store.set(
+            f"{scope}:node:{store.add(f'{scope}:count', 1) - 1}", "".join(map(_counted, devices))
+        )
+        store.multi_set([f"local_rank:{n}" for n in peers], list(map(str, peers)))
     return create(store, rank, size, *rest)
 
 
@@ -128,6 +138,13 @@ def stand_in_for_ranks(patch: Patch, c10d: Any) -> None:
     ) -> None:
         original(group, library.HashStore(), 0, 1, *rest, **named)
 
+    def count_ranks(original: Function, group: Any, /) -> int:
+        """Newer releases would ask the Gloo group, which has been told that it is alone."""
+        return len(c10d._world.pg_group_ranks.get(group or c10d.GroupMember.WORLD, ())) or int(
+            original(group)
+        )
+
+    patch.replace(c10d, "_get_group_size", count_ranks)
     patch.replace(c10d.Backend, "register_backend", _register)
     library = c10d.torch._C._distributed_c10d
     patch.replace(library.TCPStore, "__init__", open_store)

@@ -18,7 +18,8 @@ def meet(xm):
     dist.all_reduce(total, group=side)
     dist.barrier(side)
     dist.barrier()
-    assert (ranks, words, total.item()) == (["own"] * size, ["word"], 2 * size)
+    assert (ranks, words) == (["own"] * size, ["word"]), ranks
+    assert total.item() == 2 * size, total
     if xm:
         assert xm.rendezvous("start", b"own") == [b"own"] * size
 
