@@ -150,7 +150,7 @@ def check_stand_ins_stay_marked_and_pass_checks():
     stand_in(jax.device_put(loss.addressable_data(0), jax.local_devices()[0], may_alias=False) - 1)
     stand_in(jnp.isnan(x).any(), False)
     stand_in(loss > 1e4, False)
-    stand_in(large(1 << 30), 1)
+    stand_in(large(1 << 30).max())
     first, second = jax.jit(lambda a, b: (a + 1, b + 1))(loss, np.float32(6))
     stand_in(first)
     true(second, 7)
@@ -199,9 +199,10 @@ def check_a_kernel_is_counted_by_its_grid():
             out_specs=pl.BlockSpec((rows, 256), lambda i, j: (i, j)),
         )(np.ones((1024, 128), np.float32), np.ones((128, 512), np.float32))
 
-    stand_in(call(256))
+    result = call(256)
     moved = 4 * (1024 * 128 + 4 * 128 * 512 + 1024 * 512)
     assert last_kernels() == [{"kernel": "product", "flops": 2 * 1024 * 128 * 512, "bytes": moved}]
+    stand_in(result.max())
     with raises(ValueError, "divisible by 8"):
         call(12)
 

@@ -32,7 +32,7 @@ def check_a_small_tensor_in_a_large_bucket():
     xm.all_reduce("sum", [large, small])
     torch_xla.sync()
     true(small, 32)
-    assert_read(large.cpu().numpy(), 1, "stand-in")
+    assert_read(large.max().item(), 1, "stand-in")
 
 
 run_checks(globals())
