@@ -82,3 +82,7 @@ def serve_safetensors(patch: Patch, module: Any) -> None:
 
     patch.replace(module, "save_file", save_file)
     patch.replace(module, "load_file", load_file)
+
+
+def skip_compilation_cache(patch: Patch, runtime: Any) -> None:
+    patch.replace(runtime, "initialize_cache", lambda *_, **__: None)
