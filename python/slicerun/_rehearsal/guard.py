@@ -8,6 +8,7 @@ import os
 FOLDER = os.environ["SLICERUN_GUARD"]
 
 LARGE_BYTES = 1 << 20  # TPU_REHEARSED_BYTES: the virtual TPU keeps no bytes for an array above it
+UNREAD_BYTES = 8 << 20  # above it, an array is not even fetched, and the host gets zeros
 
 
 def append(name: str, line: str) -> None:

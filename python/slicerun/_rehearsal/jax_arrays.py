@@ -41,7 +41,7 @@ def _shard_bytes(array: Any) -> int:
 def _has_no_bytes(array: Any) -> bool:
     is_on_tpu = next(iter(array.sharding.device_set)).platform == "tpu"
     is_fetchable = array.is_fully_addressable or array.is_fully_replicated
-    return is_on_tpu and is_fetchable and _shard_bytes(array) > guard.LARGE_BYTES
+    return is_on_tpu and is_fetchable and _shard_bytes(array) > guard.UNREAD_BYTES
 
 
 def watch_reads(patch: Patch, jax: Any) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from .._repairs.patch import Function, Patch
-from . import hollow, reads
+from . import guard, hollow, reads
 
 _WRITERS = (
     "add_", "bernoulli_", "clamp_", "clip_", "copy_", "div_", "erfinv_", "fill_", "lerp_", "mul_",
@@ -49,6 +49,10 @@ def _is_pending(tensor: Any) -> bool:
     return bool(sys.modules["torch_xla"]._XLAC._check_tensor_need_materialization([tensor])[0])
 
 
+def _stays_unread(tensor: Any) -> bool:
+    return tensor.numel() * tensor.element_size() > guard.UNREAD_BYTES and not _is_pending(tensor)
+
+
 def _to(original: Function, tensor: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if not hollow.has_no_bytes(tensor) or _is_tracked(tensor):
         return original(tensor, *arguments, **keywords)
@@ -56,7 +60,7 @@ def _to(original: Function, tensor: Any, /, *arguments: Any, **keywords: Any) ->
     device, dtype, *_ = torch._C._nn._parse_to(*arguments, **named)
     device, dtype = device or tensor.device, dtype or tensor.dtype
     is_new = dtype != tensor.dtype or keywords.get("copy")
-    if device.type == "cpu" and (is_new if tensor.is_cpu else not _is_pending(tensor)):
+    if device.type == "cpu" and (is_new if tensor.is_cpu else _stays_unread(tensor)):
         if not tensor.is_cpu:
             reads.found_stand_in()
         return hollow.make(tensor.shape, dtype, is_weight=tensor.is_cpu)
