@@ -88,7 +88,10 @@ static size_t sum_up(struct events events, size_t first, struct replay *replay,
         }
         launched->most_live = fmax(launched->most_live, event->live);
         launched->step_launches += event->is_in_step;
-        if (event->is_in_step && (replay->launches++ == 0 || event->live < replay->resident_bytes))
+        /* Without a step, the least would be the nothing that a script starts with. */
+        bool is_nearer = replay->repeats ? event->live < replay->resident_bytes
+                                         : event->live > replay->resident_bytes;
+        if (event->is_in_step && (replay->launches++ == 0 || is_nearer))
             replay->resident_bytes = event->live;
     }
     return (size_t)(event - events.at) - first;

@@ -1,5 +1,7 @@
 #include "rehearse/steps.h"
 
+#include "base/hash.h"
+
 #include <stdlib.h>
 
 enum {
@@ -87,13 +89,6 @@ static bool is_carried(struct round round, size_t at, struct argument argument)
            argument.age > at - round.first && argument.age <= at - round.previous;
 }
 
-static int compare_hashes(const void *a, const void *b)
-{
-    uint64_t first = *(const uint64_t *)a;
-    uint64_t second = *(const uint64_t *)b;
-    return (first > second) - (first < second);
-}
-
 /* Whether what is carried is a sum of gradients: beside its data, the round then reads old arrays
  * of the same shapes, which are weights that wait for their update. */
 static bool accumulates(const struct steps *steps, struct round round)
@@ -114,13 +109,13 @@ static bool accumulates(const struct steps *steps, struct round round)
     }
     if (!shapes)
         return false;
-    qsort(shapes, carried, sizeof *shapes, compare_hashes);
+    qsort(shapes, carried, sizeof *shapes, hash_compare);
     size_t waiting = 0;
     for (size_t at = round.first; at <= round.last; at++) {
         for (size_t i = 0; i < steps->launches[at].argument_count; i++) {
             struct argument argument = steps->launches[at].arguments[i];
             waiting += argument.age > at - round.previous &&
-                       bsearch(&argument.sizes, shapes, carried, sizeof *shapes, compare_hashes);
+                       bsearch(&argument.sizes, shapes, carried, sizeof *shapes, hash_compare);
         }
     }
     return 2 * waiting >= carried && all > 2 * carried;

@@ -44,7 +44,8 @@ static const char *text_of(struct arena *arena, struct proto bytes)
 /* The path within its package, or NULL for a file of the user's. */
 static const char *installed_path(const char *path)
 {
-    static const char *const HOMES[] = {"-packages/", "/lib/python3", "/slicerun/python/"};
+    static const char *const HOMES[] = {"-packages/", "/lib/python3", "/python/slicerun/",
+                                        "/python/boot.py"};
     for (size_t i = 0; i < COUNT_OF(HOMES); i++) {
         const char *home = strstr(path, HOMES[i]);
         if (home)

@@ -270,6 +270,8 @@ struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker,
         env_set(arena, &env, REHEARSAL_VARIABLE, pod->rehearsal);
         env_set_int(arena, &env, REHEARSAL_DEVICES_VARIABLE,
                     (long)pod->options.slices * shape_devices(&pod->options.shape));
+        if (!env_get(inherited, "XLA_HLO_DEBUG")) /* with which torch_xla records source lines */
+            env_set(arena, &env, "XLA_HLO_DEBUG", "1");
     }
     if (pod->disks.folder)
         disks_set_variables(arena, &pod->disks, worker, host->folder, inherited, &env);
