@@ -27,9 +27,8 @@
 /* The id of the process whose children compile and run the programs. */
 #define VIRTUAL_DRIVER_VARIABLE "SLICERUN_VIRTUAL_DRIVER"
 
-/* In a rehearsal: its folder, and the number of devices in the whole job. */
+/* In a rehearsal, its folder. */
 #define REHEARSAL_VARIABLE "SLICERUN_REHEARSAL"
-#define REHEARSAL_DEVICES_VARIABLE "SLICERUN_REHEARSAL_DEVICES"
 
 enum {
     TPU_PROTOCOL_VERSION = 4,

@@ -48,7 +48,6 @@ pid_t executor_start(const struct pod_options *options, const char *python, cons
     }
     struct env edits = executor_env(&arena, options->install);
     env_set(&arena, &edits, REHEARSAL_VARIABLE, rehearsal);
-    env_set_int(&arena, &edits, REHEARSAL_DEVICES_VARIABLE, mesh->device_count);
     return process_spawn(&(struct spawn){.argv = argv,
                                          .edits = edits,
                                          .fds = fds,

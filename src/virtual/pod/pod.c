@@ -268,8 +268,6 @@ struct env pod_host_env(struct arena *arena, const struct pod *pod, int worker,
                     env_get(inherited, "LD_PRELOAD")));
     if (pod->rehearsal) {
         env_set(arena, &env, REHEARSAL_VARIABLE, pod->rehearsal);
-        env_set_int(arena, &env, REHEARSAL_DEVICES_VARIABLE,
-                    (long)pod->options.slices * shape_devices(&pod->options.shape));
         if (!env_get(inherited, "XLA_HLO_DEBUG")) /* with which torch_xla records source lines */
             env_set(arena, &env, "XLA_HLO_DEBUG", "1");
     }
