@@ -19,7 +19,6 @@ SETTINGS = {
     "max_target_length": 2048,
     "remat_policy": "minimal",
     "run_name": "run",
-    "enable_checkpointing": False,
     # These two report to Google Cloud, whose clients the environment lacks as well.
     "enable_goodput_recording": False,
     "monitor_goodput": False,
