@@ -15,8 +15,7 @@
 enum { JOURNAL_WRITTEN = 'w', JOURNAL_REMOVED = 'r', JOURNAL_REMOTE = 'u' };
 
 #define GUARD_NOTES "notes"     /* a sentence to a line */
-#define GUARD_WEIGHTS "weights" /* the most bytes that PyTorch's weights would have taken at once  \
-                                 */
+#define GUARD_WEIGHTS "weights" /* the most bytes that PyTorch's weights would have taken */
 
 /* A placeholder stands in the shadow for something real that has not been changed. It is a link to
  * this prefix and the real path. */
