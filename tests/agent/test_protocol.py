@@ -44,7 +44,8 @@ if "-G" not in sys.argv:
             pass
         os.write(1, open(host + ".job", "rb").read())
 """
-PROBLEM, SCRIPT = (0, "", "", 0), (7, 0, 1, 1, 0, 0, 0, "", "", "", "")
+PROBLEM = 0, "", "", 0
+SCRIPT = 7, 0, 1, 1, 0, 0, 0, *[""] * 7, 0, 0, 0
 SLICE = 1, "", ["ENABLE_ICI_RESILIENCY=true"], [], 4, ""
 PROCESSORS = 2, 2, 0, ""
 SETUP = "", "", "", 0, 0
@@ -139,7 +140,7 @@ def test_the_launcher_survives_spoiled_streams(slicerun, play):
 
 def test_doctor_survives_spoiled_checkups(slicerun, play):
     holder = 42, "/dev/accel0", "me", ["python"], 5, 0, 0, 0, 0
-    packages = [("torch-xla", "2.9.0", 0, "3.10", ["libtpu=0.0.21"], [])]
+    packages = [("torch-xla", "2.9.0", 0, "3.10", ["libtpu=0.0.21"], [], [])]
     software = "python", "3.11.2", "", packages, "3.10", "libpython", "", "libtpu.so", 1, 0
     chips = 4, 1, ["/dev/accel0"], ["/dev/accel0"], [holder], [("/tmp/lock", "me", 1, 1, *holder)]
     setting = "/tmp/logs", "you", 0, 1, ["8476"], ["PJRT_DEVICE=CPU"]
