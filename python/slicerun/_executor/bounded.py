@@ -82,6 +82,17 @@ def _pack(module: ir.Module, array: Any) -> Any:
     return editing.call_traced(module, _to_bytes, array, *sizes)[0]
 
 
+def refuse_edges(main: Any) -> None:
+    """A framework that sends MLIR is told of the compiled program's shapes, which are packed."""
+    block = main.regions[0].blocks[0]
+    results = block.operations[len(block.operations) - 1].operands
+    if any(map(_is_bounded, [*block.arguments, *results])):
+        message = (
+            "The virtual TPU takes arguments and results of dynamic shape only from torch_xla."
+        )
+        raise DeviceError(Code.UNIMPLEMENTED, message)
+
+
 def pack_edges(module: ir.Module, main: Any) -> Shapes:
     """Returns the results that it has packed, as the framework knows them."""
     block = main.regions[0].blocks[0]

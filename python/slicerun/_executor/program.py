@@ -130,12 +130,12 @@ class Program:
             if source:
                 donors = hlo.offered_arguments(source) | hlo.aliased_arguments(source)
                 offered = set() if spares_memory else donors
-                rewritten = rewrite.for_cpu(from_hlo.to_stablehlo(source), offered)
+                rewritten = rewrite.for_cpu(from_hlo.to_stablehlo(source), offered, was_hlo=True)
                 products.adapt(rewritten.module)
                 if not spares_memory and _has_tiny_arrays(rewritten.module):
                     self._flags = [*self._flags, *flags.COMPILE_QUICKLY]
             else:
-                rewritten = rewrite.for_cpu(code, set())
+                rewritten = rewrite.for_cpu(code, set(), was_hlo=False)
             self._host_calls = rewritten.host_calls
             executable, module = self._compile_on(core, rewritten)
             if _has_token(module) or _has_uneven_output(rewritten.module, executable):

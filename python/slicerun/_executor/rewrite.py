@@ -122,7 +122,7 @@ def adapt_for_cpu(
 
 
 @contextmanager
-def opened(code: bytes) -> Iterator[ir.Module]:
+def opened(code: bytes, was_hlo: bool) -> Iterator[ir.Module]:
     """The module, with its context entered. Refuses what a TPU would."""
     with private.ir_context() as context, ir.Location.unknown():
         module = _deserialize(code, context)
@@ -130,6 +130,8 @@ def opened(code: bytes) -> Iterator[ir.Module]:
         if "main" not in symbols:
             raise DeviceError(Code.INVALID_ARGUMENT, "The program has no function `main`.")
         limits.check_program(module, symbols["main"])
+        if not was_hlo:
+            bounded.refuse_edges(symbols["main"])
         yield module
 
 
@@ -147,7 +149,7 @@ def finish(module: ir.Module, donors: set[int], adapter: Adapter) -> Rewritten:
     return Rewritten(module, taken, host_calls, inspections, Partitioning(module, adapt), bounds)
 
 
-def for_cpu(code: bytes, donors: set[int]) -> Rewritten:
-    with opened(code) as module:
+def for_cpu(code: bytes, donors: set[int], was_hlo: bool) -> Rewritten:
+    with opened(code, was_hlo) as module:
         in_place.update_bfloat16_as_bits(module)
         return finish(module, donors, adapt_for_cpu)

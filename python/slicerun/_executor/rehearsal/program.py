@@ -58,7 +58,8 @@ class Program:
 
         sent = Proto(source.code) if source.kind == "hlo" else None
         donors = hlo.offered_arguments(sent) | hlo.aliased_arguments(sent) if sent else set()
-        with rewrite.opened(from_hlo.to_stablehlo(sent) if sent else source.code) as module:
+        code = from_hlo.to_stablehlo(sent) if sent else source.code
+        with rewrite.opened(code, was_hlo=bool(sent)) as module:
             self._rewritten = rewrite.finish(module, donors, partitioner.adapt)
         self.calls_host = bool(self._rewritten.host_calls)
         self._module = partitioner.partition(
