@@ -182,7 +182,7 @@ def test_what_cannot_be_counted_exactly_says_so(slicerun):
         ("1.5b", 1_500_000_000, "a LLaMA of that size was assumed"),
         ("350M", 350_000_000, "a LLaMA of that size was assumed"),
     ]:
-        answer = estimate(slicerun, model)
+        answer = estimate(slicerun, model, "--python", "false")  # which has no Transformers
         assert (answer["parameters"], answer["parameters_exact"]) == (parameters, False)
         assert note in notes(answer)
 

@@ -22,7 +22,7 @@ WAITS = (
 # Plays the tracer's part in a struct trace_memory: 50 steps a second, once the TPU has opened.
 TRACED = """
 import mmap, os, time
-CLAIMED, PID, DEVICES, OPENING, HBM_IN_USE, HBM_LIMIT, STEPS = 2, 3, 5, 11, 14, 16, 73
+CLAIMED, PID, DEVICES, OPENING, HBM_IN_USE, HBM_LIMIT, STEPS = 2, 3, 5, 11, 14, 16, 81
 with open(os.environ["SLICERUN_TRACE_MEMORY"], "r+b") as file:
     words = memoryview(mmap.mmap(file.fileno(), 4096)).cast("Q")
 worker = int(os.environ["TPU_WORKER_ID"])
