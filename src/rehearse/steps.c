@@ -2,11 +2,13 @@
 
 #include "base/hash.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
     MAX_PERIOD = 8192,    /* beats */
     LARGEST_KEY = 32,     /* bytes; no larger are counters and random keys, which any loop has */
+    UNEVEN_STEPS = 16,    /* steps differ in size by at most one part in this */
     LEAST_TRAINED = 4096, /* adapters are at least this part of a model, and metrics are less */
 };
 
@@ -191,19 +193,88 @@ static size_t count_kind(const struct steps *steps, size_t start, size_t end, ui
     return count;
 }
 
-/* The rounds that end by the beat `end`, with those that interruptions part from the loop. */
-static size_t count_rounds(const struct steps *steps, struct loop loop, size_t end)
+static uint64_t busiest_kind(const struct steps *steps, struct loop loop)
 {
     const struct beat *busiest = &steps->beats[loop.start];
     for (size_t i = loop.start; i < loop.start + loop.period; i++) {
         if (steps->beats[i].traffic > busiest->traffic)
             busiest = &steps->beats[i];
     }
-    size_t each = count_kind(steps, loop.start, loop.start + loop.period, busiest->kind);
-    size_t apart = count_kind(steps, 0, loop.start, busiest->kind) +
-                   count_kind(steps, loop.end, end, busiest->kind);
+    return busiest->kind;
+}
+
+/* The rounds that end by the beat `end`, with those that interruptions part from the loop. */
+static size_t count_rounds(const struct steps *steps, struct loop loop, size_t end)
+{
+    uint64_t kind = busiest_kind(steps, loop);
+    size_t each = count_kind(steps, loop.start, loop.start + loop.period, kind);
+    size_t apart = count_kind(steps, 0, loop.start, kind) + count_kind(steps, loop.end, end, kind);
     return (each ? apart / each : 0) +
            ((end < loop.end ? end : loop.end) - loop.start) / loop.period;
+}
+
+/* The beat that is `count` of that kind before `end`. There must be so many. */
+static size_t go_back(const struct steps *steps, size_t end, uint64_t kind, size_t count)
+{
+    while (count > 0)
+        count -= steps->beats[--end].kind == kind;
+    return end;
+}
+
+/* Whether a part of a round reads what is renewed in each round but not in each part, as passes
+ * that are accumulated read the weights. */
+static bool awaits_update(const struct steps *steps, struct loop loop, struct round part)
+{
+    size_t length = steps->beats[loop.start + loop.period].launch - steps->beats[loop.start].launch;
+    for (size_t at = part.first; at <= part.last; at++) {
+        for (size_t i = 0; i < steps->launches[at].argument_count; i++) {
+            struct argument argument = steps->launches[at].arguments[i];
+            if (argument.is_computed && argument.bytes > LARGEST_KEY &&
+                argument.age > at - part.previous && argument.age <= length + length / UNEVEN_STEPS)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Cuts a round into `parts` at the beats of one kind, of which each gets `each`. Returns one of
+ * them as a loop if all are steps of about the same size, and otherwise a period of 0. */
+static struct loop cut_round(const struct steps *steps, struct loop loop, uint64_t kind,
+                             size_t each, size_t parts)
+{
+    const struct beat *beats = steps->beats;
+    double round = beats[loop.start + loop.period].traffic_sum - beats[loop.start].traffic_sum;
+    double share = round / (double)parts;
+    struct loop part = {0};
+    size_t end = go_back(steps, loop.end, kind, 1);
+    for (size_t i = 0; i < parts; i++) {
+        size_t start = go_back(steps, end, kind, each);
+        double size = beats[end].traffic_sum - beats[start].traffic_sum;
+        if (start < end - start || fabs(size - share) * UNEVEN_STEPS > share)
+            return (struct loop){0};
+        part = (struct loop){start - (end - start), end, end - start, LIKE_A_STEP};
+        struct round launches = {beats[go_back(steps, start, kind, each)].launch,
+                                 beats[start].launch, beats[end].launch - 1};
+        if (judge(steps, part) != LIKE_A_STEP || awaits_update(steps, loop, launches))
+            return (struct loop){0};
+        end = start;
+    }
+    return part;
+}
+
+/* An eager backend frees its arrays at uneven times, so a small program is a beat in some steps and
+ * not in others. What repeats exactly may then be several steps. */
+static struct loop single_out_step(const struct steps *steps, struct loop loop)
+{
+    uint64_t kind = busiest_kind(steps, loop);
+    size_t count = count_kind(steps, loop.start, loop.start + loop.period, kind);
+    for (size_t parts = count; parts > 1 && loop.look == LIKE_A_STEP; parts--) {
+        struct loop part =
+            count % parts ? (struct loop){0} : cut_round(steps, loop, kind, count / parts, parts);
+        if (part.period > 0)
+            return part;
+    }
+    return loop;
 }
 
 bool steps_suffice(struct steps *steps, size_t wanted)
@@ -232,6 +303,7 @@ struct step steps_find(const struct steps *steps, size_t line_count)
     struct loop loop = find_loop(steps, false);
     if (loop.period == 0)
         return (struct step){0};
+    loop = single_out_step(steps, loop);
     /* A loop that does less than some one program is only that program's set-up. */
     for (size_t i = 0; i < steps->beat_count && loop.look != LIKE_A_STEP; i++) {
         if (steps->beats[i].traffic > traffic(steps, loop))

@@ -190,6 +190,19 @@ TEST(finds_no_step_in_a_script_of_one)
     assert_int_equal(steps_find(&script.steps, script.steps.launch_count).count, 0);
 }
 
+TEST(parts_steps_that_differ_in_their_small_programs)
+{
+    SCOPED_SCRIPT script = {0};
+    struct array weights = make(&script, OF_WEIGHTS, WEIGHTS);
+    struct array batch = make(&script, OF_BATCH, BATCH);
+    const enum kind variants[] = {DRAW, LAYER, LOG};
+    for (size_t step = 0; step < 1000; step++) {
+        RUN(&script, STEP, &weights, &weights, &batch);
+        RUN(&script, variants[step % COUNT_OF(variants)], &batch, &batch);
+    }
+    assert_step(&script, STEP, 2, 13);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +211,7 @@ int main(void)
         cmocka_unit_test(leaves_out_logs_and_evaluations),
         cmocka_unit_test(goes_past_loops_of_set_up),
         cmocka_unit_test(takes_accumulated_passes_for_one_step),
+        cmocka_unit_test(parts_steps_that_differ_in_their_small_programs),
         cmocka_unit_test(stops_a_loop_that_trains_nothing),
         cmocka_unit_test(goes_past_an_evaluation_before_the_first_step),
         cmocka_unit_test(finds_no_step_in_a_script_of_one),
