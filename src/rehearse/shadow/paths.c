@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,21 +18,11 @@
 #define HERE AT_FDCWD
 #define FOLLOWS(flags) (!((flags) & AT_SYMLINK_NOFOLLOW))
 
-/* `where` may use `room`. */
-#define WRAP(type, name, parameters, arguments, where)                                             \
-    WRAPPER(type, name, parameters)                                                                \
-    {                                                                                              \
-        FIND_NEXT(name);                                                                           \
-        char room[PATH_MAX];                                                                       \
-        path = where;                                                                              \
-        return next arguments;                                                                     \
-    }
-
 #define READS(type, name, parameters, arguments, at, follows)                                      \
-    WRAP(type, name, parameters, arguments, tree_find(at, path, follows, room))
+    WRAP_PATH_AS(type, name, parameters, arguments, tree_find(at, path, follows, room))
 
 #define CHANGES(name, parameters, arguments, at, change)                                           \
-    WRAP(int, name, parameters, arguments, tree_claim(at, path, change, room))
+    WRAP_PATH_AS(int, name, parameters, arguments, tree_claim(at, path, change, room))
 
 /* An original's mode, owner and times are not worth a copy of it. */
 #define ADJUSTS(name, parameters, arguments, at, follows)                                          \
@@ -65,18 +54,7 @@ static const char *for_stream(const char *path, const char *mode, char *room)
 }
 
 #define OPENS(name, parameters, arguments, at)                                                     \
-    WRAPPER(int, name, parameters)                                                                 \
-    {                                                                                              \
-        FIND_NEXT(name);                                                                           \
-        va_list rest;                                                                              \
-        va_start(rest, flags);                                                                     \
-        bool has_mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;                     \
-        mode_t mode = has_mode ? va_arg(rest, mode_t) : 0;                                         \
-        va_end(rest);                                                                              \
-        char room[PATH_MAX];                                                                       \
-        path = for_open(at, path, flags, room);                                                    \
-        return next arguments;                                                                     \
-    }
+    WRAP_OPEN_AS(name, parameters, arguments, for_open(at, path, flags, room))
 
 /* libc fills in the pattern's last part, which the caller must get to see. */
 static void return_name(char *pattern, const char *made)
@@ -113,14 +91,14 @@ OPENS(open, (const char *path, int flags, ...), (path, flags, mode), HERE)
 OPENS(open64, (const char *path, int flags, ...), (path, flags, mode), HERE)
 OPENS(openat, (int at, const char *path, int flags, ...), (at, path, flags, mode), at)
 OPENS(openat64, (int at, const char *path, int flags, ...), (at, path, flags, mode), at)
-WRAP(int, __open_2, (const char *path, int flags), (path, flags), for_open(HERE, path, flags, room))
-WRAP(int, __open64_2, (const char *path, int flags), (path, flags), for_open(HERE, path, flags, room))
-WRAP(int, __openat_2, (int at, const char *path, int flags), (at, path, flags), for_open(at, path, flags, room))
-WRAP(int, __openat64_2, (int at, const char *path, int flags), (at, path, flags), for_open(at, path, flags, room))
-WRAP(FILE *, fopen, (const char *path, const char *mode), (path, mode), for_stream(path, mode, room))
-WRAP(FILE *, fopen64, (const char *path, const char *mode), (path, mode), for_stream(path, mode, room))
-WRAP(FILE *, freopen, (const char *path, const char *mode, FILE *file), (path, mode, file), for_stream(path, mode, room))
-WRAP(FILE *, freopen64, (const char *path, const char *mode, FILE *file), (path, mode, file), for_stream(path, mode, room))
+WRAP_PATH_AS(int, __open_2, (const char *path, int flags), (path, flags), for_open(HERE, path, flags, room))
+WRAP_PATH_AS(int, __open64_2, (const char *path, int flags), (path, flags), for_open(HERE, path, flags, room))
+WRAP_PATH_AS(int, __openat_2, (int at, const char *path, int flags), (at, path, flags), for_open(at, path, flags, room))
+WRAP_PATH_AS(int, __openat64_2, (int at, const char *path, int flags), (at, path, flags), for_open(at, path, flags, room))
+WRAP_PATH_AS(FILE *, fopen, (const char *path, const char *mode), (path, mode), for_stream(path, mode, room))
+WRAP_PATH_AS(FILE *, fopen64, (const char *path, const char *mode), (path, mode), for_stream(path, mode, room))
+WRAP_PATH_AS(FILE *, freopen, (const char *path, const char *mode, FILE *file), (path, mode, file), for_stream(path, mode, room))
+WRAP_PATH_AS(FILE *, freopen64, (const char *path, const char *mode, FILE *file), (path, mode, file), for_stream(path, mode, room))
 
 READS(DIR *, opendir, (const char *path), (path), HERE, true)
 READS(int, scandir, (const char *path, void *out, void *filter, void *order), (path, out, filter, order), HERE, true)

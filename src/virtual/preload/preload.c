@@ -8,7 +8,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,27 +47,10 @@ static const char *redirect(const char *path, char *room)
 }
 
 #define WRAP_PATH(type, name, parameters, arguments)                                               \
-    WRAPPER(type, name, parameters)                                                                \
-    {                                                                                              \
-        FIND_NEXT(name);                                                                           \
-        char room[PATH_MAX];                                                                       \
-        path = redirect(path, room);                                                               \
-        return next arguments;                                                                     \
-    }
+    WRAP_PATH_AS(type, name, parameters, arguments, redirect(path, room))
 
 #define WRAP_OPEN(name, parameters, arguments)                                                     \
-    WRAPPER(int, name, parameters)                                                                 \
-    {                                                                                              \
-        FIND_NEXT(name);                                                                           \
-        va_list rest;                                                                              \
-        va_start(rest, flags);                                                                     \
-        bool has_mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;                     \
-        mode_t mode = has_mode ? va_arg(rest, mode_t) : 0;                                         \
-        va_end(rest);                                                                              \
-        char room[PATH_MAX];                                                                       \
-        path = redirect(path, room);                                                               \
-        return next arguments;                                                                     \
-    }
+    WRAP_OPEN_AS(name, parameters, arguments, redirect(path, room))
 
 /* Programs built for glibc before 2.33 call these; later ones hide them from dlsym. */
 #define WRAP_OLD_STAT(name, flags)                                                                 \
